@@ -1,0 +1,3 @@
+from olympus.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,68 @@
+"""The configuration that users write, after its layers are merged."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from olympus.core.decision import ShellCommand, Words
+from olympus.core.schema import AnyCase, Schema
+
+Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], AnyCase]
+
+
+class Allowance(Schema):
+    tokens: PositiveInt | None = None
+    cost_usd: PositiveFloat | None = None
+    spawns: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
+
+
+class Limits(Allowance):
+    """The built-in values are in `gates/limits.toml`."""
+
+    jobs: Annotated[int, Field(ge=1, le=64)]
+    task_timeout: PositiveFloat
+    idle_timeout: PositiveFloat
+    check_timeout: PositiveFloat
+    per_provider: dict[str, Allowance] = Field(default_factory=dict)
+
+
+class Authority(Schema):
+    deny: tuple[Words, ...] = ()
+    ask: tuple[Words, ...] = ()
+
+
+class WorkspaceConfig(Schema):
+    include: tuple[Words, ...] = ()
+    setup: tuple[ShellCommand, ...] = ()
+    writable: tuple[Words, ...] = ()
+
+
+class Gateway(Schema):
+    base_url: Words | None = None
+    api_key_env: Words = "OLYMPUS_API_KEY"
+    model: Words | None = None
+
+
+class HarnessConfig(Schema):
+    command: tuple[Words, ...] = Field(min_length=1)
+
+
+class RoleConfig(Schema):
+    harness: Words | None = None
+    model: Words | None = None
+    effort: Effort | None = None
+
+
+class Config(Schema):
+    harness: Words | None = None
+    model: Words | None = None
+    effort: Effort | None = None
+    preset: Literal["auto"] = "auto"
+    checks: tuple[ShellCommand, ...] = ()
+    roles: dict[str, RoleConfig] = Field(default_factory=dict)
+    limits: Limits
+    authority: Authority = Field(default_factory=Authority)
+    workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
+    gateway: Gateway = Field(default_factory=Gateway)
+    harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)

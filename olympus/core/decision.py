@@ -1,0 +1,89 @@
+"""What Kael may say at the end of a turn."""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+
+from olympus.core.schema import AnyCase, Spoken
+
+MOST_TASKS = 1000
+
+Kind = Literal["question", "feature", "functional_bug", "security_bug", "operational", "optimization"]
+Capability = Literal["read", "web", "shell", "write", "git_admin"]
+TaskId = Annotated[str, StringConstraints(pattern=r"^\w[\w.:+-]{0,79}$")]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def _runnable(command: str) -> str:
+    if "\0" in command or len(command.encode()) > 100_000:
+        raise ValueError("a command has no NUL character and at most 100,000 bytes")
+    return command
+
+
+ShellCommand = Annotated[Words, AfterValidator(_runnable)]
+
+_DIRECTIONS = dict.fromkeys(("min", "minimize", "down", "decrease", "less", "below"), "lower") | dict.fromkeys(
+    ("max", "maximize", "up", "increase", "more", "above"), "higher"
+)
+
+
+class TaskSpec(Spoken):
+    id: TaskId
+    role: Annotated[str, AnyCase]
+    goal: Words
+    criteria: tuple[str, ...] = ()
+    write: tuple[str, ...] = Field((), max_length=1000)
+    after: tuple[str, ...] = ()
+    continues: str | None = None
+    needs: tuple[Capability, ...] = ()
+    basis: str | None = None
+    quote: str | None = None
+    category: str | None = None
+    model: str | None = None
+
+
+class Measure(Spoken):
+    command: ShellCommand
+    target: float
+    direction: Annotated[
+        Literal["lower", "higher"], BeforeValidator(lambda word: _DIRECTIONS.get(str(word), word)), AnyCase
+    ]
+
+    def is_met(self, value: float) -> bool:
+        return value <= self.target if self.direction == "lower" else value >= self.target
+
+
+class Decision(Spoken):
+    # A stray remark beside the decision is harmless. In a task, an unknown key may be a misspelt order.
+    model_config = ConfigDict(extra="ignore")
+
+    action: Annotated[Literal["delegate", "ask", "finish"], AnyCase]
+    kind: Annotated[Kind, AnyCase] | None = None
+    final: bool = False
+    tasks: tuple[TaskSpec, ...] = Field((), max_length=MOST_TASKS)
+    checks: tuple[ShellCommand, ...] | None = Field(None, max_length=100)
+    drop: tuple[str, ...] = ()
+    measure: Measure | None = None
+    question: str = ""
+    default: str | None = None
+    status: Annotated[Literal["complete", "blocked", "failed"], AnyCase] = "complete"
+    summary: str = ""
+
+    @model_validator(mode="after")
+    def _has_what_its_action_needs(self) -> Self:
+        if (self.action == "delegate") != bool(self.tasks):
+            raise ValueError("`delegate` needs at least one task, and no other action takes tasks")
+        if self.action == "ask" and not self.question.strip():
+            raise ValueError("`ask` needs a question")
+        return self
+
+
+def in_order(tasks: Sequence[TaskSpec]) -> list[TaskSpec]:
+    """Each task after those that it follows or continues. Raises CycleError."""
+    by_id = {task.id: task for task in tasks}
+    sorter = TopologicalSorter[str](dict.fromkeys(by_id, ()))
+    for task in tasks:
+        sorter.add(task.id, *(name for name in (*task.after, task.continues or "") if name in by_id))
+    return [by_id[name] for name in sorter.static_order()]

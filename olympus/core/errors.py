@@ -1,0 +1,30 @@
+"""Errors whose message is written for the user."""
+
+from collections.abc import Iterable
+
+
+class OlympusError(Exception):
+    """Something that was asked for could not be done."""
+
+    exit_code = 1
+
+
+class UsageError(OlympusError):
+    """Bad usage or configuration, found before any model call."""
+
+    exit_code = 2
+
+
+class Conflict(OlympusError):
+    """Two changes touch the same place, so nothing was written."""
+
+    def __init__(self, what: str, paths: Iterable[str] = ()) -> None:
+        names = ", ".join(sorted(paths))
+        super().__init__(f"{what}: {names}" if names else what)
+
+
+def leaves(error: BaseException) -> list[BaseException]:
+    """The errors that task groups have wrapped."""
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in leaves(inner)]
+    return [error]

@@ -1,0 +1,241 @@
+"""Every fact about a run. `task` is None where the agent is Kael; a tree is a git tree id."""
+
+from typing import Literal, NamedTuple, get_args
+
+from olympus.core.decision import Decision
+from olympus.core.records import (
+    Denial,
+    Lift,
+    Question,
+    Route,
+    RunStatus,
+    Settings,
+    TaskStatus,
+    Usage,
+    Verdict,
+)
+from olympus.core.report import Report
+from olympus.core.schema import Schema
+
+
+class RunStarted(Schema):
+    settings: Settings
+    harness: str
+    tree: str
+    head: str | None = None
+    """What was checked out: a branch, or a commit where HEAD is detached."""
+
+
+class RunResumed(Schema):
+    lifted: tuple[Lift, ...] = ()
+
+
+class RunEnded(Schema):
+    status: RunStatus
+    reason: str | None = None
+    summary: str = ""
+    denial: Denial | None = None
+
+
+class Noted(Schema):
+    """Something that the user should know."""
+
+    text: str
+
+
+class SessionOpened(Schema):
+    task: str | None
+    session: str
+    route: Route
+    model: str | None
+    """What the harness says that it runs, which the route may have left open."""
+    provider: str
+
+
+class TurnStarted(Schema):
+    task: str | None
+    turn: str
+    asks_for_report: bool = False
+
+
+class TurnEnded(Schema):
+    task: str | None
+    error: str | None = None
+
+
+class ToolStarted(Schema):
+    task: str | None
+    call: str
+    name: str
+    detail: str
+
+
+class ToolEnded(Schema):
+    task: str | None
+    call: str
+    ok: bool
+
+
+class UsageReported(Schema):
+    task: str | None
+    provider: str
+    usage: Usage
+
+
+class Proposed(Schema):
+    decision: Decision
+
+
+class Denied(Schema):
+    denials: tuple[Denial, ...]
+
+
+class Admitted(Schema):
+    candidate: str
+    """The candidate without the work that the decision drops."""
+
+
+class Asked(Schema):
+    question: Question
+
+
+class Answered(Schema):
+    text: str = ""
+    approved: bool = False
+    assumed: bool = False
+    """True where long-mode took the question's default."""
+
+
+class Guided(Schema):
+    text: str
+
+
+class TaskStarted(Schema):
+    task: str
+    base: str
+    """The tree that the task's change is measured from."""
+    tree: str
+    """The tree that it finds, which has the unmerged work of a task that it continues."""
+    copy_name: str | None = None
+
+
+class TaskEnded(Schema):
+    task: str
+    status: TaskStatus
+    report: Report | None = None
+    denial: Denial | None = None
+    problem: str | None = None
+    tree: str | None = None
+    changed: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    candidate: str | None = None
+    """The new candidate, where the task's work was merged."""
+
+
+class BatchSettled(Schema):
+    pass
+
+
+class CheckRan(Schema):
+    command: str
+    tree: str
+    verdict: Verdict
+    output: str
+    seconds: float
+    baseline: bool = False
+
+
+class Measured(Schema):
+    command: str
+    tree: str
+    value: float | None
+    output: str
+
+
+class Inspected(Schema):
+    """How the candidate differs from the user's tree."""
+
+    tree: str
+    changed: tuple[str, ...]
+    edited_tests: tuple[str, ...]
+
+
+class Unverified(Schema):
+    """An attempt to complete failed."""
+
+    denials: tuple[Denial, ...]
+
+
+class Verified(Schema):
+    status: Literal["complete", "answered"]
+
+
+class Rebased(Schema):
+    """The user edited the checkout, and the candidate now holds those edits too."""
+
+    base: str
+    candidate: str
+
+
+class DeliveryStarted(Schema):
+    before: str
+    after: str
+    changed: tuple[str, ...]
+    branch: str | None = None
+    commit: str | None = None
+
+
+class Delivered(Schema):
+    pass
+
+
+class DeliveryAbandoned(Schema):
+    """Nothing of the started delivery is in the checkout."""
+
+
+class Undone(Schema):
+    pass
+
+
+Event = (
+    RunStarted
+    | RunResumed
+    | RunEnded
+    | Noted
+    | SessionOpened
+    | TurnStarted
+    | TurnEnded
+    | ToolStarted
+    | ToolEnded
+    | UsageReported
+    | Proposed
+    | Denied
+    | Admitted
+    | Asked
+    | Answered
+    | Guided
+    | TaskStarted
+    | TaskEnded
+    | BatchSettled
+    | CheckRan
+    | Measured
+    | Inspected
+    | Unverified
+    | Verified
+    | Rebased
+    | DeliveryStarted
+    | Delivered
+    | DeliveryAbandoned
+    | Undone
+)
+
+EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
+
+
+class Entry(NamedTuple):
+    """An event as the journal holds it."""
+
+    seq: int
+    at: float
+    """Seconds since the epoch."""
+    event: Event

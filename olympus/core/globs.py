@@ -1,0 +1,86 @@
+"""Path patterns, relative to the project root.
+
+`*` and `?` stay within one name, `**` spans folders, and a pattern that matches a folder covers all
+that is in it. Brackets are literal, because web frameworks put them in file names.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+
+_WILD = re.compile(r"[*?]")
+
+
+def is_exact(pattern: str) -> bool:
+    return not _WILD.search(pattern)
+
+
+def is_inside(pattern: str) -> bool:
+    return bool(pattern.strip()) and not pattern.startswith(("/", "~/")) and ".." not in pattern.split("/")
+
+
+def anywhere(pattern: str) -> str:
+    """Read a policy pattern as git reads an ignore rule: without a slash it applies in every folder."""
+    return pattern.lstrip("/") if "/" in pattern.rstrip("/") else f"**/{pattern}"
+
+
+def matches(pattern: str, path: str) -> bool:
+    return _meet(_names(pattern), _names(path), _name_matches, spans=False)
+
+
+def covers(patterns: Iterable[str], path: str) -> bool:
+    return any(matches(pattern, path) for pattern in patterns)
+
+
+def overlap(these: Iterable[str], those: Iterable[str]) -> bool:
+    """Whether some path could match a pattern from each side."""
+    others = [_reach(pattern) for pattern in those]
+    return any(
+        _meet(one, other, _names_meet, spans=True) or _meet(other, one, _names_meet, spans=True)
+        for one in map(_reach, these)
+        for other in others
+    )
+
+
+def _names(pattern: str) -> tuple[str, ...]:
+    return tuple(name for name in pattern.split("/") if name not in ("", "."))
+
+
+def _reach(pattern: str) -> tuple[str, ...]:
+    """A last name without an extension may be a folder, with anything in it."""
+    names = _names(pattern.casefold())
+    return names if names and "." in names[-1][1:] else (*names, "**")
+
+
+def _meet(ours: tuple[str, ...], theirs: tuple[str, ...], same: Callable[[str, str], bool], *, spans: bool) -> bool:
+    """Whether `ours` can be used up along `theirs`; `spans` says that `**` is special there too."""
+    pending, seen = [(0, 0)], set()
+    while pending:
+        i, j = position = pending.pop()
+        if i == len(ours):
+            return True
+        if j == len(theirs) or position in seen:
+            continue
+        seen.add(position)
+        if ours[i] == "**":
+            pending += [(i + 1, j), (i, j + 1)]
+        elif spans and theirs[j] == "**":
+            pending += [(i, j + 1)] + ([(i + 1, j)] if j == len(theirs) - 1 or "." not in ours[i][1:] else [])
+        elif same(ours[i], theirs[j]):
+            pending.append((i + 1, j + 1))
+    return False
+
+
+def _names_meet(one: str, other: str) -> bool:
+    if is_exact(one):
+        return _name_matches(other, one)
+    if is_exact(other):
+        return _name_matches(one, other)
+    (start, *_, end), (other_start, *_, other_end) = _WILD.split(one), _WILD.split(other)
+    return (start.startswith(other_start) or other_start.startswith(start)) and (
+        end.endswith(other_end) or other_end.endswith(end)
+    )
+
+
+def _name_matches(pattern: str, name: str) -> bool:
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

@@ -1,0 +1,87 @@
+"""Small values that events carry."""
+
+from typing import Literal
+
+from olympus.core.config import Config
+from olympus.core.goal import Goal
+from olympus.core.report import ReportStatus
+from olympus.core.schema import Schema
+
+Rule = Literal[
+    "decision",
+    "acyclic",
+    "routing",
+    "consultation_limit",
+    "no_progress",
+    "loop",
+    "role_purity",
+    "scope",
+    "protected",
+    "approval",
+    "quota",
+    "completion",
+]
+TaskStatus = ReportStatus | Literal["pending", "running", "rejected", "interrupted", "skipped"]
+RunStatus = Literal["complete", "answered", "failed", "blocked", "stopped", "unconfirmed", "waiting"]
+Verdict = Literal["pass", "fail"]
+Lift = Literal["consultations", "quota", "findings"]
+
+
+class Check(Schema):
+    command: str
+    by: Literal["user", "config", "kael"]
+    cwd: str = "."
+
+
+class Settings(Schema):
+    """What a run was asked to do, fixed when it starts."""
+
+    goal: Goal
+    config: Config
+    checks: tuple[Check, ...] = ()
+    criteria: tuple[str, ...] = ()
+    avoid: tuple[str, ...] = ()
+    branch: str | None = None
+    in_place: bool = False
+    cwd: str = "."
+
+
+class Denial(Schema):
+    rule: Rule
+    task: str | None = None
+    message: str
+    lift: Lift | None = None
+    """What the user can lift with `resume --approve`."""
+
+
+class Question(Schema):
+    text: str
+    approves: tuple[str, ...] = ()
+    """The keys that a yes grants. Without any, this is Kael's question and takes a text answer."""
+
+
+class Route(Schema):
+    harness: str
+    model: str | None = None
+    effort: str | None = None
+
+
+class Usage(Schema):
+    input_tokens: int = 0
+    """Cached ones included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    """Reasoning included."""
+    cost_usd: float | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Change(Schema):
+    path: str
+    link: str | None = None
+    """Where the path now leads, from the project root, if it is a symbolic link."""
+    twin: str | None = None
+    """Another path that differs from this one only in letter case."""

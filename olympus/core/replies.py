@@ -1,0 +1,53 @@
+"""Finds the JSON object that ends a model's reply."""
+
+import json
+import re
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from olympus.core.schema import Schema, explain
+
+LONGEST_REPLY = 1_000_000
+# Each failure costs a pass over the text, to number the line.
+_MOST_FAILURES = 1000
+
+_OPENING = re.compile(r'\{\s*"')
+_FRAGMENT_END = re.compile(r"\s*[,\]}]")
+_DECODER = json.JSONDecoder(strict=False)
+
+S = TypeVar("S", bound=Schema)
+
+
+class Unusable(ValueError):
+    """The message goes back to the model."""
+
+
+def parse(reply: str, schema: type[S]) -> S:
+    try:
+        return schema.model_validate_json(json.dumps(_last_object(reply[-LONGEST_REPLY:])))
+    except ValidationError as error:
+        raise Unusable(f"The JSON object is not valid: {explain(error)}") from None
+    except RecursionError:
+        raise Unusable("The JSON object is nested too deeply.") from None
+
+
+def _last_object(text: str) -> object:
+    last: object = Unusable("The reply has no JSON object.")
+    position, broken, failures = 0, False, 0
+    while opening := _OPENING.search(text, position):
+        try:
+            value, position = _DECODER.raw_decode(text, opening.start())
+        except ValueError as error:
+            last, broken = Unusable(f"The JSON object does not parse: {getattr(error, 'msg', error)}."), True
+            position = max(opening.end(), getattr(error, "pos", 0))
+            failures += 1
+            if failures > _MOST_FAILURES:
+                break
+            continue
+        # A well-formed piece of a broken object must not pass for the whole.
+        if not (broken and _FRAGMENT_END.match(text, position)):
+            last, broken = value, False
+    if isinstance(last, Unusable):
+        raise last
+    return last

@@ -1,0 +1,63 @@
+"""What a worker may say at the end of a task. All of it is a claim, never a fact."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from olympus.core.schema import AnyCase, Spoken
+
+ReportStatus = Literal["done", "failed", "blocked", "evidence_request", "need_authority"]
+Prose = str | tuple[str, ...]
+
+
+class _Claim(Spoken):
+    model_config = ConfigDict(extra="ignore")
+
+
+class Evidence(_Claim):
+    source: Annotated[Literal["tool", "primary", "secondary", "inference", "user"], AnyCase] = "inference"
+    claim: str
+    ref: str | None = None
+
+
+class Request(_Claim):
+    role: str | None = None
+    question: str = ""
+    paths: tuple[str, ...] = ()
+
+
+class Finding(_Claim):
+    severity: Annotated[Literal["blocking", "material", "minor"], AnyCase]
+    text: str
+
+
+class Details(_Claim):
+    """A specialist's result: a plan, a diagnosis or a proposal. Other keys are passed on unchanged."""
+
+    model_config = ConfigDict(extra="allow")
+
+    steps: tuple[object, ...] = ()
+    cause: Prose | None = None
+    confidence: Annotated[Literal["confirmed", "high", "moderate", "medium", "low"], AnyCase] | float | None = None
+    fix_direction: Prose | None = None
+    proposal: Prose | None = None
+    validation: Prose | None = None
+
+
+class Report(_Claim):
+    status: Annotated[ReportStatus, AnyCase]
+    summary: str
+    evidence: tuple[Evidence, ...] = ()
+    request: Request | None = None
+    findings: tuple[Finding, ...] = ()
+    verdict: Annotated[str, AnyCase] | None = None
+    details: Details = Field(default_factory=Details)
+
+    @property
+    def objections(self) -> tuple[str, ...]:
+        """What stands in the way of delivery. A rejecting verdict counts even without a finding."""
+        serious = tuple(finding.text for finding in self.findings if finding.severity != "minor")
+        return serious or ((self.summary,) if self.verdict in ("reject", "changes_requested") else ())
+
+    def as_text(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)

@@ -1,0 +1,35 @@
+"""Text from users, models and tools, made safe to pass on."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters that a terminal would act on, and those that reorder what it shows.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep both ends, since commands put the cause first and the verdict last."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    return f"{text[:head]}\n[... {len(text) - limit:,} characters clipped ...]\n{text[head - limit :]}"
+
+
+def encodable(text: str) -> str:
+    """Spell out the bytes of a file name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], encodable(text).replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    every = list(names)
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more

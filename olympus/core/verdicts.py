@@ -1,0 +1,36 @@
+"""Reads what a check or a measuring command printed."""
+
+import re
+
+_NO_TESTS = re.compile(
+    r"""^(?:
+        =*\ *no\ tests\ ran\b | collected\ 0\ items            # pytest
+      | =*\ *\d+\ (?:skipped|deselected)(?:,\ \d+\ (?:skipped|deselected|warnings?))*\ in\ [\d.]+s
+      | Ran\ 0\ tests\b                                        # unittest
+      | running\ 0\ tests\b                                    # cargo
+      | (?:\?|ok)\s.*\[no\ (?:test\ files|tests\ to\ run)\]    # go
+      | [#\u2139]\ tests\ 0$                                   # node
+      | No\ tests?\ (?:files\ )?(?:were\ )?found | No\ tests\ to\ run   # jest, vitest, ctest, maven
+      | \ *0\ (?:passing|examples)\b                           # mocha, rspec
+    )""",
+    re.M | re.X,
+)
+_SOME_TESTS = re.compile(
+    r"""\b[1-9]\d*\ (?:passed|passing|examples?)\b | ^(?:Ran|running)\ [1-9]\d*\ tests?\b
+      | ^[#\u2139]\ tests\ [1-9] | ^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?!.*no\ tests) | Tests\ run:\ [1-9]""",
+    re.M | re.X,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
+
+
+def ran_no_tests(output: str) -> bool:
+    """Whether a test runner spoke and none of them ran anything."""
+    plain = _COLOUR.sub("", output)
+    return bool(_NO_TESTS.search(plain)) and not _SOME_TESTS.search(plain)
+
+
+def measured_value(output: str) -> float | None:
+    """The one number on the last line. Several would be a guess."""
+    numbers = _NUMBER.findall(output.strip().rpartition("\n")[2])
+    return float(numbers[0]) if len(numbers) == 1 and len(numbers[0]) < 100 else None

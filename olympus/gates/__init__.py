@@ -1,0 +1,52 @@
+"""The rules, one to a file: pure functions of state and a proposal. Their policy is in the top-level `gates/`."""
+
+from collections.abc import Sequence
+
+from olympus.core.decision import Decision
+from olympus.core.library import Library
+from olympus.core.records import Change, Denial
+from olympus.core.state import State, Task
+from olympus.gates import (
+    acyclic,
+    approval,
+    completion,
+    consultation_limit,
+    no_progress,
+    protected,
+    quota,
+    role_purity,
+    routing,
+    scope,
+)
+
+_MOST_DENIALS = 20
+
+
+def judge_decision(state: State, decision: Decision, library: Library) -> list[Denial]:
+    # The other rules look up roles and task ids, so these must be sound first.
+    denials = list(acyclic.judge(state, decision, library))
+    if not denials:
+        rules = (
+            role_purity,
+            scope,
+            protected,
+            routing,
+            consultation_limit,
+            no_progress,
+            quota,
+            approval,
+            completion,
+        )
+        denials = [denial for rule in rules for denial in rule.judge(state, decision, library)]
+    return denials[:_MOST_DENIALS]
+
+
+def judge_work(state: State, task: Task, changes: Sequence[Change], library: Library) -> Denial | None:
+    """Judges what a task changed, as read from its copy."""
+    if not task.writes:
+        return role_purity.judge_work(state, task, changes, library)
+    return (
+        protected.judge_work(state, task, changes, library)
+        or scope.judge_work(state, task, changes, library)
+        or approval.judge_work(state, task, changes, library)
+    )

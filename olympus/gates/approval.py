@@ -1,0 +1,122 @@
+"""What waits for the user's yes. A grant is for one task; a refusal is for the whole run."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from olympus.core import globs
+from olympus.core.decision import Decision, TaskSpec
+from olympus.core.library import Library
+from olympus.core.records import Change, Check, Denial, Question
+from olympus.core.state import State, Task
+from olympus.core.text import clip, listing
+from olympus.gates.protected import is_protected
+
+UNCONFIRMED = "unconfirmed"
+
+
+class _Need(NamedTuple):
+    subject: str
+    holder: str
+    """The task that the grant is for, or nothing where it is for the run."""
+    text: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.subject}\n{self.holder}"
+
+
+def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+    consults_helios = any(task.role == "helios" for task in decision.tasks)
+    for task in decision.tasks:
+        if consults_helios and task.role == "kovan":
+            message = "The user approves Helios's proposal before any writer starts. Consult him on his own first."
+            yield Denial(rule="approval", task=task.id, message=message)
+        for need in _needs(state, task, library):
+            if _is_refused(state, need):
+                message = f"The user refused, and that is final: {need.text} Do without it, or finish."
+                yield Denial(rule="approval", task=task.id, message=message)
+
+
+def before_decision(state: State, decision: Decision, library: Library) -> Question | None:
+    needs = [need for task in decision.tasks for need in _needs(state, task, library)]
+    # One subject to a question, so that a no refuses only what the user meant to refuse.
+    waiting = [need for need in needs if need.key not in state.approvals]
+    return _question([need for need in waiting if need.subject == waiting[0].subject])
+
+
+def judge_work(state: State, task: Task, changes: Sequence[Change], library: Library) -> Denial | None:
+    """A wide scope does not ask up front, so it does not grant guarded paths either."""
+    guarded = (*library.policy.paths.vendored, *state.settings.config.authority.ask)
+    closed = [globs.anywhere(p).casefold() for p in guarded if not state.approvals.get(_path_need(p, task.spec).key)]
+    if not (touched := [change.path for change in changes if globs.covers(closed, change.path.casefold())]):
+        return None
+    message = (
+        f"Changing {listing(touched)} needs the user's approval. Continue the task and name those paths in"
+        " `write`, which asks the user, or tell it to take the changes back."
+    )
+    return Denial(rule="approval", task=task.id, message=message)
+
+
+def before_delivery(state: State, failing: Sequence[Check]) -> Question | None:
+    return _question([need for need in map(_check_need, failing) if need.key not in state.approvals])
+
+
+def waiver(state: State, check: Check) -> bool | None:
+    """What the user said to delivering although this check fails."""
+    return state.approvals.get(_check_need(check).key)
+
+
+def unknown_outcome(state: State) -> Question | None:
+    """Work in the real checkout that was cut off, so that nobody knows how far it got."""
+    for task in state.batch if state.settings.in_place else ():
+        key = f"{UNCONFIRMED}\n{task.turn.turn}" if task.turn and task.spec.role in ("kovan", "aegis") else None
+        if key and not state.approvals.get(key):
+            text = (
+                f"{task.id} was cut off while working in your checkout; `olympus diff` shows the files. Let it go on?"
+            )
+            return Question(text=text, approves=(key,))
+    return None
+
+
+def authority(path: str, state: State, library: Library) -> Literal["allow", "ask", "deny"]:
+    """What would come of granting a path that a worker asks for."""
+    if not globs.is_inside(path) or is_protected(path, state, library):
+        return "deny"
+    needs = list(_path_needs(state, TaskSpec(id="_", role="kovan", goal="_", write=(path,)), library))
+    return "deny" if any(_is_refused(state, need) for need in needs) else "ask" if needs else "allow"
+
+
+def _needs(state: State, task: TaskSpec, library: Library) -> Iterator[_Need]:
+    if task.role == "kovan" and state.proposal and (report := state.proposal.report):
+        details = "".join(
+            f"\n  {key}: {value}" for key, value in report.details.model_dump(exclude_defaults=True).items()
+        )
+        text = f"Carry out Helios's proposal: {clip(report.summary + details, 4000)}"
+        yield _Need(f"proposal {state.proposal.id}", "", text)
+    yield from _path_needs(state, task, library)
+
+
+def _path_needs(state: State, task: TaskSpec, library: Library) -> Iterator[_Need]:
+    for pattern in state.settings.config.authority.ask:
+        if globs.overlap([globs.anywhere(pattern)], task.write):
+            yield _path_need(pattern, task)
+    for pattern in library.policy.paths.vendored:
+        if any(globs.matches(globs.anywhere(pattern), named.casefold()) for named in task.write):
+            yield _path_need(pattern, task, "third-party code under ")
+
+
+def _path_need(pattern: str, task: TaskSpec, what: str = "") -> _Need:
+    return _Need(f"path {pattern}", task.id, f"Let task {task.id} change {what}{pattern} ({listing(task.write)}).")
+
+
+def _check_need(check: Check) -> _Need:
+    return _Need(f"check {check.command}", "", f"Deliver although `{check.command}` fails, as it did before the run.")
+
+
+def _is_refused(state: State, need: _Need) -> bool:
+    return any(not granted and key.startswith(f"{need.subject}\n") for key, granted in state.approvals.items())
+
+
+def _question(needs: Sequence[_Need]) -> Question | None:
+    texts = dict.fromkeys(need.text for need in needs)
+    return Question(text="\n".join(texts), approves=tuple(need.key for need in needs)) if needs else None

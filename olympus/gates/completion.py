@@ -1,0 +1,121 @@
+"""What must hold before a run may say that it is done."""
+
+from collections.abc import Iterator
+
+from olympus.core.decision import Decision
+from olympus.core.library import Library
+from olympus.core.records import Check, Denial
+from olympus.core.state import State, Task
+from olympus.core.text import listing, one_line
+from olympus.gates import approval
+
+
+def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+    """Keeps a decision from moving the goalposts."""
+    if decision.measure and state.measure and decision.measure != state.measure and state.writer_ran:
+        yield _unmet("The measure was agreed before the change and stays as it is. Leave `measure` out.")
+    for name in decision.drop if state.settings.in_place else ():
+        if (end := state.tasks[name].end) and end.changed:
+            yield _unmet("Work in place is never reverted. Continue the task to repair it.", name)
+
+
+def unfinished(state: State) -> list[Denial]:
+    """Obstacles that are known without running a check."""
+    final = state.decision is not None and state.decision.action == "delegate"
+    denials = []
+    for task in state.tasks.values():
+        if task.writes and not _is_settled(task, state):
+            denials.append(_unmet(f"{task.id} is {task.status}. Continue it to `done`, or `drop` it.", task.id))
+        elif not task.end or (final and task.status != "done" and not task.consumed and not task.successor):
+            denials.append(_unmet(f"{task.id} is {task.status}. Decide what follows from that.", task.id))
+    diagnosed = any(task.spec.role == "talos" and task.status == "done" for task in state.tasks.values())
+    if "security_bug" in state.declared and not diagnosed:
+        denials.append(_unmet("A security defect needs Talos's diagnosis. Consult talos, basis `security_defect`."))
+    if state.writer_ran and not state.has_change and any(check.by == "user" for check in state.settings.checks):
+        denials.append(
+            _unmet("A writer ran, but the project is unchanged. Have the change made, or finish as `failed`.")
+        )
+    return denials
+
+
+def required_checks(state: State) -> list[Check]:
+    """Configured checks guard changes, so they do not apply to an answer."""
+    return [check for check in state.checks if state.has_change or check.by != "config"]
+
+
+def needs_baseline(state: State, check: Check) -> bool:
+    """Whether the verdict on a failing check depends on how it did before the run."""
+    return check.by == "config" or _is_withdrawn(state, check)
+
+
+def waivable(state: State) -> list[Check]:
+    """Configured checks that fail now as they did before."""
+    return [
+        check
+        for check in required_checks(state)
+        if check.by == "config"
+        and state.verdict(check.command, state.candidate) == "fail" == state.verdict(check.command, state.start)
+    ]
+
+
+def judge_attempt(state: State) -> list[Denial]:
+    """Empty only if the candidate may be delivered, once the user has approved what is `waivable`."""
+    denials = unfinished(state) + [_unmet(message) for message in _failed_checks(state)]
+    if state.has_change:
+        denials += [_unmet(message) for message in (*_missing_review(state), *_missing_measurement(state))]
+        if state.objections:
+            findings = listing((one_line(text, 200) for text in state.objections), 5)
+            message = f"Findings are open: {findings}. Have them fixed, then have vera review again."
+            denials.append(Denial(rule="completion", message=message, lift="findings"))
+    return denials
+
+
+def _failed_checks(state: State) -> Iterator[str]:
+    for check in required_checks(state):
+        verdict = state.verdict(check.command, state.candidate)
+        if verdict == "pass" or (check in waivable(state) and approval.waiver(state, check) is not False):
+            continue
+        if not _is_withdrawn(state, check):
+            yield f"`{check.command}` {'fails' if verdict else 'has not run'}. Have the cause fixed."
+        elif state.verdict(check.command, state.start) != "fail":
+            yield f"`{check.command}` did not fail before the run, so it cannot be withdrawn. Have the cause fixed."
+        elif state.candidate not in state.reviewed:
+            yield f"Withdrawing `{check.command}` needs vera's clean review of this tree."
+
+
+def _missing_review(state: State) -> Iterator[str]:
+    if state.candidate in state.reviewed:
+        return
+    verdicts = {state.verdict(check.command, state.candidate) for check in state.checks}
+    # Where a check fails, that is the thing to say.
+    if "pass" not in verdicts and not any(_failed_checks(state)):
+        yield "Nothing has verified the change. Name a check that exercises it, or have vera review it."
+    if not state.inspection or state.inspection.tree != state.candidate:
+        yield "The change has not been inspected."
+    elif edited := state.inspection.edited_tests:
+        yield f"Tests or their set-up may have been weakened: {listing(edited)}. Have vera review this tree."
+
+
+def _missing_measurement(state: State) -> Iterator[str]:
+    before, after = state.value(state.start), state.value(state.candidate)
+    if not state.measure:
+        if "optimization" in state.declared or state.proposal:
+            yield "An optimization is measured. Give `measure`: a command that prints one number, target and direction."
+    elif before is None or after is None:
+        yield f"`{state.measure.command}` must print one number, both before and after the change."
+    elif not state.measure.is_met(after):
+        yield f"The measure went from {before:g} to {after:g}, which misses the target of {state.measure.target:g}."
+
+
+def _is_withdrawn(state: State, check: Check) -> bool:
+    return check.by == "kael" and not state.kael_checks[check.command]
+
+
+def _is_settled(task: Task, state: State) -> bool:
+    while task.status != "done" and not task.dropped and task.successor:
+        task = state.tasks[task.successor]
+    return task.status == "done" or task.dropped
+
+
+def _unmet(message: str, task: str | None = None) -> Denial:
+    return Denial(rule="completion", task=task, message=message)

@@ -1,0 +1,26 @@
+"""Specialists and corrective retries are counted per run, whatever the tasks are called."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from olympus.core.decision import Decision
+from olympus.core.fold import is_retry
+from olympus.core.library import Library
+from olympus.core.records import Denial
+from olympus.core.state import State
+
+_WAY_FORWARD = "Only the user can renew that. Decide with what you have, or finish as `blocked`."
+
+
+def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+    used, retries = Counter(state.consultations), library.policy.bounds.corrective_retries
+    for task in decision.tasks:
+        used[task.role] += 1
+        specialist = library.policy.specialists.get(task.role)
+        if specialist and used[task.role] > specialist.consultations:
+            spent = f"{task.role} has {specialist.consultations} consultations in a run."
+        elif state.retries >= retries and is_retry(state, task):
+            spent = f"kovan has had his {retries} corrective retries on these files."
+        else:
+            continue
+        yield Denial(rule="consultation_limit", task=task.id, message=f"{spent} {_WAY_FORWARD}", lift="consultations")

@@ -1,0 +1,42 @@
+"""A worker that goes round in circles, falls silent or never ends is interrupted."""
+
+from collections import Counter
+
+from olympus.core.config import Limits
+from olympus.core.records import Denial
+
+
+class Repeats:
+    """Counts tool calls since the last one that showed the worker something new."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._known: set[int] = set()
+        self._since_news: Counter[int] = Counter()
+
+    def judge(self, task: str | None, call: str, result: str) -> Denial | None:
+        key = hash((call, result))
+        if key not in self._known:
+            self._known.add(key)
+            self._since_news.clear()
+        self._since_news[key] += 1
+        if self._since_news[key] < self._limit:
+            return None
+        return _interrupted(task, f"it made one tool call {self._limit} times with the same result")
+
+
+def time_left(limits: Limits, *, running: float, waits_on_command: bool) -> float:
+    """Counted from the latest sign of life."""
+    left = limits.task_timeout - running
+    return left if waits_on_command else min(left, limits.idle_timeout)
+
+
+def timed_out(task: str | None, limits: Limits, *, running: float) -> Denial:
+    if running >= limits.task_timeout:
+        return _interrupted(task, f"it ran past limits.task_timeout ({limits.task_timeout:g} s)")
+    return _interrupted(task, f"it was silent past limits.idle_timeout ({limits.idle_timeout:g} s)")
+
+
+def _interrupted(task: str | None, why: str) -> Denial:
+    advice = " Its work is kept: continue it with a different approach, or drop it." if task else ""
+    return Denial(rule="loop", task=task, message=f"{task or 'Kael'} was interrupted because {why}.{advice}")

@@ -1,0 +1,60 @@
+"""Tokens, cost, spawns and time, for the run and for each provider."""
+
+from collections.abc import Iterator
+
+from olympus.core.config import Allowance
+from olympus.core.decision import Decision
+from olympus.core.library import Library
+from olympus.core.records import Denial
+from olympus.core.state import Spend, State
+
+OUT_OF_TIME = Denial(rule="quota", message="The run reached its time limit.", lift="quota")
+
+
+def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+    if spawns := state.settings.config.limits.spawns:
+        left = spawns * state.allowances - state.spend.spawns
+        if len(decision.tasks) > left:
+            message = f"The run may start {left} more tasks. Delegate fewer, or finish with what you have."
+            yield Denial(rule="quota", message=message, lift="quota")
+
+
+def judge_spend(state: State) -> Denial | None:
+    """Whether the run has to stop now."""
+    limits = state.settings.config.limits
+    accounts: list[tuple[str, Allowance, Spend]] = [("The run", limits, state.spend)]
+    accounts += [
+        (f"Provider {name}", limits.per_provider[name], spend)
+        for name, spend in state.provider_spend.items()
+        if name in limits.per_provider
+    ]
+    for who, cap, spend in accounts:
+        if excess := _excess(cap, spend, state.allowances):
+            return Denial(rule="quota", message=f"{who} {excess}.", lift="quota")
+    return None
+
+
+def _excess(cap: Allowance, spend: Spend, times: int) -> str | None:
+    if cap.tokens and spend.tokens >= cap.tokens * times:
+        return f"used {spend.tokens:,} tokens, with a limit of {cap.tokens * times:,}"
+    if cap.cost_usd and spend.unpriced:
+        return "has a cost limit, but a model without a known price was used"
+    if cap.cost_usd and spend.known_cost >= cap.cost_usd * times:
+        return f"spent ${spend.known_cost:.2f}, with a limit of ${cap.cost_usd * times:.2f}"
+    if cap.spawns and spend.spawns > cap.spawns * times:
+        return f"reached its limit of {cap.spawns * times} tasks"
+    if cap.timeout and spend.seconds >= cap.timeout * times:
+        return f"reached its time limit of {cap.timeout * times:g} s"
+    return None
+
+
+def seconds_left(state: State) -> float:
+    """Counted from the last event."""
+    limits = state.settings.config.limits
+    caps = [(limits.timeout, state.spend)]
+    caps += [
+        (limits.per_provider[name].timeout, state.provider_spend[name])
+        for name in +state.open_turns
+        if name in limits.per_provider
+    ]
+    return min((cap * state.allowances - spend.seconds for cap, spend in caps if cap), default=float("inf"))

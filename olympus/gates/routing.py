@@ -1,0 +1,35 @@
+"""A specialist is consulted only on one of his listed grounds."""
+
+from collections.abc import Iterator
+
+from olympus.core.decision import Decision, TaskSpec
+from olympus.core.library import Library, Specialist
+from olympus.core.records import Denial
+from olympus.core.state import State
+
+
+def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+    for task in decision.tasks:
+        specialist = library.policy.specialists.get(task.role)
+        if specialist and (message := _fault(state, decision, task, specialist)):
+            yield Denial(rule="routing", task=task.id, message=message)
+
+
+def _fault(state: State, decision: Decision, task: TaskSpec, specialist: Specialist) -> str | None:
+    if task.basis not in specialist.bases:
+        return f"{task.role} needs a `basis`, one of: {', '.join(specialist.bases)}. If none is true, do without him."
+    kinds = {decision.kind or state.kind} | (state.declared & {"security_bug"})
+    if barred := sorted(kind for kind in kinds if kind and kind in specialist.never_for):
+        instead = "Consult talos." if "security_bug" in barred else "Use veyra or nox for facts, then kovan."
+        return f"{task.role} is not for {barred[0]} work. {instead}"
+    if task.basis == "user_request" and not _is_quoted(task.quote or "", state):
+        return "`user_request` needs a `quote` of the user's own words that ask for this. Otherwise do without him."
+    return None
+
+
+def _is_quoted(quote: str, state: State) -> bool:
+    def plain(text: str) -> str:
+        return " ".join(text.casefold().split())
+
+    # A letter or two is found in any goal.
+    return len(plain(quote)) > 2 and any(plain(quote) in plain(words) for words in state.user_words)

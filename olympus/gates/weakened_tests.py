@@ -1,0 +1,103 @@
+"""The part of `completion` that tells which edits could make a check easier to pass."""
+
+import configparser
+import json
+import posixpath
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from olympus.core import globs
+from olympus.core.library import Paths
+from olympus.core.records import Check
+
+_SKIP = re.compile(
+    r"""\b(?:skip(?:if|If|Unless|Test)?|Skip(?:f|Now|Test)?|xfail|expectedFailure|importorskip|xit|xtest|xdescribe)\s*\(
+      | \b(?:mark|unittest)\.(?:skip|xfail|expectedFailure) | \b(?:it|test|describe|suite)\.(?:skip|only|todo)\b
+      | \#\[ignore | @(?:Disabled|Ignore)\b | \b(?:skip|todo):\s*true | __test__\s*=\s*False
+      | ^\s*exit(?:\ 0)?\s*$ | \b(?:sys|os|process)\._?exit\(0?\) | ^\s*return\s*;?\s*$""",
+    re.X,
+)
+_RUNNER_FILES = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
+    *("sitecustomize.py", "jest.config.*", "vitest.config.*", "vitest.workspace.*", "playwright.config.*"),
+    *(".mocharc*", "karma.conf.*", "phpunit.xml*", ".rspec", "nextest.toml"),
+)
+_INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|bun|deno|ruby|perl|php|pytest")
+_WRAPPERS = {"env", "exec", "time", "timeout", "uv", "poetry", "npx", "run", "!"}
+_TASK_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
+
+
+def _toml(*keys: str) -> Callable[[str], object]:
+    def read(text: str) -> object:
+        document = tomllib.loads(text)
+        return [document.get("tool", document).get(key) for key in keys]
+
+    return read
+
+
+def _package_json(text: str) -> object:
+    package = json.loads(text or "{}")
+    return [package.get(key) for key in ("scripts", "jest", "mocha", "ava", "vitest")]
+
+
+def _setup_cfg(text: str) -> object:
+    parser = configparser.RawConfigParser()
+    parser.read_string(text)
+    return dict(parser["tool:pytest"]) if parser.has_section("tool:pytest") else None
+
+
+# Files of which only a part configures the test runner.
+_RUNNER_SECTIONS: dict[str, Callable[[str], object]] = {
+    "pyproject.toml": _toml("pytest", "tox"),
+    "Cargo.toml": _toml("test"),
+    "package.json": _package_json,
+    "setup.cfg": _setup_cfg,
+}
+
+
+def is_relevant(path: str, checks: Sequence[Check], paths: Paths) -> bool:
+    """Whether `is_weakened` needs to see this file."""
+    name = posixpath.basename(path)
+    known = name in _RUNNER_SECTIONS or globs.covers(_RUNNER_FILES, name) or name.endswith(".rs")
+    return known or _is_test(path, checks, paths)
+
+
+def is_weakened(path: str, old: str | None, new: str | None, checks: Sequence[Check], paths: Paths) -> bool:
+    name = posixpath.basename(path)
+    if globs.covers(_RUNNER_FILES, name):
+        return True
+    if section := _RUNNER_SECTIONS.get(name):
+        try:
+            return section(old or "") != section(new or "")
+        except (ValueError, AttributeError, configparser.Error):
+            return True
+    if not _is_test(path, checks, paths):
+        # Rust keeps unit tests at the end of the file that they test.
+        old, new = (text and text.partition("#[cfg(test)]")[2] for text in (old, new))
+    before, after = _lines(old), _lines(new)
+    return bool(before - after) or (bool(old) and any(map(_SKIP.search, after - before)))
+
+
+def _lines(text: str | None) -> Counter[str]:
+    return Counter(line.rstrip() for line in (text or "").splitlines() if line.strip())
+
+
+def _is_test(path: str, checks: Sequence[Check], paths: Paths) -> bool:
+    return globs.covers(map(globs.anywhere, paths.tests), path) or any(path in _scripts(check) for check in checks)
+
+
+def _scripts(check: Check) -> Iterator[str]:
+    """The files that a command runs, as opposed to those that it only reads."""
+    for part in re.split(r"[;&|\n()]+|\s-c\s", check.command):
+        words = [word.strip("'\"") for word in re.findall(r"""'[^']*'|"[^"]*"|\S+""", part)]
+        words = [word for word in words if word not in _WRAPPERS and not re.match(r"-|\w+=|\d+s?$", word)]
+        if not words:
+            continue
+        program = posixpath.basename(words[0])
+        if program == "cd" and words[1:]:
+            check = check.model_copy(update={"cwd": posixpath.join(check.cwd, words[1])})
+        arguments = words[1:2] if _INTERPRETER.fullmatch(program) else _TASK_FILES.get(program, ())
+        for name in (words[0], *arguments):
+            yield posixpath.normpath(posixpath.join(check.cwd, name))

@@ -1,0 +1,1 @@
+"""Which model a role gets. Pure functions of the configuration."""
