@@ -1,0 +1,88 @@
+"""Where files are, and how those that people write are read."""
+
+import os
+import tomllib
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from olympus.core.errors import UsageError
+
+Key = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+
+def builtin(folder: str) -> Path:
+    """A data folder: inside the package when installed from a wheel, beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / "builtin" / folder if (package / "builtin").is_dir() else package.parent / folder
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("OLYMPUS_HOME") or platformdirs.user_state_dir("olympus")).expanduser().resolve()
+
+
+def user_config() -> Path:
+    return platformdirs.user_config_path("olympus") / "config.toml"
+
+
+def project_folder(start: Path, root: Path) -> Path | None:
+    """The nearest `.olympus`, from where the user stands up to the project's root."""
+    folders = (folder / ".olympus" for folder in (start, *start.parents) if folder.is_relative_to(root))
+    return next((folder for folder in folders if folder.is_dir()), None)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_toml(text: str, source: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{source} is not valid TOML: {error}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def validate(schema: type[M], data: dict[str, Any], source: Callable[[Key], object]) -> M:
+    """Fails with the file, the key and the nearest valid key. `source` says where a key was set."""
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, which is the less helpful half.
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        key = problem["loc"]
+        name = ".".join(map(str, key))
+        if problem["type"] == "extra_forbidden":
+            raise UsageError(
+                f"{source(key)}: unknown key `{name}`.{suggest(str(key[-1]), _keys(schema, key))}"
+            ) from None
+        advice = problem["msg"].replace("a valid tuple", 'a list, such as ["..."]').removeprefix("Value error, ")
+        raise UsageError(f"{source(key)}: bad value for `{name}`: {advice}.") from None
+
+
+def suggest(word: str, valid: list[str]) -> str:
+    nearest = get_close_matches(word.lower(), valid, n=1, cutoff=0)
+    return f" The nearest valid one is `{nearest[0]}`." if nearest else ""
+
+
+def _keys(schema: Any, key: Key) -> list[str]:
+    """The keys that are valid beside this one."""
+    for name in key[:-1]:
+        is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
+        if is_model and name not in schema.model_fields:
+            return []
+        schema = schema.model_fields[name].annotation if is_model else get_args(schema)[get_origin(schema) is dict]
+    return list(getattr(schema, "model_fields", ()))

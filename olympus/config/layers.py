@@ -1,0 +1,115 @@
+"""Merges the configuration's layers, and remembers which of them set each key."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from olympus.config.files import Key, builtin, read_toml, suggest, user_config, validate
+from olympus.core.config import Config
+from olympus.core.errors import UsageError
+from olympus.core.library import Library
+
+# Each setting that has a flag and a variable: `max_cost` is `--max-cost` and `OLYMPUS_MAX_COST`.
+SHORTCUTS: dict[str, tuple[str, ...]] = {
+    "harness": ("harness",),
+    "model": ("model",),
+    "effort": ("effort",),
+    "preset": ("preset",),
+    "base_url": ("gateway", "base_url"),
+    "jobs": ("limits", "jobs"),
+    "max_tokens": ("limits", "tokens"),
+    "max_cost": ("limits", "cost_usd"),
+    "timeout": ("limits", "timeout"),
+}
+# A cloned repository must not redirect keys or choose programs.
+_PERSONAL: tuple[tuple[str, ...], ...] = (
+    ("gateway",),
+    ("harnesses",),
+    ("hosts",),
+    ("telemetry",),
+    ("workspace", "writable"),
+)
+
+
+@dataclass(frozen=True)
+class Layered:
+    config: Config
+    sources: dict[Key, str]
+
+    def source(self, key: Key) -> str:
+        return _source(self.sources, key)
+
+
+def load_config(
+    project: Path | None, flags: Mapping[str, object], library: Library, is_tracked: Callable[[Path], bool]
+) -> Layered:
+    """`project` is a `.olympus` folder, and `flags` has keys of SHORTCUTS."""
+    merged: dict[str, Any] = {}
+    sources: dict[Key, str] = {}
+    for source, layer in _layers(project, flags, is_tracked):
+        _merge(merged, layer, (), source, sources)
+    layered = Layered(validate(Config, merged, lambda key: _source(sources, key)), sources)
+    _check_names(layered, library)
+    return layered
+
+
+def _layers(
+    project: Path | None, flags: Mapping[str, object], is_tracked: Callable[[Path], bool]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield "built-in", {"limits": read_toml(builtin("gates") / "limits.toml")["limits"]}
+    if user_config().exists():
+        yield str(user_config()), read_toml(user_config())
+    for path in (project / "config.toml", project / "config.local.toml") if project else ():
+        if path.exists():
+            layer = read_toml(path)
+            personal = next((key for key in _PERSONAL if _has(layer, key)), None)
+            if personal and (path.name == "config.toml" or is_tracked(path)):
+                raise UsageError(
+                    f"{path}: `{'.'.join(personal)}` is refused in a file that is shared or tracked by git."
+                    f" Move it to {user_config()} or to an untracked config.local.toml."
+                )
+            yield str(path), layer
+    for name, key in SHORTCUTS.items():
+        if value := os.environ.get(variable := f"OLYMPUS_{name.upper()}"):
+            yield variable, _nest(key, value)
+    for name, key in SHORTCUTS.items():
+        if flags.get(name) is not None:
+            yield f"--{name.replace('_', '-')}", _nest(key, flags[name])
+
+
+def _has(layer: object, key: tuple[str, ...]) -> bool:
+    return not key or (isinstance(layer, dict) and key[0] in layer and _has(layer[key[0]], key[1:]))
+
+
+def _nest(key: tuple[str, ...], value: object) -> dict[str, Any]:
+    return {key[0]: _nest(key[1:], value) if key[1:] else value}
+
+
+def _merge(into: dict[str, Any], layer: dict[str, Any], parent: Key, source: str, sources: dict[Key, str]) -> None:
+    for name, value in layer.items():
+        sources[*parent, name] = source
+        if isinstance(value, dict):
+            if not isinstance(into.get(name), dict):
+                into[name] = {}
+            _merge(into[name], value, (*parent, name), source, sources)
+        else:
+            into[name] = value
+
+
+def _source(sources: dict[Key, str], key: Key) -> str:
+    return next((sources[key[:length]] for length in range(len(key), 0, -1) if key[:length] in sources), "built-in")
+
+
+def _check_names(layered: Layered, library: Library) -> None:
+    config = layered.config
+    harnesses = list(library.harnesses)
+    named: list[tuple[Key, str | None, str, list[str]]] = [(("harness",), config.harness, "harness", harnesses)]
+    named += [(("harnesses", name), name, "harness", harnesses) for name in config.harnesses]
+    for name, role in config.roles.items():
+        named += [(("roles", name), name, "role", list(library.roles))]
+        named += [(("roles", name, "harness"), role.harness, "harness", harnesses)]
+    for key, value, what, valid in named:
+        if value is not None and value not in valid:
+            raise UsageError(f"{layered.source(key)}: unknown {what} `{value}`.{suggest(value, valid)}")

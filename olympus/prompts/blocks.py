@@ -1,0 +1,53 @@
+"""The pieces that every message is built from."""
+
+import re
+from collections.abc import Iterable
+
+from olympus.core.events import CheckRan
+from olympus.core.goal import LONGEST_GOAL
+from olympus.core.records import Settings
+from olympus.core.text import clip
+
+REPORT_LIMIT = 12_000
+OUTPUT_LIMIT = 4_000
+DIFF_LIMIT = 120_000
+
+
+def join(*blocks: str | None) -> str:
+    return "\n\n".join(block for block in blocks if block)
+
+
+def marked(tag: str, text: str, limit: int, source: str = "") -> str:
+    """Inside a fence that the text cannot close, and otherwise unchanged."""
+    text = clip(text, limit)
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    attribute = f' source="{source}"' if source else ""
+    return f"<{tag}{attribute}>\n{fence}\n{text}\n{fence}\n</{tag}>"
+
+
+def data(source: str, text: str, limit: int = REPORT_LIMIT) -> str:
+    return marked("data", text, limit, source)
+
+
+def bullets(heading: str, items: Iterable[str]) -> str:
+    lines = [f"- {item}" for item in items]
+    return "\n".join([heading, *lines]) if lines else ""
+
+
+def numbered(heading: str, items: Iterable[str]) -> str:
+    lines = [f"{number}. {item}" for number, item in enumerate(items, 1)]
+    return "\n".join([heading, *lines]) if lines else ""
+
+
+def user_goal(settings: Settings, limit: int = LONGEST_GOAL) -> str:
+    return join(
+        "The user's goal:\n" + marked("goal", settings.goal.text, limit),
+        numbered("The user counts it a success only if:", settings.criteria),
+        bullets("The user wants this avoided:", settings.avoid),
+    )
+
+
+def check_result(check: CheckRan) -> str:
+    if check.verdict == "pass":
+        return f"Check `{check.command}` passed."
+    return f"Check `{check.command}` failed:\n{data('check output', check.output, OUTPUT_LIMIT)}"

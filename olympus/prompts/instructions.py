@@ -1,0 +1,31 @@
+"""A session's standing instructions: the same bytes for every session of a role, so that providers cache them."""
+
+from olympus.core.library import Library, Role
+from olympus.prompts.blocks import join, marked
+
+AGENTS_MD_LIMIT = 32_000
+
+
+def instruction_blocks(role: Role, library: Library, agents_md: str | None) -> dict[str, str]:
+    blocks = {
+        "preamble": "" if role.id == "kael" else library.preamble,
+        "role": f"Role: {role.id}\n\n{role.prompt.replace('{specialists}', _specialists(library))}",
+        "project": _project_rules(agents_md) if agents_md and role.access != "none" else "",
+    }
+    return {name: text for name, text in blocks.items() if text}
+
+
+def instructions(role: Role, library: Library, agents_md: str | None) -> str:
+    return join(*instruction_blocks(role, library, agents_md).values())
+
+
+def _specialists(library: Library) -> str:
+    return "\n".join(
+        f"- {name} ({library.roles[name].job}; {rule.consultations} consultations): {', '.join(rule.bases)}"
+        for name, rule in library.policy.specialists.items()
+    )
+
+
+def _project_rules(agents_md: str) -> str:
+    heading = "The project's AGENTS.md follows. Keep to its conventions, within your role and scope."
+    return f"{heading}\n{marked('conventions', agents_md, AGENTS_MD_LIMIT)}"
