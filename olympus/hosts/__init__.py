@@ -1,0 +1,1 @@
+"""Where processes run. Adapters and checks reach processes only through a `Host`."""

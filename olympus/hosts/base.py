@@ -1,0 +1,98 @@
+"""The interface that the local machine and remote ones share."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import anyio
+from anyio.abc import ByteReceiveStream, ByteSendStream
+
+WORKER_MARK = "OLYMPUS_WORKER"
+"""In the environment of every process that a run starts."""
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Everything can be read, and only `writable` written. Where two paths nest, the inner one decides."""
+
+    writable: tuple[str, ...] = ()
+    readonly: tuple[str, ...] = ()
+
+    def opened(self, *paths: str) -> "Fence":
+        return replace(self, writable=(*self.writable, *paths))
+
+    def rules(self) -> dict[str, bool]:
+        """Whether each path is writable, outermost first."""
+        rules = dict.fromkeys(self.readonly, False) | dict.fromkeys(self.writable, True)
+        return dict(sorted(rules.items(), key=lambda rule: len(rule[0])))
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    cwd: str = "/"
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    """Laid over the host's environment; None takes a variable away. Never visible in argv."""
+    fence: Fence | None = None
+    """Enforced where the host `confines`."""
+
+
+class Process(Protocol):
+    @property
+    def stdin(self) -> ByteSendStream: ...
+
+    @property
+    def stdout(self) -> ByteReceiveStream: ...
+
+    @property
+    def stderr(self) -> ByteReceiveStream: ...
+
+    async def wait(self) -> int: ...
+
+
+class Host(Protocol):
+    name: str
+    home: str
+    scratch: str
+    """A private folder that outlives the run, for harnesses' session files and generated configuration."""
+
+    def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
+        """Leaving the block ends the process and all its descendants. So does the death of Olympus."""
+
+    async def confines(self) -> bool: ...
+
+    async def which(self, program: str) -> str | None: ...
+
+    async def getenv(self, name: str) -> str | None: ...
+
+    async def read_file(self, path: str) -> bytes | None: ...
+
+    async def write_file(self, path: str, content: bytes) -> None:
+        """Atomically, for the user's eyes only, with any missing folders."""
+
+    async def reach(self, port: int) -> int:
+        """The port on this machine's loopback that leads to `port` on the host's."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+
+async def run(host: Host, command: Command) -> Finished:
+    """For short commands with little output."""
+
+    async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
+        async for chunk in stream:
+            into += chunk
+
+    out, err = bytearray(), bytearray()
+    async with host.spawn(command) as process:
+        await process.stdin.aclose()
+        async with anyio.create_task_group() as group:
+            group.start_soon(collect, process.stdout, out)
+            group.start_soon(collect, process.stderr, err)
+        return Finished(await process.wait(), out.decode(errors="replace"), err.decode(errors="replace"))

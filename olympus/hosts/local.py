@@ -1,0 +1,128 @@
+"""This machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import cast
+
+import anyio
+
+from olympus.hosts.base import WORKER_MARK, Command, Fence, Process
+from olympus.hosts.bubblewrap import confined
+
+_KEEPER = str(Path(__file__).with_name("keeper.py"))
+# Where the `codex` extra keeps the programs that stand in for ones that are not installed.
+_BUNDLED = {"codex": "bin/codex", "bwrap": "codex-resources/bwrap"}
+
+
+class LocalHost:
+    name = "local"
+
+    def __init__(self, scratch: Path, *, held: tuple[int, ...] = (), confine: bool = True) -> None:
+        """`held` are locks that stay taken until the last process has ended, even after Olympus has."""
+        self.home, self.scratch = os.path.realpath(Path.home()), str(scratch)
+        self._held = held
+        self._bwrap: str | None = None
+        self._probed = not confine or sys.platform != "linux"
+        self._probing = anyio.Lock()
+
+    @asynccontextmanager
+    async def spawn(self, command: Command) -> AsyncIterator[Process]:
+        argv = list(command.argv)
+        if command.fence and await self.confines():
+            argv = confined(cast(str, self._bwrap), command.fence, command.cwd) + argv
+        env = {**os.environ, "PWD": command.cwd, **command.env, WORKER_MARK: os.urandom(8).hex()}
+        watched, lifeline = os.pipe()
+        with os.fdopen(lifeline, "wb") as line:
+            try:
+                with anyio.CancelScope(shield=True):
+                    process = await anyio.open_process(
+                        [
+                            sys.executable,
+                            "-I",
+                            "-S",
+                            _KEEPER,
+                            str(watched),
+                            sysconfig.get_path("platlib"),
+                            *argv,
+                        ],
+                        cwd=command.cwd,
+                        env={name: value for name, value in env.items() if value is not None},
+                        pass_fds=(watched, *self._held),
+                        start_new_session=True,
+                    )
+            finally:
+                os.close(watched)
+            try:
+                yield cast(Process, process)
+            finally:
+                line.close()
+                with anyio.CancelScope(shield=True):
+                    await process.aclose()
+
+    async def confines(self) -> bool:
+        async with self._probing:
+            if not self._probed:
+                self._bwrap, self._probed = await anyio.to_thread.run_sync(_working_bubblewrap), True
+        return self._bwrap is not None
+
+    async def which(self, program: str) -> str | None:
+        return shutil.which(os.path.expanduser(program)) or bundled(program)  # noqa: ASYNC240
+
+    async def getenv(self, name: str) -> str | None:
+        return os.environ.get(name)
+
+    async def read_file(self, path: str) -> bytes | None:
+        try:
+            return await anyio.Path(path).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    async def write_file(self, path: str, content: bytes) -> None:
+        await anyio.to_thread.run_sync(write_atomically, Path(path), content)
+
+    async def reach(self, port: int) -> int:
+        return port
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
+        file.write(content)
+    os.replace(file.name, path)
+
+
+def started_by_a_run() -> bool:
+    """A worker can clear its own environment, but not that of the processes above it."""
+    if WORKER_MARK in os.environ:
+        return True
+    import psutil
+
+    for ancestor in psutil.Process().parents():
+        try:
+            if WORKER_MARK in ancestor.environ():
+                return True
+        except (psutil.Error, OSError):
+            continue
+    return False
+
+
+def bundled(program: str) -> str | None:
+    spec = find_spec("codex_cli_bin") if program in _BUNDLED else None
+    return shutil.which(Path(spec.origin).parent / _BUNDLED[program]) if spec and spec.origin else None
+
+
+def _working_bubblewrap() -> str | None:
+    """Containers and hardened kernels have the program and refuse its namespaces."""
+    for bwrap in filter(None, (shutil.which("bwrap"), bundled("bwrap"))):
+        probe = [*confined(bwrap, Fence(), "/"), "/bin/sh", "-c", ":"]
+        if not subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
+            return bwrap
+    return None

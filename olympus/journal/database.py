@@ -1,0 +1,108 @@
+"""Appends and reads events."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import aiosqlite
+import anyio
+from tenacity import Retrying, retry_if_exception_message, stop_after_delay, wait_random
+
+from olympus.core.errors import UsageError
+from olympus.core.events import EVENT_TYPES, Entry, Event, RunStarted
+from olympus.journal.schema import migrate
+
+_BUSY_SECONDS = 30
+
+
+class RunRow(NamedTuple):
+    id: str
+    started_at: float
+    goal: str
+    status: str | None
+    """None where the run has not ended: it is running, or it was killed."""
+
+
+def decode(kind: str, body: str) -> Event:
+    return EVENT_TYPES[kind].model_validate_json(body)
+
+
+class Journal:
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._db = connection
+
+    async def append(self, run: str, seq: int, at: float, kind: str, body: str) -> None:
+        await self._db.execute_fetchall("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (run, seq, at, kind, body))
+
+    async def read(self, run: str, start: int = 0, edit: Callable[[str], str] = str) -> list[Entry]:
+        """`edit` sees each event's JSON before it is decoded."""
+        query = "SELECT seq, at, type, body FROM events WHERE run = ? AND seq >= ? ORDER BY seq"
+        rows = await self._db.execute_fetchall(query, (run, start))
+        return [Entry(seq, at, decode(kind, edit(body))) for seq, at, kind, body in rows]
+
+    async def started(self, run: str) -> RunStarted:
+        ((body,),) = await self._db.execute_fetchall("SELECT body FROM events WHERE run = ? AND seq = 0", (run,))
+        return RunStarted.model_validate_json(body)
+
+    async def runs(self) -> list[RunRow]:
+        """Newest first."""
+        rows = await self._db.execute_fetchall(
+            """SELECT run, at, substr(json_extract(body, '$.settings.goal.text'), 1, 400),
+                 (SELECT CASE type WHEN 'RunEnded' THEN json_extract(body, '$.status') END FROM events
+                  WHERE run = start.run AND type NOT IN ('DeliveryStarted', 'Delivered', 'DeliveryAbandoned', 'Undone')
+                  ORDER BY seq DESC LIMIT 1)
+               FROM events AS start WHERE seq = 0 ORDER BY at DESC"""
+        )
+        return [RunRow(*row) for row in rows]
+
+    async def find(self, prefix: str | None) -> str:
+        """The run whose id starts so, or the latest."""
+        query = "SELECT run FROM events WHERE seq = 0 AND instr(run, ?) = 1 ORDER BY at DESC LIMIT 2"
+        found = [str(row[0]) for row in await self._db.execute_fetchall(query, (prefix or "",))]
+        if not found and not prefix:
+            raise UsageError('This project has no runs yet. Start one: olympus run "your goal"')
+        if prefix and len(found) != 1:
+            raise UsageError(f"{'Several runs' if found else 'No runs'} match {prefix!r}. `olympus runs` lists them.")
+        return found[0]
+
+    async def cached_outcome(self, run: str) -> str | None:
+        query = "SELECT body FROM outcomes WHERE run = :run AND seq = (SELECT max(seq) FROM events WHERE run = :run)"
+        return next((str(row[0]) for row in await self._db.execute_fetchall(query, {"run": run})), None)
+
+    async def cache_outcome(self, run: str, seq: int, body: str) -> None:
+        await self._db.execute_fetchall("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", (run, seq, body))
+
+    async def forget(self, run: str) -> None:
+        for table in ("events", "outcomes"):
+            await self._db.execute_fetchall(f"DELETE FROM {table} WHERE run = ?", (run,))
+
+
+@asynccontextmanager
+async def open_journal(path: Path) -> AsyncIterator[Journal]:
+    connection = aiosqlite.Connection(lambda: _connect(path), iter_chunk_size=256)
+    with anyio.CancelScope(shield=True):
+        await connection
+    try:
+        yield Journal(connection)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await connection.close()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    try:
+        # SQLite does not wait for the lock that switching to WAL takes, which two first runs race for.
+        locked = retry_if_exception_message(match=".*locked")
+        patiently = Retrying(
+            retry=locked, wait=wait_random(0, 0.05), stop=stop_after_delay(_BUSY_SECONDS), reraise=True
+        )
+        patiently(connection.execute, "PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        migrate(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,1 @@
+"""Snapshots, private copies and delivery. These modules block; the runtime calls them in threads."""

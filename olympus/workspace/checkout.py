@@ -1,0 +1,91 @@
+"""Reads the user's working tree into the store, changing nothing of theirs."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from olympus.core.errors import UsageError
+from olympus.hosts.local import write_atomically
+from olympus.workspace.files import locked
+from olympus.workspace.git import Git
+from olympus.workspace.project import Project
+from olympus.workspace.store import Store, sort_by_kind, stage
+
+MOST_PLAIN_FILES = 100_000
+
+
+class Checkout:
+    def __init__(self, project: Project, litter: Sequence[str]) -> None:
+        self.project, self.store = project, Store(project.state / "store.git")
+        self._litter = litter
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keeps other runs from reading the checkout while this one writes to it."""
+        return locked(self.project.state / "checkout.lock")
+
+    def open(self) -> None:
+        """Creates the store, and has it ignore what the user's own git ignores."""
+        repository = self.project.repository
+        with self.exclusive():
+            self.store.create(repository.object_format if repository else "sha1")
+            rules = [path.read_bytes() for path in self._ignore_files() if path.is_file()]
+            write_atomically(self.store.path / "info/exclude", b"\n".join([*rules, "\n".join(self._litter).encode()]))
+
+    def snapshot(self) -> str:
+        with self.exclusive():
+            return self.read_tree()
+
+    def read_tree(self) -> str:
+        """For callers that hold `exclusive`. Submodules and nested repositories are read as plain files."""
+        index = self.project.state / "snapshot.index"
+        index.with_suffix(".index.lock").unlink(missing_ok=True)
+        git = self.store.git.on(index, self.project.root)
+        files = self._files(self.project.root, in_git=bool(self.project.repository))
+        if not self.project.repository and len(files) > MOST_PLAIN_FILES:
+            raise UsageError(
+                f"{self.project.root} has over {MOST_PLAIN_FILES:,} files and is not a git repository."
+                " Run `git init` there, or list what is no part of the project in .gitignore."
+            )
+        known = git.names("ls-files") if index.exists() else []
+        return stage(git, files, list(set(known).difference(files)))
+
+    def ignored(self) -> list[str]:
+        """Each ignored file, and each ignored folder as one entry."""
+        root = self.project.root
+        options = ("--ignored", "--exclude-standard", "--directory")
+        if not self.project.repository:
+            return [name.rstrip("/") for name in self.store.list_folder(root, *options)]
+        submodules = (
+            self.project.git.lookup("config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$")
+            if (root / ".gitmodules").exists()
+            else None
+        )
+        folders = ["", *(entry.partition("\n")[2] + "/" for entry in (submodules or "").split("\0") if entry)]
+        return [
+            folder + name.rstrip("/")
+            for folder in folders
+            if not folder or (root / folder / ".git").exists()
+            for name in Git.of_user(root / folder).names("ls-files", "--others", *options, *self.litter_options())
+        ]
+
+    def _files(self, folder: Path, *, in_git: bool) -> list[str]:
+        if in_git:
+            options = ("--cached", "--others", "--exclude-standard", *self.litter_options())
+            listed = Git.of_user(folder).names("ls-files", *options)
+        else:
+            listed = self.store.list_folder(folder, "--exclude-standard")
+        files, repositories = sort_by_kind(folder, listed)
+        for name in repositories:
+            files += [f"{name}/{path}" for path in self._files(folder / name, in_git=True)]
+        return files
+
+    def litter_options(self) -> list[str]:
+        return [f"--exclude={pattern}" for pattern in self._litter]
+
+    def _ignore_files(self) -> list[Path]:
+        if not self.project.repository:
+            return []
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        personal = self.project.git.lookup("config", "--path", "core.excludesFile") or default
+        return [self.project.root / personal, self.project.repository.common_dir / "info/exclude"]

@@ -1,0 +1,128 @@
+"""One private copy on disk. It outlives runs, so that the next one only has to bring it up to date."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from olympus.core import globs
+from olympus.hosts.local import write_atomically
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.files import is_folder, remove, try_lock
+from olympus.workspace.furnishing import Furnishing
+from olympus.workspace.git import GitError
+from olympus.workspace.history import History
+from olympus.workspace.mirror import Mirror
+from olympus.workspace.store import sort_by_kind, stage
+
+
+class Folder:
+    """What Olympus knows of a copy lies beside it, where no worker can write."""
+
+    def __init__(self, checkout: Checkout, name: str, lock: BinaryIO) -> None:
+        self.name, self._checkout, self._lock = name, checkout, lock
+        self.path = checkout.project.state / "copies" / name
+        self._index, self._claim = self.path.with_suffix(".index"), self.path.with_suffix(".task")
+        self._git = checkout.store.git.on(self._index, self.path)
+
+    @classmethod
+    def take(cls, checkout: Checkout, name: str) -> "Folder | None":
+        """None while another run has it. Work that a killed run left there is saved first."""
+        copies = checkout.project.state / "copies"
+        copies.mkdir(exist_ok=True)
+        if not (lock := try_lock(copies / f"{name}.lock")):
+            return None
+        folder = cls(checkout, name, lock)
+        folder._index.with_suffix(".index.lock").unlink(missing_ok=True)
+        try:
+            folder.salvage()
+        except (GitError, OSError):
+            # The work cannot be read now, so nobody may overwrite it.
+            lock.close()
+            return None
+        return folder
+
+    def release(self) -> None:
+        self._lock.close()
+
+    def claim(self, run: str, task: str) -> None:
+        """From here until `unclaim`, the files are work that the journal does not have yet."""
+        write_atomically(self._claim, f"{run} {task}".encode())
+
+    def unclaim(self) -> None:
+        self._claim.unlink(missing_ok=True)
+
+    def salvage(self) -> None:
+        if self._claim.exists() and self._index.exists() and is_folder(self.path):
+            run, task = self._claim.read_text(encoding="utf-8").split()
+            write_atomically(_salvage_file(self._checkout, run, task), self.capture().encode())
+        self.unclaim()
+
+    def discard(self) -> None:
+        for path in (self._index, self.path.with_suffix(".synced"), self.path):
+            remove(path)
+
+    def reset(self, tree: str, history: History, keep: Sequence[str] | None) -> None:
+        """Removes all else but the ignored entries in `keep`. None keeps everything that is ignored."""
+        try:
+            self._reset(tree, keep)
+        except GitError:
+            # A worker can leave a folder in a state that git will not touch, and nothing in it is needed.
+            self.discard()
+            self._reset(tree, keep)
+        history.write(self.path, self._index, tree)
+
+    def _reset(self, tree: str, keep: Sequence[str] | None) -> None:
+        new = not self._index.exists() or not is_folder(self.path)
+        if new:
+            self.discard()
+            self.path.mkdir()
+        self._git.run("read-tree", "--reset", "-u", tree)
+        if not new:
+            spared = ("-x", *(f"--exclude=/{_literal(name)}" for name in keep)) if keep is not None else ()
+            self._git.run("clean", "-ffdq", *spared)
+
+    def furnish(self, furnishing: Furnishing, checkpoint: Callable[[], None]) -> None:
+        if furnishing.carried:
+            Mirror(furnishing.root, self.path, self.path.with_suffix(".synced"), checkpoint).sync(furnishing.carried)
+
+    def capture(self) -> str:
+        """The tree of the files as they are now."""
+        touched = self._git.names("ls-files", "--modified", "--deleted", "--others", "--exclude-standard")
+        files = self._flatten("", touched)
+        return stage(self._git, files, list({name.rstrip("/") for name in touched}.difference(files)))
+
+    def _flatten(self, prefix: str, names: Sequence[str]) -> list[str]:
+        """A repository that the worker made inside the copy counts as its files."""
+        files, repositories = sort_by_kind(self.path / prefix, names)
+        found = [prefix + name for name in files]
+        for name in repositories:
+            inner = self._checkout.store.list_folder(self.path / prefix / name, "--exclude-standard")
+            found += self._flatten(f"{prefix}{name}/", inner)
+        return found
+
+    def ignored(self, scope: Sequence[str], unremarkable: Sequence[str]) -> list[str]:
+        """Ignored files that a scope names, which the writer may think were delivered."""
+        listed = self._git.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        entries = {name.rstrip("/") for name in listed if not globs.covers(unremarkable, name)}
+        inside = (name for name in scope if globs.is_exact(name) and globs.covers(entries, name))
+        named = {name for name in inside if os.path.lexists(self.path / name)}
+        return sorted(named | {entry for entry in entries if globs.covers(scope, entry)})
+
+
+def salvaged(checkout: Checkout, run: str, task: str) -> str | None:
+    """The tree that a task had reached when its run was cut off."""
+    for claim in (checkout.project.state / "copies").glob("*.task"):
+        if folder := Folder.take(checkout, claim.stem):
+            folder.release()
+    file = _salvage_file(checkout, run, task)
+    return file.read_text() if file.exists() else None
+
+
+def _salvage_file(checkout: Checkout, run: str, task: str) -> Path:
+    # In hex, since task ids may differ only in letter case.
+    return checkout.project.run_folder(run) / "salvage" / task.encode().hex()[:240]
+
+
+def _literal(name: str) -> str:
+    return "".join(f"\\{letter}" if letter in "\\*?[] " else letter for letter in name)

@@ -1,0 +1,81 @@
+"""Runs the git program."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from olympus.core.errors import OlympusError, UsageError
+
+# Set inside a git hook or alias, these would point every command at someone else's repository.
+LOCATION_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+)
+
+
+class GitError(OlympusError):
+    pass
+
+
+@cache
+def program() -> str:
+    if found := shutil.which("git"):
+        return found
+    raise UsageError("git is not installed, or not on PATH. Install git; Olympus keeps its snapshots with it.")
+
+
+class Git:
+    def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
+        self.cwd, self._env = cwd, dict(env)
+
+    @classmethod
+    def of_user(cls, cwd: Path) -> "Git":
+        """With the user's configuration, since it says what is ignored and who commits."""
+        env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+        return cls(cwd, env | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"})
+
+    @classmethod
+    def of_store(cls, store: Path) -> "Git":
+        """With no configuration but the store's, so that no filter, hook or attribute can act."""
+        quiet = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+        return cls(store.parent, {"GIT_DIR": str(store), "LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", **quiet})
+
+    def on(self, index: Path, folder: Path | None = None) -> "Git":
+        where = {"GIT_WORK_TREE": str(folder)} if folder else {}
+        return Git(folder or self.cwd, {**self._env, "GIT_INDEX_FILE": str(index), **where})
+
+    def attempt(self, *arguments: str | Path, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        argv = [program(), "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *arguments]
+        # In its own session, so that Ctrl-C reaches Olympus alone and cuts no step in half.
+        return subprocess.run(
+            argv,
+            cwd=self.cwd,
+            env=self._env,
+            input=stdin,
+            capture_output=True,
+            check=False,
+            start_new_session=True,
+        )
+
+    def run(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
+        done = self.attempt(*arguments, stdin=stdin)
+        if done.returncode:
+            raise GitError(f"git {arguments[0]} failed: {' '.join(os.fsdecode(done.stderr).split())[-600:]}")
+        return done.stdout
+
+    def line(self, *arguments: str | Path, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def lookup(self, *arguments: str | Path) -> str | None:
+        done = self.attempt(*arguments)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def names(self, command: str, *arguments: str | Path) -> list[str]:
+        return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
+
+
+def nul_separated(names: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\0" for name in names))

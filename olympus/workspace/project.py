@@ -1,0 +1,89 @@
+"""The user's checkout. Nothing here writes to it."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from olympus.core.errors import UsageError
+from olympus.workspace.git import Git
+
+
+@dataclass(frozen=True)
+class Repository:
+    git_dir: Path
+    common_dir: Path
+    """Where a linked worktree's objects and refs are."""
+    object_format: str
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    start: Path
+    """Where the user stands."""
+    repository: Repository | None
+    """None for a plain folder."""
+    state: Path
+    """Olympus's private folder for this project."""
+
+    @property
+    def git(self) -> Git:
+        return Git.of_user(self.root)
+
+    @property
+    def journal(self) -> Path:
+        return self.state / "journal.db"
+
+    def run_folder(self, run: str) -> Path:
+        return self.state / "runs" / run
+
+    def prepare(self) -> None:
+        for folder in (self.state.parent.parent, self.state.parent, self.state):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def head(self) -> str | None:
+        """The branch that is checked out, or the commit where HEAD is detached."""
+        return self.git.lookup("symbolic-ref", "-q", "HEAD") or self.commit() if self.repository else None
+
+    def commit(self) -> str | None:
+        return self.git.lookup("rev-parse", "-q", "--verify", "HEAD") if self.repository else None
+
+    def is_tracked(self, path: Path) -> bool:
+        # In any letter case and through links, or a repository could pass its file off as the user's own.
+        named = f":(icase,literal){path.relative_to(self.root)}"
+        return path.resolve() != path or bool(self.repository and self.git.run("ls-files", "--", named))
+
+
+def find_project(start: Path, state_home: Path) -> Project:
+    if not start.is_dir():
+        raise UsageError(f"{start} is not a folder. Give -C the project's folder.")
+    start, home = start.resolve(), Path.home().resolve()
+    if home.is_relative_to(start):
+        what = "your home folder" if start == home else "not a project"
+        raise UsageError(f"{start} is {what}. Change into a project's folder, or name one with -C.")
+    root, repository = _enclosing_repository(start, home) or (start, None)
+    if state_home.is_relative_to(root):
+        raise UsageError(f"Olympus's state ({state_home}) would be inside the project. Set OLYMPUS_HOME elsewhere.")
+    name = re.sub(r"[^A-Za-z0-9]+", "-", root.name)[:30]
+    key = f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:10]}".lstrip("-")
+    return Project(root, start, repository, state_home / "projects" / key)
+
+
+def _enclosing_repository(start: Path, home: Path) -> tuple[Path, Repository] | None:
+    git = Git.of_user(start)
+    asked = git.attempt(
+        "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"
+    )
+    if asked.returncode:
+        said = os.fsdecode(asked.stderr)
+        if "not a git repository (or any" in said:
+            return None
+        raise UsageError(f"git cannot work in {start}: {' '.join(said.removeprefix('fatal:').split())}")
+    top, git_dir, common_dir, object_format = os.fsdecode(asked.stdout).splitlines()
+    root = Path(top).resolve()
+    # A repository of dotfiles, or one that ignores this folder, is not this folder's project.
+    if home.is_relative_to(root) or (root != start and git.lookup("check-ignore", "-q", ".") is not None):
+        return None
+    return root, Repository(Path(git_dir), (start / common_dir).resolve(), object_format)

@@ -1,0 +1,161 @@
+"""Olympus's own git objects: every snapshot and every task's work, as trees of the exact bytes on disk.
+
+The store borrows nothing from the user's repository, so no rewrite or clean-up there can take work away.
+"""
+
+import os
+import posixpath
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from olympus.core.errors import Conflict
+from olympus.workspace.files import mode_of
+from olympus.workspace.git import Git, nul_separated
+
+RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+LINK = "120000"
+_CONFIG = "[gc]\nauto = 0\n[core]\nlooseCompression = 1\nquotePath = false\nignoreCase = false\n"
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+class Difference(NamedTuple):
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path, self.git = path, Git.of_store(path)
+
+    def create(self, object_format: str) -> None:
+        if (self.path / "info/attributes").exists():
+            return
+        self.git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+        with (self.path / "config").open("a") as config:
+            config.write(_CONFIG)
+        (self.path / "info").mkdir(exist_ok=True)
+        (self.path / "info/attributes").write_text(RAW_BYTES)
+
+    def differences(self, old: str, new: str) -> list[Difference]:
+        """A rename is a deletion and an addition, so both of its ends are judged."""
+        if old == new:
+            return []
+        fields = self.git.names("diff-tree", "-r", "--no-renames", old, new)
+        found = []
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_id, new_id, _ = header[1:].split()
+            sides = (Blob(mode, id) if int(mode) else None for mode, id in ((old_mode, old_id), (new_mode, new_id)))
+            found.append(Difference(path, *sides))
+        return found
+
+    def patch(self, old: str, new: str, *options: str) -> bytes:
+        return self.git.run("diff-tree", "-r", "-M", *(options or ["-p"]), old, new)
+
+    def read(self, blob: Blob) -> bytes:
+        return self.git.run("cat-file", "blob", blob.id)
+
+    def edit(self, tree: str, edits: Mapping[str, Blob | None]) -> str:
+        if not edits:
+            return tree
+        gone = Blob("0", "0" * len(tree))
+        lines = (f"{(blob or gone).mode} {(blob or gone).id}\t{path}" for path, blob in edits.items())
+        with self.scratch_index() as git:
+            git.run("read-tree", tree)
+            git.run("update-index", "-z", "--index-info", stdin=nul_separated(lines))
+            return git.line("write-tree", "--missing-ok")
+
+    def merge(self, base: str, ours: str, theirs: str, *, mark_conflicts: bool = False) -> str:
+        """`ours` with the change from `base` to `theirs`. With `mark_conflicts` it never raises Conflict."""
+        if base in (ours, theirs):
+            return theirs if base == ours else ours
+        our_changes = {change.path: change.new for change in self.differences(base, ours)}
+        edits: dict[str, Blob | None] = {}
+        conflicts = []
+        for path, old, new in self.differences(base, theirs):
+            edits[path] = new
+            if our_changes.get(path, new) != new:
+                edits[path], clean = self._merge_file(old, our_changes[path], new)
+                conflicts += [] if clean else [path]
+        conflicts += _file_against_folder(
+            {path for path, blob in our_changes.items() if blob and path not in edits},
+            {path for path, blob in edits.items() if blob},
+        )
+        if conflicts and not mark_conflicts:
+            raise Conflict("Both sides changed", conflicts)
+        return self.edit(ours, edits)
+
+    def _merge_file(self, base: Blob | None, ours: Blob | None, theirs: Blob | None) -> tuple[Blob | None, bool]:
+        if not ours or not theirs or LINK in (ours.mode, theirs.mode):
+            return theirs, False
+        mode = ours.mode if base and base.mode == theirs.mode else theirs.mode
+        if base and base.id in (ours.id, theirs.id):
+            return Blob(mode, theirs.id if base.id == ours.id else ours.id), True
+        with tempfile.TemporaryDirectory(dir=self.path) as folder:
+            sides = {"current": ours, "base": base, "yours": theirs}
+            for name, blob in sides.items():
+                Path(folder, name).write_bytes(self.read(blob) if blob else b"")
+            labels = (word for name in sides for word in ("-L", name))
+            merged = self.git.attempt("merge-file", "-p", *labels, *(Path(folder, name) for name in sides))
+        if not 0 <= merged.returncode < 128:  # Binary files.
+            return theirs, False
+        return Blob(mode, self.git.line("hash-object", "-w", "--stdin", stdin=merged.stdout)), not merged.returncode
+
+    @contextmanager
+    def scratch_index(self, folder: Path | None = None) -> Iterator[Git]:
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
+            yield self.git.on(Path(scratch, "index"), folder)
+
+    def list_folder(self, folder: Path, *options: str) -> list[str]:
+        """What git would see there as untracked. A nested repository is listed as `name/`."""
+        return self.git.on(self.path / "no-index", folder).names("ls-files", "--others", *options)
+
+
+def stage(git: Git, present: Sequence[str], gone: Sequence[str]) -> str:
+    """Updates an index from its folder, and returns the tree."""
+    if gone:
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(gone))
+    if present:
+        git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(present))
+    return git.line("write-tree")
+
+
+def sort_by_kind(root: Path, paths: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The files and links that are really there, and the folders that are repositories of their own."""
+
+    @cache
+    def is_real_folder(folder: str) -> bool:
+        return not folder or (is_real_folder(posixpath.dirname(folder)) and stat.S_ISDIR(mode_of(f"{root}/{folder}")))
+
+    files, repositories = [], []
+    for path in dict.fromkeys(path.rstrip("/") for path in paths):
+        mode = mode_of(f"{root}/{path}") if is_real_folder(path.rpartition("/")[0]) else 0
+        if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+            files.append(path)
+        elif stat.S_ISDIR(mode) and os.path.lexists(f"{root}/{path}/.git"):
+            repositories.append(path)
+    return files, repositories
+
+
+def parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _file_against_folder(ours: set[str], theirs: set[str]) -> list[str]:
+    return [
+        folder
+        for one, other in ((ours, theirs), (theirs, ours))
+        for path in one
+        for folder in parents(path)
+        if folder in other
+    ]

@@ -1,0 +1,94 @@
+"""What the project's own files say about it."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from olympus.core.library import Installer
+from olympus.core.text import encodable
+from olympus.workspace.store import parents
+
+_OVERVIEW_BYTES = 2500
+_MOST_READ = 200_000
+
+
+def read_inside(root: Path, name: str) -> str | None:
+    """Never through a link that leaves the project, which could hand a model any file of the user's."""
+    path = (root / name).resolve()
+    if not path.is_relative_to(root) or not path.is_file():
+        return None
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_MOST_READ)
+
+
+def overview(files: Sequence[str]) -> str:
+    """Every file of a small project; for a large one, folders with their sizes, as deep as fits."""
+    if sum(map(len, files)) + len(files) <= _OVERVIEW_BYTES:
+        return encodable("\n".join(files)) or "(none)"
+    for depth in (3, 2, 1):
+        groups = Counter(
+            "/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in (f.split("/", depth) for f in files)
+        )
+        text = "\n".join(f"{name} ({count} files)" if name.endswith("/") else name for name, count in groups.items())
+        if len(text) <= _OVERVIEW_BYTES:
+            return encodable(text)
+    return encodable(text[:_OVERVIEW_BYTES].rpartition("\n")[0]) + "\n[... clipped ...]"
+
+
+def usual_test_command(root: Path, files: Sequence[str]) -> str | None:
+    def text(name: str) -> str:
+        return read_inside(root, name) or ""
+
+    if re.search(r"^test\s*:(?!=)", text("Makefile"), re.M):
+        return "make test"
+    if _has_test_script(text("package.json")):
+        managers = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}
+        return f"{next((tool for lock, tool in managers.items() if lock in files), 'npm')} test"
+    by_manifest = {
+        "Cargo.toml": "cargo test",
+        "go.mod": "go test ./...",
+        "gradlew": "./gradlew test",
+        "pom.xml": "mvn -q test",
+        "mix.exs": "mix test",
+        "pubspec.yaml": "flutter test" if "flutter:" in text("pubspec.yaml") else "dart test",
+        ".rspec": "bundle exec rspec",
+    }
+    if command := next((command for manifest, command in by_manifest.items() if manifest in files), None):
+        return command
+    tests = [name for name in files if re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", name)]
+    declared = "pytest" in text("pyproject.toml") + text("setup.cfg") + text("tox.ini") + text("pytest.ini")
+    if tests and not declared and "import unittest" in text(tests[0]):
+        folder = posixpath.dirname(tests[0])
+        return "python3 -m unittest" + (f" discover -s {shlex.quote(encodable(folder))}" if folder else "")
+    return "python3 -m pytest -q" if tests else None
+
+
+def _has_test_script(package: str) -> bool:
+    try:
+        return "no test specified" not in json.loads(package)["scripts"]["test"]
+    except (ValueError, LookupError, TypeError):
+        return False
+
+
+def install_commands(copy: Path, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
+    """Each folder and command that brings dependencies in line with the changed manifests."""
+    found: dict[tuple[str, str], None] = {}
+    for path in changed:
+        candidates = (
+            (folder, installer)
+            for installer in installers
+            if (copy / path).is_file() and any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers)
+            for folder in (*parents(path), ".")
+            if (copy / folder / installer.marker).exists()
+        )
+        for folder, installer in candidates:
+            trigger = f"./{posixpath.relpath(path, folder)}"
+            names = {"trigger": shlex.quote(trigger), "folder": shlex.quote(posixpath.dirname(trigger))}
+            found[folder, installer.command.format(**names)] = None
+            break
+    return list(found)
