@@ -1,0 +1,1 @@
+"""Each harness's protocol behind one small interface. Their manifests are in the top-level `adapters/`."""

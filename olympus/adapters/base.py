@@ -1,0 +1,144 @@
+"""What the runtime asks of a harness, and the one vocabulary in which it answers."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from anyio.abc import TaskGroup
+
+from olympus.core.library import Manifest, Role
+from olympus.core.records import Usage
+from olympus.hosts.base import Fence, Host
+
+Failure = Literal[
+    "auth",
+    "rate_limit",
+    "quota",
+    "unknown_model",
+    "context_overflow",
+    "output_limit",
+    "refusal",
+    "transport",
+    "crash",
+    "session_lost",
+]
+
+
+class HarnessError(Exception):
+    def __init__(self, kind: Failure, message: str) -> None:
+        super().__init__(message)
+        self.kind: Failure = kind
+
+
+def http_failure(status: int | None) -> Failure:
+    kinds: dict[int | None, Failure] = {
+        401: "auth",
+        403: "auth",
+        402: "quota",
+        404: "unknown_model",
+        429: "rate_limit",
+    }
+    return kinds.get(status, "transport")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """An OpenAI-compatible gateway that every role is sent to."""
+
+    url: str
+    key: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an adapter is built from. Building it starts nothing."""
+
+    manifest: Manifest
+    argv: tuple[str, ...]
+    """The harness's command, with its program found on the host."""
+    host: Host
+    group: TaskGroup
+    """Owns the adapter's background tasks. Cancelling it must end the harness's processes."""
+    gateway: Endpoint | None
+    model_keys: tuple[str, ...]
+    """Variables that the harness may need and a worker's shell must not get."""
+    warn: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Status:
+    version: str
+    logged_in: bool
+    """Whether credentials are present, which says nothing of their validity."""
+
+
+@dataclass(frozen=True)
+class SessionSpec:
+    role: Role
+    instructions: str
+    """Added to the harness's own where `role.codes`, and in their place otherwise. Has the project's AGENTS.md."""
+    cwd: str
+    fence: Fence | None
+    """What the session's tools may write. None is for Aegis, who is not confined."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """For the session's shell: it makes the project's tools use this copy."""
+    model: str | None = None
+    effort: str | None = None
+    resume: str | None = None
+    """A session id, perhaps from another process. If it is gone, `open` fails with `session_lost`."""
+
+
+@dataclass(frozen=True)
+class ToolBegan:
+    call: str
+    name: str
+    detail: str
+    """The command or the arguments."""
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    call: str
+    ok: bool
+    result: str
+    polling: bool = False
+    """It only waited on a live command, which is no repetition."""
+
+
+@dataclass(frozen=True)
+class Alive:
+    """Any other sign that the model is at work."""
+
+
+Signal = ToolBegan | ToolFinished | Usage | Alive
+"""A `Usage` is an increment, never a running total."""
+Observer = Callable[[Signal], Awaitable[None]]
+
+
+class Session(Protocol):
+    id: str
+    model: str | None
+    effort: str | None
+    provider: str
+
+    async def send(self, turn: str, text: str, observe: Observer) -> str:
+        """Runs one turn and returns the final reply, which may be empty. Raises HarnessError.
+
+        `turn` is a new UUID. If `observe` raises or the call is cancelled, the runtime calls `close`.
+        """
+
+    async def recall(self, turn: str) -> str | None:
+        """The reply of a turn that the harness is known to have finished, without a model call."""
+
+    async def close(self) -> None:
+        """Interrupts any running turn and ends the commands that the session left. It can be opened again."""
+
+
+class Harness(Protocol):
+    def __init__(self, setup: Setup) -> None: ...
+
+    async def status(self) -> Status:
+        """Makes no model call. Starts the harness, where one process serves all sessions."""
+
+    async def open(self, spec: SessionSpec) -> Session:
+        """Starts the harness again if it has died."""

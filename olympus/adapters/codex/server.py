@@ -1,0 +1,126 @@
+"""Keeps the app-server running and routes its messages to threads."""
+
+import re
+import sys
+
+import anyio
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
+
+from olympus import __version__
+from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.codex.settings import KEY_VARIABLE, own_provider, thread_settings
+from olympus.adapters.codex.thread import Thread
+from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
+from olympus.hosts.base import Command
+
+# A command's output arrives once more, bounded, when it ends.
+_UNWANTED = (
+    *("item/commandExecution/outputDelta", "item/fileChange/outputDelta", "turn/diff/updated"),
+    *("thread/started", "thread/status/changed", "thread/readState/changed", "account/rateLimits/updated"),
+)
+
+
+class _Server:
+    """One life of the process."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self.rpc = JsonRpc(setup, self._route)
+        self.threads: dict[str, Mailbox] = {}
+        self.version = ""
+        self.user_config: Message = {}
+        self.provider: Message | None = None
+        """Ours, where the user's own configuration is not what leads to the model."""
+        self.logged_in = True
+
+    async def start(self) -> None:
+        env = {KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {}
+        await self.rpc.start(Command([*self._setup.argv, "app-server"], env=env))
+        capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED}
+        client = {"name": "olympus", "version": __version__}
+        hello = await self.rpc.call("initialize", {"clientInfo": client, "capabilities": capabilities}, 30)
+        self.version = "".join(re.findall(r"^[^/]*/(\S+)", hello["userAgent"]))
+        await self.rpc.notify("initialized", {})
+        self.user_config = (await self.rpc.call("config/read", {}))["config"]
+        if gateway := self._setup.gateway:
+            self.provider = own_provider("gateway", gateway.url, KEY_VARIABLE if gateway.key else None)
+        else:
+            await self._find_login()
+
+    async def _find_login(self) -> None:
+        config, host = self.user_config, self._setup.host
+        # For a custom provider Codex reports no need of a login, even when its key is missing.
+        if variable := (config.get("model_providers") or {}).get(config.get("model_provider"), {}).get("env_key"):
+            self.logged_in = bool(await host.getenv(variable))
+            return
+        login = await self.rpc.call("account/read", {})
+        if login["account"] or not login["requiresOpenaiAuth"]:
+            return
+        # The app-server ignores a key in the environment, and logging in with it would store it.
+        keys = [name for name in ("CODEX_API_KEY", "OPENAI_API_KEY") if await host.getenv(name)]
+        self.logged_in = bool(keys)
+        if keys:
+            self.provider = own_provider(
+                "openai", config.get("openai_base_url") or "https://api.openai.com/v1", keys[0]
+            )
+
+    def _route(self, message: Message | HarnessError) -> None:
+        if isinstance(message, HarnessError):
+            for mailbox in self.threads.values():
+                mailbox.put(message)
+        elif "id" in message:
+            self.rpc.answer(message)
+        elif message.get("method") == "configWarning" and "session-flags" in message["params"]["summary"]:
+            # A restriction that this version does not know is otherwise dropped in silence.
+            self._setup.warn(" ".join(message["params"]["summary"].split()))
+        elif thread := self.threads.get((message.get("params") or {}).get("threadId", "")):
+            thread.put(message)
+
+
+class Codex:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._server: _Server | None = None
+        self._starting = anyio.Lock()
+
+    async def status(self) -> Status:
+        server = await self._running()
+        return Status(server.version, server.logged_in)
+
+    async def open(self, spec: SessionSpec) -> Thread:
+        server = await self._running()
+        sandboxed = sys.platform == "darwin" or await self._setup.host.confines()
+        settings = thread_settings(spec, self._setup, server.user_config, server.provider, sandboxed=sandboxed)
+        if spec.resume:
+            try:
+                opened = await server.rpc.call(
+                    "thread/resume", settings | {"threadId": spec.resume, "excludeTurns": True}
+                )
+            except RpcError as error:
+                raise HarnessError("session_lost", str(error)) from None
+        else:
+            no_tools: Message = {"environments": []} if spec.role.access == "none" else {}
+            opened = await server.rpc.call("thread/start", settings | no_tools)
+        provider = server.provider["name"] if server.provider else opened["modelProvider"]
+        return Thread(server.rpc, server.threads, opened, spec, provider)
+
+    async def _running(self) -> _Server:
+        async with self._starting:
+            if not self._server or self._server.rpc.failure:
+                # Processes that share a Codex home can lose a race for its database as they start.
+                crashed = retry_if_exception_type(HarnessError)
+                again = AsyncRetrying(
+                    retry=crashed, stop=stop_after_attempt(3), wait=wait_random(0.1, 0.5), reraise=True
+                )
+                self._server = await again.wraps(self._start)()
+            return self._server
+
+    async def _start(self) -> _Server:
+        server = _Server(self._setup)
+        try:
+            await server.start()
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await server.rpc.stop()
+            raise
+        return server

@@ -1,0 +1,83 @@
+"""The settings of one thread. They are sent with it, so the user's Codex configuration is never touched."""
+
+from olympus.adapters.base import SessionSpec, Setup
+from olympus.adapters.wire import Message
+
+KEY_VARIABLE = "OLYMPUS_API_KEY"
+
+# Sub-agents, hidden model calls, and tools that no role needs.
+_OFF = (
+    *("agents.enabled", "skills.include_instructions", "skills.bundled.enabled"),
+    *("tools.update_plan.enabled", "tools.experimental_request_user_input.enabled"),
+    *(
+        "features.apps",
+        "features.goals",
+        "features.image_generation",
+        "features.memories",
+        "features.plugins",
+    ),
+    *("features.shell_snapshot", "features.sleep_tool", "features.tool_suggest", "features.view_image"),
+    "features.unbounded_connection_retries",
+    # A login shell would rebuild PATH from the user's profile, and lead back to the checkout's tools.
+    "allow_login_shell",
+)
+_OFF_WITHOUT_ACCESS = (
+    "features.shell_tool",
+    "include_environment_context",
+    "include_permissions_instructions",
+)
+# Codex guards these names in a writable folder by mounting over them, which leaves them behind as litter.
+_GUARDED = (".git", ".codex", ".agents", ".aws")
+
+
+def own_provider(name: str, url: str, key_variable: str | None) -> Message:
+    # By default Codex tries a failing server 30 times.
+    provider = {
+        "name": name,
+        "base_url": url,
+        "wire_api": "responses",
+        "request_max_retries": 1,
+        "stream_max_retries": 2,
+    }
+    return provider | ({"env_key": key_variable} if key_variable else {})
+
+
+def thread_settings(
+    spec: SessionSpec, setup: Setup, user_config: Message, provider: Message | None, *, sandboxed: bool
+) -> Message:
+    config: Message = dict.fromkeys(_OFF + (_OFF_WITHOUT_ACCESS if spec.role.access == "none" else ()), False)
+    config |= {
+        "notify": [],
+        "mcp_servers": {name: {"enabled": False} for name in user_config.get("mcp_servers") or ()},
+        # Otherwise Codex saves trust in the user's config.toml and runs what the project's own .codex names.
+        "projects": {spec.cwd: {"trust_level": "untrusted"}},
+        "shell_environment_policy.set": dict(spec.env),
+        "shell_environment_policy.exclude": _hidden_variables(setup, user_config),
+    }
+    if not spec.role.web:
+        config["web_search"] = "disabled"
+    settings: Message = {"cwd": spec.cwd, "model": spec.model, "approvalPolicy": "never", "config": config}
+    settings["developerInstructions" if spec.role.codes else "baseInstructions"] = spec.instructions
+    if provider:
+        settings["modelProvider"], config["model_providers.olympus"] = "olympus", provider
+    if not spec.fence or (not sandboxed and spec.role.access != "none"):
+        return settings | {"sandbox": "danger-full-access"}
+    rules = spec.fence.rules()
+    if rules.get(spec.cwd):
+        rules = {f"{spec.cwd}/{name}": True for name in _GUARDED} | rules
+    config["default_permissions"] = "olympus"
+    config["permissions.olympus"] = {
+        "filesystem": {":root": "read"} | {path: "write" if writable else "read" for path, writable in rules.items()},
+        "network": {"enabled": spec.role.access in ("shell", "write")},
+    }
+    return settings
+
+
+def _hidden_variables(setup: Setup, user_config: Message) -> list[str]:
+    providers = (user_config.get("model_providers") or {}).values()
+    already = (user_config.get("shell_environment_policy") or {}).get("exclude") or ()
+    return [
+        *setup.model_keys,
+        *already,
+        *(provider["env_key"] for provider in providers if provider.get("env_key")),
+    ]

@@ -1,0 +1,135 @@
+"""One Codex thread, as a session."""
+
+import json
+from contextlib import suppress
+
+from olympus.adapters.base import (
+    Alive,
+    Failure,
+    HarnessError,
+    Observer,
+    SessionSpec,
+    Signal,
+    ToolBegan,
+    ToolFinished,
+    http_failure,
+)
+from olympus.adapters.wire import JsonRpc, Mailbox, Message
+from olympus.core.records import Usage
+
+_TOOLS = {"commandExecution": "shell", "fileChange": "edit", "webSearch": "web_search", "mcpToolCall": "mcp"}
+_FAILURES: dict[str, Failure] = {
+    "unauthorized": "auth",
+    "rateLimitExceeded": "rate_limit",
+    "serverOverloaded": "rate_limit",
+    "usageLimitExceeded": "quota",
+    "sessionBudgetExceeded": "quota",
+    "apiKeySpendLimitExceeded": "quota",
+    "projectSpendLimitExceeded": "quota",
+    "organizationSpendLimitExceeded": "quota",
+    "modelNotFound": "unknown_model",
+    "contextWindowExceeded": "context_overflow",
+    "cyberPolicy": "refusal",
+    "bioPolicy": "refusal",
+    "misalignmentPolicyViolation": "refusal",
+    "inferenceHookDenied": "refusal",
+}
+
+
+class Thread:
+    def __init__(
+        self, rpc: JsonRpc, threads: dict[str, Mailbox], opened: Message, spec: SessionSpec, provider: str
+    ) -> None:
+        self.id: str = opened["thread"]["id"]
+        self.model: str | None = opened["model"]
+        self.effort: str | None = spec.effort or opened.get("reasoningEffort")
+        self.provider = provider
+        self._rpc, self._threads, self._spec = rpc, threads, spec
+        self._mailbox = threads[self.id] = Mailbox()
+        self._running: str | None = None
+        self._total: Message = {}
+
+    async def send(self, turn: str, text: str, observe: Observer) -> str:
+        params: Message = {
+            "threadId": self.id,
+            "clientUserMessageId": turn,
+            "input": [{"type": "text", "text": text}],
+        }
+        params |= {"effort": self._spec.effort} if self._spec.effort else {}
+        params |= {"environments": []} if self._spec.role.access == "none" else {}
+        self._running = (await self._rpc.call("turn/start", params))["turn"]["id"]
+        while True:
+            message = await self._mailbox.get()
+            method, event = message["method"], message["params"]
+            if (event.get("turnId") or event.get("turn", {}).get("id")) != self._running:
+                # Resuming replays the usage so far, under an earlier turn.
+                self._total = event.get("tokenUsage", {}).get("total", self._total)
+            elif method == "turn/completed":
+                self._running = None
+                return _reply(event["turn"])
+            elif method == "error" and event.get("willRetry") and _failure(event["error"]).kind == "rate_limit":
+                # Codex would sleep for as long as Retry-After says. Waiting is the runtime's decision.
+                raise _failure(event["error"])
+            else:
+                await observe(self._signal(method, event))
+
+    async def recall(self, turn: str) -> str | None:
+        for past in (await self._rpc.call("thread/turns/list", {"threadId": self.id, "limit": 1}))["data"]:
+            if past["status"] == "completed" and any(item.get("clientId") == turn for item in past["items"]):
+                return _reply(past)
+        return None
+
+    async def close(self) -> None:
+        self._threads.pop(self.id, None)
+        thread = {"threadId": self.id}
+        calls = [("turn/interrupt", thread | {"turnId": self._running})] if self._running else []
+        # Neither an interrupt nor the end of a turn stops the commands that it started.
+        for method, params in (
+            *calls,
+            ("thread/backgroundTerminals/clean", thread),
+            ("thread/unsubscribe", thread),
+        ):
+            with suppress(HarnessError):
+                await self._rpc.call(method, params, 10)
+
+    def _signal(self, method: str, event: Message) -> Signal:
+        if method == "thread/tokenUsage/updated" and event["tokenUsage"]["total"] != self._total:
+            self._total, last = event["tokenUsage"]["total"], event["tokenUsage"]["last"]
+            return Usage(
+                input_tokens=last["inputTokens"],
+                cached_tokens=last["cachedInputTokens"],
+                output_tokens=last["outputTokens"],
+            )
+        item = event.get("item") or {}
+        if not (tool := _TOOLS.get(item.get("type", ""))):
+            return Alive()
+        if method == "item/started":
+            return ToolBegan(item["id"], tool, _detail(item))
+        ok = item.get("status", "completed") == "completed" and not item.get("exitCode")
+        return ToolFinished(item["id"], ok, f"{item.get('exitCode')}\n{item.get('aggregatedOutput') or ''}")
+
+
+def _detail(item: Message) -> str:
+    if actions := item.get("commandActions"):
+        return str(actions[0]["command"] if len(actions) == 1 else item["command"])
+    if changes := item.get("changes"):
+        return "\n".join([*(change["path"] for change in changes), *(change["diff"] for change in changes)])
+    return str(item.get("command") or item.get("query") or json.dumps(item.get("arguments")))
+
+
+def _reply(turn: Message) -> str:
+    if turn["status"] != "completed":
+        raise _failure(turn.get("error") or {"message": f"The turn was {turn['status']}."})
+    return str(next((item["text"] for item in reversed(turn["items"]) if item["type"] == "agentMessage"), ""))
+
+
+def _failure(error: Message) -> HarnessError:
+    info, text = (
+        error.get("codexErrorInfo"),
+        " ".join(filter(None, (error["message"], error.get("additionalDetails")))),
+    )
+    if isinstance(info, dict):
+        return HarnessError(http_failure(next(iter(info.values())).get("httpStatusCode")), text)
+    if "Incomplete response" in text:
+        return HarnessError("refusal" if "content_filter" in text else "output_limit", text)
+    return HarnessError(_FAILURES.get(info or "", "transport"), text)

@@ -1,0 +1,33 @@
+"""Tests a gateway before any model is called."""
+
+import http.client
+import urllib.error
+import urllib.request
+
+from olympus.adapters.base import Endpoint
+from olympus.core.errors import UsageError
+
+_SECONDS = 5
+
+
+def check_gateway(gateway: Endpoint, key_variable: str) -> None:
+    """Only reachability and the key count: many gateways list fewer models than they serve, or none."""
+    if not gateway.url.startswith(("http://", "https://")):
+        raise UsageError(f"The gateway's address must start with http:// or https://, not {gateway.url!r}.")
+    if gateway.key and not (gateway.key.isascii() and gateway.key.isprintable()):
+        raise UsageError(f"{key_variable} has characters that no key has. Set it again.")
+    try:
+        request = urllib.request.Request(f"{gateway.url}/models", headers={"User-Agent": "olympus"})
+        if gateway.key:
+            request.add_unredirected_header("Authorization", f"Bearer {gateway.key}")
+        urllib.request.urlopen(request, timeout=_SECONDS).close()
+    except urllib.error.HTTPError as error:
+        error.close()
+        if error.code in (401, 403):
+            problem = "rejected the key" if gateway.key else "wants a key"
+            raise UsageError(f"The gateway at {gateway.url} {problem}. Set {key_variable} to a valid one.") from None
+        if error.code >= 500 and error.code != 501:
+            raise UsageError(f"The gateway at {gateway.url} answers HTTP {error.code}. Check that it is up.") from None
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        raise UsageError(f"Cannot reach the gateway at {gateway.url} ({cause}). Start it, or fix --base-url.") from None
