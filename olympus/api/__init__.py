@@ -1,0 +1,1 @@
+"""What the command line is built on: driving runs, and reading what they left."""

@@ -1,0 +1,164 @@
+"""Starts and resumes runs."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from olympus.api.history import History, open_history
+from olympus.config.files import project_folder
+from olympus.config.layers import load_config
+from olympus.config.library import load_library
+from olympus.core import events as ev
+from olympus.core.config import Config
+from olympus.core.errors import UsageError
+from olympus.core.goal import read_goal
+from olympus.core.library import Library
+from olympus.core.records import Check, Settings
+from olympus.core.secrets import Secrets
+from olympus.core.state import State
+from olympus.core.text import encodable
+from olympus.gates import approval
+from olympus.hosts.local import started_by_a_run
+from olympus.runtime.crew import model_keys
+from olympus.runtime.launch import Launch, lock_run
+from olympus.runtime.ledger import Ledger, Listener
+from olympus.runtime.run import Asker
+from olympus.views.outcome import Outcome
+from olympus.workspace import branch
+from olympus.workspace.files import remove
+from olympus.workspace.project import Project
+
+
+@dataclass(frozen=True)
+class Request:
+    goal: str
+    directory: Path | str = "."
+    checks: Sequence[str] = ()
+    criteria: Sequence[str] = ()
+    avoid: Sequence[str] = ()
+    branch: str | None = None
+    in_place: bool = False
+    options: Mapping[str, object] = field(default_factory=dict)
+    """The settings that have a flag, such as `model` and `max_tokens`."""
+    may_maintain: bool = False
+    """True only where the user typed the goal on their own command line or chat line."""
+
+
+@dataclass(frozen=True)
+class Hooks:
+    listeners: Sequence[Listener] = ()
+    asker: Asker | None = None
+    """Without one, a question ends the run as `waiting`."""
+    stop: anyio.Event | None = None
+    """Setting it ends the run so that it can be resumed."""
+
+
+async def start(request: Request, hooks: Hooks) -> Outcome:
+    _refuse_nesting()
+    async with open_history(request.directory) as history:
+        project = history.project
+        library = project_library(project)
+        settings = _settings(request, project, library)
+        run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+        ledger = Ledger(run, history.journal, _secrets(settings.config, library), hooks.listeners)
+        with await lock_run(project, run) as lock:
+            try:
+                await Launch(ledger, settings, library, project, lock).go(None, hooks.asker, hooks.stop)
+            except UsageError:
+                remove(project.run_folder(run))
+                raise
+            return await history.outcome(run)
+
+
+async def resume(
+    run: str | None,
+    hooks: Hooks,
+    *,
+    directory: Path | str = ".",
+    answer: str | None = None,
+    approve: bool | None = None,
+) -> Outcome:
+    _refuse_nesting()
+    async with open_history(directory) as history:
+        project, run = history.project, await history.journal.find(run)
+        library = project_library(project)
+        with await lock_run(project, run) as lock:
+            ledger = await load_ledger(history, run, library, hooks.listeners)
+            state = ledger.state
+            first = _resuming(state, answer, approve)
+            if not (state.ending and state.ending.status in ("complete", "answered")):
+                await Launch(ledger, state.settings, library, project, lock).go(first, hooks.asker, hooks.stop)
+            return await history.outcome(run)
+
+
+def project_library(project: Project) -> Library:
+    return load_library(project_folder(project.start, project.root))
+
+
+async def load_ledger(history: History, run: str, library: Library, listeners: Sequence[Listener] = ()) -> Ledger:
+    """The caller holds the run's lock."""
+    config = (await history.journal.started(run)).settings.config
+    ledger = Ledger(run, history.journal, _secrets(config, library), listeners)
+    await ledger.load()
+    return ledger
+
+
+def _refuse_nesting() -> None:
+    if started_by_a_run():
+        raise UsageError("[acyclic] A worker or a check of an Olympus run cannot start another. Only Kael delegates.")
+
+
+def _secrets(config: Config, library: Library) -> Secrets:
+    return Secrets(os.environ, model_keys(config, library))
+
+
+def _settings(request: Request, project: Project, library: Library) -> Settings:
+    goal = read_goal(request.goal, library.templates, may_maintain=request.may_maintain)
+    folder = project_folder(project.start, project.root)
+    config = load_config(folder, request.options, library, project.is_tracked).config
+    in_place = request.in_place or goal.maintenance
+    if request.branch is not None:
+        if in_place:
+            raise UsageError("--branch cannot go with work in the real checkout. Leave one of the two out.")
+        branch.check_name(project, request.branch)
+    if any(not command.strip() for command in request.checks):
+        raise UsageError("A --check is empty, so it could never fail. Give it a command.")
+    here, beside_config = (
+        encodable(str(p.relative_to(project.root))) for p in (project.start, folder.parent if folder else project.root)
+    )
+    checks = {command: Check(command=command, by="user", cwd=here) for command in map(encodable, request.checks)}
+    for command in config.checks:
+        checks.setdefault(command, Check(command=command, by="config", cwd=beside_config))
+    return Settings(
+        goal=goal,
+        config=config,
+        checks=tuple(checks.values()),
+        criteria=tuple(map(encodable, request.criteria)),
+        avoid=tuple(map(encodable, request.avoid)),
+        branch=request.branch,
+        in_place=in_place,
+        cwd=here,
+    )
+
+
+def _resuming(state: State, answer: str | None, approve: bool | None) -> list[ev.Event]:
+    question = state.question
+    if answer is None and approve is None:
+        return [ev.RunResumed()]
+    if question and question.approves:
+        if approve is None:
+            raise UsageError("This run waits for an approval. Pass --approve or --reject.")
+        return [ev.RunResumed(), ev.Answered(approved=approve)]
+    if question:
+        if not answer or not answer.strip():
+            raise UsageError('This run waits for an answer. Pass --answer "...".')
+        return [ev.RunResumed(), ev.Answered(text=encodable(answer))]
+    if approve and state.liftable:
+        return [ev.RunResumed(lifted=tuple(sorted(state.liftable)))]
+    if approve is not None and (cut_off := approval.unknown_outcome(state)):
+        return [ev.RunResumed(), ev.Asked(question=cut_off), ev.Answered(approved=approve)]
+    raise UsageError("This run has no open question and no limit to renew. Use `olympus resume` alone.")

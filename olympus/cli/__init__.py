@@ -1,0 +1,43 @@
+"""The command line. Each command imports its own code, so that `--help` loads almost nothing."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from olympus.cli.parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        import anyio
+
+        module, _, function = arguments.handler.partition(":")
+        code: int = anyio.run(getattr(import_module(f"olympus.cli.{module}"), function), arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        return _complain(error)
+    return code
+
+
+def _complain(raised: Exception) -> int:
+    import sqlite3
+
+    from olympus.core.errors import OlympusError, leaves
+    from olympus.core.secrets import Secrets
+    from olympus.core.text import printable
+
+    error = leaves(raised)[0]
+    expected = isinstance(error, OlympusError | OSError | sqlite3.Error)
+    if not expected and os.environ.get("OLYMPUS_DEBUG"):
+        raise raised
+    message = str(error) if expected else f"A fault in Olympus itself: {error!r}. OLYMPUS_DEBUG=1 shows where."
+    print(f"olympus: {printable(Secrets(os.environ).hide(message))}", file=sys.stderr)
+    return error.exit_code if isinstance(error, OlympusError) else 1

@@ -1,0 +1,77 @@
+"""Every command and flag. A handler is `module:function` in this package."""
+
+from argparse import ArgumentParser
+
+from olympus import __version__
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="olympus",
+        description="Give Olympus a goal. It returns a change that it has checked itself, or says why not.",
+    )
+    parser.add_argument("--version", action="version", version=f"olympus {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str, *, of_a_run: bool = False, json: bool = False) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sub.set_defaults(handler=handler)
+        if of_a_run:
+            sub.add_argument("run", nargs="?", metavar="RUN", help="a run's id or its start (default: the latest)")
+        if json:
+            sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        sub.add_argument("-C", dest="directory", default=".", metavar="DIR", help="the project's folder")
+        return sub
+
+    run = command("run", "drive:run", "work toward a goal and deliver a verified change", json=True)
+    run.add_argument("goal", metavar="GOAL", help="what you want, or - to read it from standard input")
+    _add_run_flags(run)
+    run.add_argument("--branch", metavar="NAME", help="deliver as a commit on a new branch")
+    run.add_argument(
+        "--in-place",
+        action="store_true",
+        help="work in the checkout itself, for projects that cannot be copied",
+    )
+
+    maintain = command("maintain", "drive:maintain", "have Aegis do a task in the real checkout, unconfined", json=True)
+    maintain.add_argument("goal", metavar="TASK")
+    maintain.set_defaults(branch=None, in_place=True)
+    _add_run_flags(maintain)
+
+    resume = command("resume", "drive:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
+    reply = resume.add_mutually_exclusive_group()
+    reply.add_argument("--answer", metavar="TEXT", help="answer Kael's question")
+    reply.add_argument("--approve", action="store_const", const=True, help="say yes, or renew a spent limit")
+    reply.add_argument("--reject", dest="approve", action="store_const", const=False, help="say no, for good")
+
+    command("runs", "review:runs", "list this project's runs", json=True)
+    command("show", "review:show", "show a run's outcome", of_a_run=True, json=True)
+    diff = command("diff", "work:diff", "print a run's change as a patch", of_a_run=True)
+    apply = command("apply", "work:apply", "write a run's work to the checkout, verified or not", of_a_run=True)
+    for sub in (diff, apply):
+        sub.add_argument("--task", metavar="ID", help="only this task's work, even if it was dropped")
+    command("undo", "work:undo", "take a delivery back, sparing later edits", of_a_run=True)
+
+    command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
+    return parser
+
+
+def _add_run_flags(sub: ArgumentParser) -> None:
+    for flag, metavar, summary in (
+        ("--check", "CMD", "a command that must pass; may be repeated"),
+        ("--criterion", "TEXT", "what success requires; may be repeated"),
+        ("--avoid", "TEXT", "what must not happen; may be repeated"),
+    ):
+        sub.add_argument(flag, action="append", default=[], metavar=metavar, help=summary)
+    for flag, metavar, summary in (
+        ("--harness", "H", "the coding CLI (default: the first that is installed and logged in)"),
+        ("--model", "M", "the model for every role (default: the harness's own)"),
+        ("--effort", "E", "the reasoning effort for every role"),
+        ("--preset", "P", "a set of models for the roles"),
+        ("--base-url", "URL", "an OpenAI-compatible gateway, with its key in OLYMPUS_API_KEY"),
+        ("--jobs", "N", "how many workers may run at once (default: 4)"),
+        ("--max-tokens", "N", "stop after this many tokens"),
+        ("--max-cost", "USD", "stop at this cost"),
+        ("--timeout", "S", "stop after this many seconds"),
+    ):
+        sub.add_argument(flag, metavar=metavar, help=summary)

@@ -1,0 +1,64 @@
+"""`diff`, `apply` and `undo`."""
+
+import sys
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from olympus.api.driving import load_ledger
+from olympus.api.history import open_history
+from olympus.config.library import load_library
+from olympus.core.errors import Conflict, OlympusError
+from olympus.core.library import Library
+from olympus.core.text import listing, printable
+from olympus.runtime import aftermath
+from olympus.runtime.launch import lock_run
+from olympus.runtime.ledger import Ledger
+from olympus.workspace.checkout import Checkout
+
+
+async def diff(arguments: Namespace) -> int:
+    async with open_history(arguments.directory) as history:
+        state = await history.state(await history.journal.find(arguments.run))
+    checkout = Checkout(history.project, load_library().policy.paths.litter)
+    work = aftermath.work_of(state, checkout, arguments.task)
+    if sys.stdout.isatty():
+        print(printable(checkout.store.patch(work.before, work.after).decode(errors="replace")), end="")
+    else:
+        # Byte for byte, so that `git apply` takes it.
+        sys.stdout.buffer.write(checkout.store.patch(work.before, work.after, "-p", "--binary"))
+    for remark in work.remarks:
+        print(printable(remark), file=sys.stderr)
+    return 0
+
+
+async def apply(arguments: Namespace) -> int:
+    async with _holding(arguments) as (ledger, checkout, library):
+        work = await aftermath.apply(ledger, checkout, library, arguments.task)
+    changed = [change.path for change in checkout.store.differences(work.before, work.after)]
+    headline = f"Applied: {listing(changed)}" if changed else "Your checkout already has this work."
+    print(printable("\n".join([headline, *work.remarks])))
+    return 0
+
+
+async def undo(arguments: Namespace) -> int:
+    async with _holding(arguments) as (ledger, checkout, _):
+        done = await aftermath.undo(ledger, checkout)
+    print(printable(f"Deleted the branch {done.branch}." if done.branch else f"Took back: {listing(done.changed)}"))
+    return 0
+
+
+@asynccontextmanager
+async def _holding(arguments: Namespace) -> AsyncIterator[tuple[Ledger, Checkout, Library]]:
+    library = load_library()
+    async with open_history(arguments.directory) as history:
+        run = await history.journal.find(arguments.run)
+        with await lock_run(history.project, run):
+            try:
+                yield (
+                    await load_ledger(history, run, library),
+                    Checkout(history.project, library.policy.paths.litter),
+                    library,
+                )
+            except Conflict as conflict:
+                raise OlympusError(f"Nothing was written. {conflict}.") from None

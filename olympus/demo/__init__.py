@@ -1,0 +1,1 @@
+"""`olympus demo`, and the scripted model that it shares with the tests."""

@@ -1,0 +1,50 @@
+"""Runs the tasks of one decision, as many at once as their order and scopes allow."""
+
+import anyio
+
+from olympus.core import events as ev
+from olympus.core.state import Task
+from olympus.gates import no_progress, scope
+from olympus.runtime.run import Run
+from olympus.runtime.task import perform
+
+
+async def run_batch(run: Run) -> None:
+    batch = [task for task in run.state.batch if not task.end]
+    ended = {task.id: anyio.Event() for task in batch}
+    # In the real checkout, only one at a time can tell whose change is whose.
+    jobs = anyio.Semaphore(1 if run.in_checkout else run.state.settings.config.limits.jobs)
+
+    async def take_turn(task: Task, ahead: list[Task]) -> None:
+        for other in ahead:
+            if _must_follow(task, other):
+                await ended[other.id].wait()
+        async with jobs:
+            if skip := _reason_to_skip(run, task):
+                await run.record(skip)
+            else:
+                await perform(run, task)
+        ended[task.id].set()
+
+    async with anyio.create_task_group() as group:
+        # Each waits only for tasks ahead of it in one order, so none can wait in a circle.
+        for index, task in enumerate(batch):
+            group.start_soon(take_turn, task, batch[:index])
+
+
+def _must_follow(task: Task, other: Task) -> bool:
+    return other.id in task.spec.after or other is task.previous or scope.must_take_turns(task.spec, other.spec)
+
+
+def _reason_to_skip(run: Run, task: Task) -> ev.TaskEnded | None:
+    if task.start:
+        return None
+    for needed in (run.state.tasks[name] for name in task.spec.after):
+        if needed.status != "done":
+            return ev.TaskEnded(
+                task=task.id,
+                status="skipped",
+                problem=f"It waited for {needed.id}, which ended {needed.status}.",
+            )
+    denial = no_progress.judge_start(run.state, task)
+    return ev.TaskEnded(task=task.id, status="skipped", denial=denial) if denial else None

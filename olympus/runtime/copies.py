@@ -1,0 +1,218 @@
+"""The places where agents and checks work, lent out one holder at a time."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Literal, Protocol
+
+import anyio
+from anyio.to_thread import run_sync
+
+from olympus.core import globs
+from olympus.core.config import WorkspaceConfig
+from olympus.core.library import Paths
+from olympus.hosts.base import Fence, Host
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.folder import Folder
+from olympus.workspace.furnishing import Furnishing, furnish
+from olympus.workspace.git import GitError
+from olympus.workspace.history import History, read_history
+
+MOST_KEPT = 8
+"""Of each kind, between runs."""
+
+Kind = Literal["work", "check", "view"]
+
+
+class Copy(Protocol):
+    name: str
+    path: str
+    host: Host
+    env: dict[str, str]
+    """Valid after `reset`."""
+    fence: Fence
+    """For a shell that may write here."""
+
+    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None: ...
+
+    async def capture(self) -> str: ...
+
+    async def ignored(self, scope: Sequence[str]) -> list[str]: ...
+
+    async def claim(self, run: str, task: str) -> None: ...
+
+    async def unclaim(self) -> None: ...
+
+
+class LocalCopy:
+    def __init__(self, copies: "Copies", folder: Folder, *, runs_code: bool) -> None:
+        self._copies, self.folder, self._runs_code = copies, folder, runs_code
+        self.name, self.path, self.host = folder.name, str(folder.path), copies.host
+        self.env: dict[str, str] = {}
+        self.fence = copies.fence.opened(self.path)
+        self.pristine: str | None = None
+        """The tree that was prepared ahead, as long as nobody has been here since."""
+
+    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
+        prepared, self.pristine = self.pristine, None
+        if prepared == tree:
+            return
+        history = await self._copies.history()
+        furnishing = await self._copies.furnishing() if self._runs_code else None
+        keep = None if keep_ignored else furnishing.carried if furnishing else ()
+        await run_sync(self.folder.reset, tree, history, keep)
+        if furnishing:
+            self.env = furnishing.environment(self.folder.path)
+            if furnishing.carried and not (keep_ignored and self._furnished(furnishing)):
+                await run_sync(self.folder.furnish, furnishing, anyio.from_thread.check_cancelled)
+
+    def _furnished(self, furnishing: Furnishing) -> bool:
+        return all(os.path.lexists(self.folder.path / name) for name in furnishing.carried)
+
+    async def capture(self) -> str:
+        return await run_sync(self.folder.capture)
+
+    async def ignored(self, scope: Sequence[str]) -> list[str]:
+        unremarkable = [
+            *map(globs.anywhere, self._copies.paths.litter),
+            *(await self._copies.furnishing()).dependencies,
+        ]
+        return await run_sync(self.folder.ignored, scope, unremarkable)
+
+    async def claim(self, run: str, task: str) -> None:
+        self.folder.claim(run, task)
+
+    async def unclaim(self) -> None:
+        self.folder.unclaim()
+
+
+class RealCheckout:
+    """Stands in for every copy under `--in-place`, and for Aegis."""
+
+    name = "checkout"
+
+    def __init__(self, copies: "Copies") -> None:
+        self._checkout = copies.checkout
+        root = self._checkout.project.root
+        self.path, self.host = str(root), copies.host
+        self.env: dict[str, str] = {}
+        guarded = tuple(str(root / name) for name in (".git", ".olympus") if (root / name).exists())
+        self.fence = Fence((*copies.fence.writable, self.path), (*copies.fence.readonly, *guarded))
+
+    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
+        """The user's files are never reverted."""
+
+    async def capture(self) -> str:
+        return await run_sync(self._checkout.snapshot)
+
+    async def ignored(self, scope: Sequence[str]) -> list[str]:
+        return []
+
+    async def claim(self, run: str, task: str) -> None:
+        """The work is already where it belongs."""
+
+    async def unclaim(self) -> None:
+        pass
+
+
+class Copies:
+    def __init__(
+        self, checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig, *, in_place: bool
+    ) -> None:
+        self.checkout, self.host, self.paths, self._config = checkout, host, paths, config
+        self.fence = _shell_fence(checkout, host, paths, config)
+        """What a shell may write besides its own copy."""
+        self._real = RealCheckout(self) if in_place else None
+        self._held: dict[str, LocalCopy] = {}
+        self._busy: dict[str, anyio.Lock] = {}
+        self._preparing: set[str] = set()
+        self._history: History | None = None
+        self._furnishing: Furnishing | None = None
+        self._history_lock, self._furnishing_lock = anyio.Lock(), anyio.Lock()
+
+    async def history(self) -> History:
+        async with self._history_lock:
+            self._history = self._history or await run_sync(read_history, self.checkout)
+            return self._history
+
+    async def furnishing(self) -> Furnishing:
+        async with self._furnishing_lock:
+            if not self._furnishing:
+                self._furnishing = await run_sync(furnish, self.checkout, self.paths, self._config.include)
+            return self._furnishing
+
+    @asynccontextmanager
+    async def lend(self, kind: Kind, name: str | None = None) -> AsyncIterator[Copy]:
+        """A session that goes on asks for its copy by `name`, and waits for it unless another run has it."""
+        if self._real:
+            yield self._real
+            return
+        wanted = self._held.get(name) or self._take(kind, name) if name else None
+        copy = wanted or self._any(kind)
+        self._preparing.discard(copy.name)
+        async with self._busy[copy.name]:
+            yield copy
+
+    async def prepare(self, tree: str) -> None:
+        """Readies a writer's copy while Kael thinks. Whoever needs one first gets it."""
+        if self._real:
+            return
+        copy = self._any("work")
+        self._preparing.add(copy.name)
+        async with self._busy[copy.name]:
+            await copy.reset(tree)
+            copy.pristine = tree
+
+    def close(self) -> None:
+        """Call it once no process is left in any copy."""
+        for copy in self._held.values():
+            # What cannot be saved now stays claimed, and is saved by whoever takes the copy next.
+            with suppress(GitError, OSError):
+                copy.folder.salvage()
+                if int(copy.name.rpartition("-")[2]) > MOST_KEPT:
+                    copy.folder.discard()
+            copy.folder.release()
+
+    def _any(self, kind: Kind) -> LocalCopy:
+        for copy in self._held.values():
+            if copy.name.startswith(kind) and (copy.name in self._preparing or not self._busy[copy.name].locked()):
+                return copy
+        names = (name for number in count(1) if (name := f"{kind}-{number}") not in self._held)
+        return next(taken for name in names if (taken := self._take(kind, name)))
+
+    def _take(self, kind: Kind, name: str) -> LocalCopy | None:
+        if not (folder := Folder.take(self.checkout, name)):
+            return None
+        self._held[name] = LocalCopy(self, folder, runs_code=kind != "view")
+        self._busy[name] = anyio.Lock(fast_acquire=True)
+        return self._held[name]
+
+
+def _shell_fence(checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> Fence:
+    project, home = checkout.project, Path(host.home)
+    for name in (".cache", ".npm"):
+        with suppress(OSError):  # A fenced shell could not create them.
+            (home / name).mkdir(exist_ok=True)
+    shared = [
+        "/tmp",
+        tempfile.gettempdir(),
+        os.environ.get("XDG_CACHE_HOME"),
+        *(home / name for name in paths.caches),
+    ]
+    chosen = [project.root / Path(name).expanduser() for name in config.writable]
+    guarded = [home, project.root, project.state.parent.parent]
+    guarded += [project.repository.common_dir] if project.repository else []
+    guarded += [Path(os.environ[name]) for name in ("XDG_CONFIG_HOME", "CODEX_HOME") if os.environ.get(name)]
+
+    def real(found: Sequence[Path | str | None]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(os.path.realpath(path) for path in found if path and os.path.exists(path)))
+
+    writable = [
+        path for path in real(shared) if path not in real(guarded) and not Path(path).is_relative_to(project.root)
+    ]
+    # Naming a path costs a mount for every command, so only those are named that would otherwise be open.
+    exposed = [path for path in real(guarded) if any(Path(path).is_relative_to(w) for w in (*writable, *real(chosen)))]
+    return Fence((*writable, *real(chosen)), tuple(exposed))

@@ -1,0 +1,71 @@
+"""The harnesses of one run: found, started once and kept warm."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+
+from anyio.abc import TaskGroup
+
+from olympus.adapters.base import Endpoint, Harness, HarnessError, Setup, Status
+from olympus.core.config import Config
+from olympus.core.errors import UsageError
+from olympus.core.library import Library
+from olympus.core.text import one_line
+from olympus.hosts.base import Host
+
+
+def endpoint(config: Config) -> Endpoint | None:
+    gateway = config.gateway
+    key = os.environ.get(gateway.api_key_env, "").strip() or None
+    return Endpoint(gateway.base_url.rstrip("/"), key) if gateway.base_url else None
+
+
+def model_keys(config: Config, library: Library) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*library.policy.model_keys, config.gateway.api_key_env)))
+
+
+class Crew:
+    def __init__(self, config: Config, library: Library, group: TaskGroup, warn: Callable[[str], None]) -> None:
+        self._config, self._library, self._group, self._warn = config, library, group, warn
+        self._harnesses: dict[tuple[str, str], Harness] = {}
+
+    async def harness(self, name: str, host: Host) -> Harness:
+        if (name, host.name) not in self._harnesses:
+            manifest, custom = self._library.harnesses[name], self._config.harnesses.get(name)
+            program, *arguments = custom.command if custom else manifest.command
+            if not (path := await host.which(program)):
+                raise UsageError(f"{manifest.title} is not installed: no `{program}` on PATH. Fix: {manifest.install}")
+            keys = model_keys(self._config, self._library)
+            setup = Setup(manifest, (path, *arguments), host, self._group, endpoint(self._config), keys, self._warn)
+            module, _, adapter = manifest.adapter.partition(":")
+            self._harnesses.setdefault((name, host.name), getattr(import_module(module), adapter)(setup))
+        return self._harnesses[name, host.name]
+
+    async def ready(self, name: str, host: Host) -> Status:
+        """Raises a UsageError that names the fix, if the harness cannot be used."""
+        manifest = self._library.harnesses[name]
+        try:
+            status = await (await self.harness(name, host)).status()
+        except HarnessError as error:
+            problem = one_line(str(error), 400)
+            raise UsageError(f"{manifest.title} does not start: {problem} Run it by hand to see why.") from None
+        if not status.logged_in:
+            raise UsageError(f"{manifest.title} is not logged in. Run `{manifest.login}`, or pass --base-url.")
+        return status
+
+    async def first_ready(self, host: Host) -> str:
+        """Those that the user installed come before the Codex that Olympus may have brought."""
+        manifests = sorted(self._library.harnesses.values(), key=lambda manifest: manifest.rank)
+        found = {m.id: path for m in manifests if (path := await host.which(self._program(m.id)))}
+        problems = []
+        for name in sorted(found, key=lambda name: "codex_cli_bin" in found[name]):
+            try:
+                await self.ready(name, host)
+            except UsageError as error:
+                problems.append(str(error))
+            else:
+                return name
+        raise UsageError(" ".join(problems) or f"No coding CLI is installed. Fix: {manifests[0].install}")
+
+    def _program(self, name: str) -> str:
+        return (self._config.harnesses.get(name) or self._library.harnesses[name]).command[0]

@@ -1,0 +1,93 @@
+"""Kael's turn, and the gates' verdict on it."""
+
+from anyio.to_thread import run_sync
+
+from olympus import gates
+from olympus.adapters.base import HarnessError
+from olympus.core import events as ev
+from olympus.core.decision import Decision
+from olympus.core.errors import Conflict
+from olympus.core.records import Denial
+from olympus.core.replies import Unusable, parse
+from olympus.gates import approval, no_progress
+from olympus.prompts import kael as prompts
+from olympus.runtime.conversation import Conversation, Situation, halt_for
+from olympus.runtime.run import Halt, Run
+from olympus.runtime.turn import Stalled
+from olympus.workspace import survey
+
+
+class Kael:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._conversation = Conversation(run, run.library.roles["kael"], None, run.view.copy)
+        self._survey: prompts.Survey | None = None
+
+    async def decide(self) -> None:
+        run = self._run
+        self._stop_if_stuck()
+        await run.view.show(run.state.candidate)
+        self._survey = self._survey or await run_sync(self._look_around)
+        try:
+            reply = await self._conversation.recall() or await self._conversation.ask(self._compose)
+            event: ev.Event = ev.Proposed(decision=parse(reply, Decision))
+        except Unusable as error:
+            event = _unusable(f"{error} End your reply with one decision.")
+        except Stalled as stall:
+            raise Halt.by(stall.denial) from None
+        except HarnessError as error:
+            if error.kind != "output_limit":
+                raise halt_for(error) from None
+            event = _unusable("Your reply was cut off by the output limit. Give a shorter one.")
+        if not await run.view.copy.host.confines():
+            await run.view.audit()
+        await run.record(event)
+
+    def _stop_if_stuck(self) -> None:
+        state, library = self._run.state, self._run.library
+        if state.denied_in_a_row >= library.policy.bounds.denied_decisions:
+            last = state.denials[-1]
+            raise Halt(
+                "stopped",
+                last.rule,
+                f"{state.denied_in_a_row} decisions in a row were denied. {last.message}",
+            )
+        if denial := no_progress.judge_run(state, library):
+            raise Halt.by(denial)
+
+    def _compose(self, situation: Situation) -> str:
+        state, library = self._run.state, self._run.library
+        assert self._survey
+        return prompts.opening(state, library, self._survey) if situation.fresh else prompts.news(state, library)
+
+    def _look_around(self) -> prompts.Survey:
+        checkout = self._run.checkout
+        files = checkout.store.git.names("ls-tree", "-r", "--name-only", self._run.state.candidate)
+        return prompts.Survey(survey.overview(files), survey.usual_test_command(checkout.project.root, files))
+
+
+def _unusable(message: str) -> ev.Denied:
+    return ev.Denied(denials=(Denial(rule="decision", message=message),))
+
+
+async def judge(run: Run) -> None:
+    state, decision = run.state, run.state.decision
+    assert decision
+    if denials := gates.judge_decision(state, decision, run.library):
+        await run.record(ev.Denied(denials=tuple(denials)))
+    elif question := approval.before_decision(state, decision, run.library):
+        await run.record(ev.Asked(question=question))
+    else:
+        await run.record(await _admit(run, decision))
+
+
+async def _admit(run: Run, decision: Decision) -> ev.Admitted | ev.Denied:
+    candidate = run.state.candidate
+    for task in reversed(run.state.tasks.values()):
+        if task.id in decision.drop and task.merged and task.start and task.end and task.end.tree:
+            try:
+                candidate = await run_sync(run.checkout.store.merge, task.end.tree, candidate, task.start.base)
+            except Conflict as conflict:
+                message = f"Later work builds on it ({conflict}). Drop that too, or have a writer take it back."
+                return ev.Denied(denials=(Denial(rule="completion", task=task.id, message=message),))
+    return ev.Admitted(candidate=candidate)

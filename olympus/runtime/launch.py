@@ -1,0 +1,176 @@
+"""Gathers what a run needs, drives it, and records how it ended. Nothing that it started outlives it."""
+
+import errno
+import os
+import sqlite3
+import traceback
+from functools import partial
+from typing import BinaryIO
+
+import anyio
+from anyio.to_thread import run_sync
+
+from olympus.adapters.gateway import check_gateway
+from olympus.core import events as ev
+from olympus.core.errors import OlympusError, UsageError, leaves
+from olympus.core.library import Library
+from olympus.core.records import Settings
+from olympus.core.text import encodable
+from olympus.hosts.local import LocalHost
+from olympus.models.routing import routes_for
+from olympus.runtime.copies import Copies
+from olympus.runtime.crew import Crew, endpoint
+from olympus.runtime.deliver import record_work_in_place
+from olympus.runtime.ledger import Ledger
+from olympus.runtime.loop import drive
+from olympus.runtime.run import Asker, Halt, Run
+from olympus.runtime.view import View
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.files import try_lock
+from olympus.workspace.project import Project
+from olympus.workspace.survey import read_inside
+
+_INTERRUPTED = ev.RunEnded(status="stopped", reason="interrupted", summary="The run was interrupted.")
+_UNCONFINED = (
+    "Bubblewrap is not available here. Work stayed in private copies, but only a harness's own sandbox"
+    " kept workers from writing elsewhere, and nothing kept checks from it."
+)
+# The processes of a killed run hold its lock for a moment, until they have ended.
+_LOCK_SECONDS = 2.5
+
+
+async def lock_run(project: Project, run: str) -> BinaryIO:
+    folder = project.run_folder(run)
+    folder.mkdir(parents=True, exist_ok=True)
+    with anyio.move_on_after(_LOCK_SECONDS):
+        while not (lock := try_lock(folder / "lock")):  # noqa: ASYNC110
+            await anyio.sleep(0.05)
+        return lock
+    raise UsageError(f"Run {run} is in use by another process. Wait for it to end, or stop it.")
+
+
+class Launch:
+    def __init__(self, ledger: Ledger, settings: Settings, library: Library, project: Project, lock: BinaryIO) -> None:
+        self._ledger, self._settings, self._library, self._project = ledger, settings, library, project
+        self._checkout = Checkout(project, library.policy.paths.litter)
+        self._host = LocalHost(project.state / "harnesses", held=(lock.fileno(),))
+        self._warnings: list[str] = []
+        self._begun = False
+
+    async def go(self, first: list[ev.Event] | None, asker: Asker | None, stop: anyio.Event | None) -> None:
+        """`first` are the events that resume a run, or None for a new one."""
+        ending = _INTERRUPTED
+        config = self._settings.config
+        paths = self._library.policy.paths
+        copies = Copies(self._checkout, self._host, paths, config.workspace, in_place=self._settings.in_place)
+        try:
+            async with anyio.create_task_group() as group:
+                if stop:
+                    group.start_soon(_stop_when_set, stop)
+                crew = Crew(config, self._library, group, self._warnings.append)
+                await self._begin(crew, first)
+                agents_md = read_inside(self._project.root, "AGENTS.md")
+                async with copies.lend("view") as view:
+                    await drive(
+                        Run(
+                            self._ledger,
+                            self._library,
+                            self._checkout,
+                            copies,
+                            View(view),
+                            crew,
+                            asker,
+                            agents_md,
+                        )
+                    )
+        except Exception as raised:
+            error = leaves(raised)[0]
+            if not self._begun:
+                raise (Interrupted() if isinstance(error, Halt) else error) from None
+            ending = _ending_for(error)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await run_sync(copies.close)
+                if self._begun:
+                    await self._end(ending)
+
+    async def _begin(self, crew: Crew, first: list[ev.Event] | None) -> None:
+        """Everything that can be known to be wrong is found here, before a model is called."""
+        settings, tree, head = self._settings, "", None
+        harness = settings.config.harness if first is None else self._ledger.state.harness
+
+        async def read_checkout() -> None:
+            nonlocal tree, head
+            await run_sync(self._checkout.open)
+            if first is None:
+                tree, head = await run_sync(self._checkout.snapshot), await run_sync(self._project.head)
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(read_checkout)
+            group.start_soon(self._host.confines)
+            if gateway := endpoint(settings.config):
+                key = settings.config.gateway.api_key_env
+                group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
+            harness = harness or await crew.first_ready(self._host)
+            roles = [role for role in self._library.roles.values() if (role.id == "aegis") == settings.goal.maintenance]
+            routes = [routes_for(settings, harness, role)[0] for role in roles]
+            for name in dict.fromkeys(route.harness for route in routes):
+                self._check_caps(name)
+                group.start_soon(crew.ready, name, self._host)
+        for event in first or [
+            ev.RunStarted(settings=settings, harness=harness, tree=tree, head=head and encodable(head))
+        ]:
+            await self._ledger.record(event)
+        self._begun = True
+        if not await self._host.confines() and not settings.goal.maintenance:
+            await self._ledger.note(_UNCONFINED)
+
+    def _check_caps(self, harness: str) -> None:
+        manifest, limits = self._library.harnesses[harness], self._settings.config.limits
+        caps = [limits, *limits.per_provider.values()]
+        if any(cap.cost_usd for cap in caps) and not manifest.reports_cost:
+            raise UsageError(f"A cost limit cannot be kept: {manifest.title} reports no cost. Use --max-tokens.")
+        if any(cap.tokens for cap in caps) and manifest.usage == "none":
+            raise UsageError(f"A token limit cannot be kept: {manifest.title} reports no usage. Use --timeout.")
+        if any(cap.tokens or cap.cost_usd for cap in caps) and manifest.usage == "turn":
+            self._warnings.append(f"{manifest.title} reports usage late, so its limits were checked between turns.")
+
+    async def _end(self, ending: ev.RunEnded) -> None:
+        ledger = self._ledger
+        for warning in self._warnings:
+            await ledger.note(warning)
+        if self._settings.in_place:
+            await record_work_in_place(ledger, self._checkout, await run_sync(self._checkout.snapshot))
+        await ledger.record(ending)
+
+
+class Interrupted(OlympusError):
+    exit_code = 130
+
+    def __init__(self) -> None:
+        super().__init__("Interrupted before the run began.")
+
+
+async def _stop_when_set(stop: anyio.Event) -> None:
+    await stop.wait()
+    raise Halt(_INTERRUPTED.status, _INTERRUPTED.reason, _INTERRUPTED.summary)
+
+
+def _ending_for(error: BaseException) -> ev.RunEnded:
+    if isinstance(error, Halt):
+        return error.ending
+    text = encodable(str(error))
+    if (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or "No space left" in text
+        or "disk is full" in text
+    ):
+        return ev.RunEnded(
+            status="stopped", reason="disk_full", summary="The disk is full. Free some space, then resume."
+        )
+    if isinstance(error, OlympusError | OSError | sqlite3.Error):
+        return ev.RunEnded(status="failed", reason="error", summary=text)
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{os.path.basename(where.filename)}:{where.lineno}"
+    summary = f"A fault in Olympus itself: {type(error).__name__}: {text} ({place})"
+    return ev.RunEnded(status="failed", reason="internal_error", summary=summary)

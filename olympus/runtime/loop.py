@@ -1,0 +1,97 @@
+"""The loop. Each step depends only on the state, so a run resumes wherever it was cut off."""
+
+import time
+
+import anyio
+
+from olympus.core import events as ev
+from olympus.core.records import Question
+from olympus.gates import approval, completion, quota
+from olympus.runtime import kael, maintain
+from olympus.runtime.batch import run_batch
+from olympus.runtime.checks import Checker
+from olympus.runtime.conversation import Unconfirmed
+from olympus.runtime.deliver import deliver
+from olympus.runtime.run import Halt, Run
+from olympus.runtime.verify import verify
+
+
+async def drive(run: Run) -> None:
+    """Ends only by raising Halt."""
+    state, root, checker = run.state, kael.Kael(run), Checker(run)
+    async with anyio.create_task_group() as group:
+        group.start_soon(_watch_clock, run)
+        if not run.in_checkout:
+            group.start_soon(checker.take_baselines)
+            if not state.tasks:
+                group.start_soon(run.copies.prepare, state.candidate)
+        while True:
+            await anyio.lowlevel.checkpoint()
+            if state.question:
+                await _put_question(run, state.question)
+                continue
+            match state.phase:
+                case "deciding":
+                    await root.decide()
+                case "judging":
+                    await kael.judge(run)
+                case "working":
+                    await _work(run, checker)
+                case "verifying" if state.settings.goal.maintenance:
+                    await maintain.conclude(run, checker)
+                case "verifying":
+                    await verify(run, checker)
+                case "delivering":
+                    await deliver(run)
+                case "giving_up":
+                    assert state.decision and state.decision.status != "complete"
+                    raise Halt(state.decision.status, state.decision.status, state.decision.summary)
+
+
+async def _work(run: Run, checker: Checker) -> None:
+    state, decision = run.state, run.state.decision
+    if run.in_checkout:
+        if question := approval.unknown_outcome(state):
+            if question.approves[0] in state.approvals:
+                raise Halt("unconfirmed", "unconfirmed", "You chose not to let the interrupted work go on.")
+            await run.record(ev.Asked(question=question))
+            return
+        if any(task.writes for task in state.batch) and not state.writer_ran:
+            # The starting tree is about to be gone.
+            await checker.baselines(state.checks)
+            await checker.measure(state.start)
+    try:
+        await run_batch(run)
+    except* Unconfirmed:
+        pass  # The task stays open, and the next step asks the user.
+    if not all(task.end for task in state.batch):
+        return
+    if decision and decision.checks and not decision.final:
+        await checker.check(completion.required_checks(state))
+    await run.record(ev.BatchSettled())
+
+
+async def _put_question(run: Run, question: Question) -> None:
+    state = run.state
+    default = state.decision.default if state.decision and not question.approves else None
+    if default and "long-mode" in state.settings.goal.modifiers:
+        await run.record(ev.Answered(text=default, assumed=True))
+    elif run.asker and (answer := await run.asker(question)):
+        await run.record(answer)
+    elif any(key.startswith(approval.UNCONFIRMED) for key in question.approves):
+        raise Halt("unconfirmed", "unconfirmed", question.text)
+    else:
+        raise Halt("waiting", "approval" if question.approves else "question", question.text)
+
+
+async def _watch_clock(run: Run) -> None:
+    state = run.state
+    limits = state.settings.config.limits
+    while limits.timeout or limits.per_provider:
+        # The clock stands while the user is being asked, and a delivery is never cut short.
+        counting = not state.question and state.phase != "delivering"
+        left = quota.seconds_left(state) - (time.time() - state.at) if counting else float("inf")
+        with anyio.move_on_after(left) as waited:
+            await run.ledger.next_change()
+        if waited.cancelled_caught:
+            raise Halt.by(quota.OUT_OF_TIME)

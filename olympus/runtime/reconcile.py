@@ -1,0 +1,114 @@
+"""Reads what was really changed, and merges it if the gates allow."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from typing import Any
+
+from anyio.to_thread import run_sync
+
+from olympus import gates
+from olympus.core import events as ev
+from olympus.core.errors import Conflict
+from olympus.core.records import Change, Denial
+from olympus.core.state import Task
+from olympus.core.text import encodable
+from olympus.gates import weakened_tests
+from olympus.runtime.copies import Copy
+from olympus.runtime.run import Run
+from olympus.workspace.store import LINK, Blob, Store, parents
+
+
+async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> None:
+    assert task.start
+    store, access = run.checkout.store, run.library.roles[task.spec.role].access
+    if access == "none" or (access == "shell" and not run.in_checkout):
+        await run.record(ending)
+        return
+    shares_view = access == "read" and not run.in_checkout
+    base, tree = await run.view.audit() if shares_view else (task.start.base, await place.capture())
+    changes = await run_sync(read_changes, store, base, tree)
+    facts: dict[str, Any] = {"changed": tuple(change.path for change in changes)}
+    if not shares_view:
+        facts |= {"tree": tree, "ignored": tuple(map(encodable, await place.ignored(task.spec.write)))}
+    if denial := gates.judge_work(run.state, task, changes, run.library):
+        facts |= {"denial": denial, "status": "failed" if run.in_checkout else "rejected"}
+    ending = ending.model_copy(update=facts)
+    async with run.merging:
+        if run.in_checkout:
+            ending = ending.model_copy(update={"candidate": tree})
+        elif task.writes and ending.status == "done":
+            ending = await _merged(run, ending, base, tree)
+        await run.record(ending)
+
+
+async def _merged(run: Run, ending: ev.TaskEnded, base: str, tree: str) -> ev.TaskEnded:
+    try:
+        return ending.model_copy(
+            update={"candidate": await run_sync(run.checkout.store.merge, base, run.state.candidate, tree)}
+        )
+    except Conflict as conflict:
+        message = encodable(f"It clashes with another writer's work. {conflict}. Continue it to resolve that.")
+        return ending.model_copy(
+            update={"status": "rejected", "denial": Denial(rule="scope", task=ending.task, message=message)}
+        )
+
+
+def read_changes(store: Store, base: str, tree: str) -> list[Change]:
+    differences = store.differences(base, tree)
+    twins = _case_twins(store, tree, [path for path, old, _ in differences if not old])
+
+    def destination(path: str, link: Blob) -> str:
+        return encodable(posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(store.read(link)))))
+
+    return [
+        Change(
+            path=encodable(path),
+            link=destination(path, new) if new and new.mode == LINK else None,
+            twin=twins.get(path),
+        )
+        for path, _, new in differences
+    ]
+
+
+def _case_twins(store: Store, tree: str, added: Sequence[str]) -> dict[str, str]:
+    """For each new path, the path that it would be on a file system that ignores letter case."""
+    folders = sorted({f"{folder}/" for path in added for folder in parents(path)})
+    if not added:
+        return {}
+    listed = store.git.names("ls-tree", "-t", "--name-only", tree, "--", ".", *folders[:1000])
+    spellings: dict[str, set[str]] = {}
+    for name in listed:
+        spellings.setdefault(name.casefold(), set()).add(name)
+    return {
+        path: encodable(other + path[len(name) :])
+        for path in added
+        for name in (path, *parents(path))
+        for other in spellings.get(name.casefold(), set()) - {name}
+    }
+
+
+async def inspect(run: Run) -> None:
+    """Records how the candidate differs from the user's tree, as the completion gate needs to know."""
+    state = run.state
+    event = await run_sync(_inspection, run, state.base, state.candidate)
+    if event != state.inspection:
+        await run.record(event)
+
+
+def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
+    store, checks, paths = run.checkout.store, run.state.checks, run.library.policy.paths
+    differences = store.differences(base, tree)
+
+    def text(blob: Blob | None) -> str | None:
+        return store.read(blob).decode(errors="replace") if blob else None
+
+    edited = (
+        encodable(path)
+        for path, old, new in differences
+        if weakened_tests.is_relevant(path, checks, paths)
+        and weakened_tests.is_weakened(path, text(old), text(new), checks, paths)
+    )
+    return ev.Inspected(
+        tree=tree, changed=tuple(encodable(change.path) for change in differences), edited_tests=tuple(edited)
+    )

@@ -1,0 +1,121 @@
+"""One task, from its copy to its reconciled result."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from anyio.to_thread import run_sync
+
+from olympus.adapters.base import HarnessError
+from olympus.core import events as ev
+from olympus.core.replies import Unusable, parse
+from olympus.core.report import Report
+from olympus.core.state import Task
+from olympus.core.text import clip
+from olympus.prompts import worker as prompts
+from olympus.runtime.checks import set_up
+from olympus.runtime.conversation import Conversation, Situation, halt_for
+from olympus.runtime.copies import Copy
+from olympus.runtime.reconcile import inspect, reconcile
+from olympus.runtime.run import Run
+from olympus.runtime.turn import Stalled
+from olympus.workspace.folder import salvaged
+
+
+async def perform(run: Run, task: Task) -> None:
+    role = run.library.roles[task.spec.role]
+    async with _workplace(run, task) as place:
+        conversation = Conversation(run, role, task, place)
+        ending = await _converse(run, task, conversation)
+        # Its commands must have ended before its files are read.
+        await conversation.close()
+        await reconcile(run, task, place, ending)
+
+
+@asynccontextmanager
+async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
+    state, access = run.state, run.library.roles[task.spec.role].access
+    if access in ("none", "read") and not run.in_checkout:
+        tree = state.candidate
+        await run.view.show(tree)
+        if not task.start:
+            await run.record(ev.TaskStarted(task=task.id, base=tree, tree=tree))
+        yield run.view.copy
+        return
+    earlier = task if task.start else task.last_started
+    name = earlier.start.copy_name if earlier and earlier.start else None
+    async with run.copies.lend("work", name) as copy:
+        start = task.start or await _starting_point(run, task, copy)
+        left = await run_sync(salvaged, run.checkout, state.id, task.id) if task.start and task.writes else None
+        await copy.reset(left or start.tree, keep_ignored=copy.name == name)
+        if not run.in_checkout:
+            await set_up(run, copy, start.tree)
+        if task.writes:
+            await copy.claim(state.id, task.id)
+        if not task.start:
+            await run.record(start)
+        yield copy
+        await copy.unclaim()
+
+
+async def _starting_point(run: Run, task: Task, copy: Copy) -> ev.TaskStarted:
+    state, earlier = run.state, task.last_started
+    unmerged = earlier if earlier and earlier.writes and not earlier.merged and not earlier.dropped else None
+    base = tree = await copy.capture() if run.in_checkout else state.candidate
+    if unmerged and unmerged.start and unmerged.end and unmerged.end.tree:
+        merge = partial(run.checkout.store.merge, mark_conflicts=True)
+        if run.in_checkout:
+            base = await run_sync(merge, unmerged.end.tree, tree, unmerged.start.base)
+        else:
+            tree = await run_sync(merge, unmerged.start.base, base, unmerged.end.tree)
+    return ev.TaskStarted(task=task.id, base=base, tree=tree, copy_name=copy.name)
+
+
+async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.TaskEnded:
+    """How the task ended by the worker's account, which `reconcile` holds against the facts."""
+    try:
+        report = await _obtain_report(run, task, conversation)
+    except Stalled as stall:
+        return ev.TaskEnded(task=task.id, status="interrupted", denial=stall.denial)
+    except Unusable as error:
+        return ev.TaskEnded(task=task.id, status="failed", problem=f"It gave no valid report. {error}")
+    except HarnessError as error:
+        # Kael can do nothing about the user's account, but can about a model that he chose.
+        if error.kind in ("auth", "rate_limit", "quota") or (error.kind == "unknown_model" and not task.spec.model):
+            raise halt_for(error) from None
+        return ev.TaskEnded(
+            task=task.id,
+            status="failed",
+            problem=f"{error.kind}: {clip(run.ledger.secrets.hide(str(error)), 2000)}",
+        )
+    return ev.TaskEnded(task=task.id, status=report.status, report=report)
+
+
+async def _obtain_report(run: Run, task: Task, conversation: Conversation) -> Report:
+    already_asked = bool(task.turn and task.turn.asks_for_report)
+    diff = await _change_to_review(run, task) if task.spec.role == "vera" else ""
+
+    def assignment(situation: Situation) -> str:
+        text = prompts.assignment(run.state, task, run.library, fresh=situation.fresh, diff=diff)
+        return prompts.interrupted(task, text) if situation.interrupted else text
+
+    reply = await conversation.recall()
+    if reply is None:
+        reply, already_asked = await conversation.ask(assignment), False
+    try:
+        return parse(run.ledger.secrets.hide(reply), Report)
+    except Unusable as error:
+        if already_asked:
+            raise
+        request = prompts.report_request(task, str(error))
+    reply = await conversation.ask(
+        lambda now: assignment(Situation(True, True)) if now.fresh else request, asks_for_report=True
+    )
+    return parse(run.ledger.secrets.hide(reply), Report)
+
+
+async def _change_to_review(run: Run, task: Task) -> str:
+    assert task.start
+    await inspect(run)
+    patch = await run_sync(run.checkout.store.patch, run.state.base, task.start.tree)
+    return patch.decode(errors="replace")

@@ -1,0 +1,1 @@
+"""Views of the journal. None of them holds state of its own."""

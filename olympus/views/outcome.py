@@ -1,0 +1,171 @@
+"""The result of a run, computed from the journal and never from a model's words."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from olympus.core.records import RunStatus, TaskStatus, Usage, Verdict
+from olympus.core.schema import Schema
+from olympus.core.state import State, Task
+from olympus.core.text import one_line
+from olympus.gates import completion
+
+
+class CheckOutcome(Schema):
+    command: str
+    by: str
+    before: Verdict | None
+    after: Verdict | None
+    output: str | None
+    """Of a check that fails."""
+
+
+class TaskOutcome(Schema):
+    id: str
+    role: str
+    status: TaskStatus
+    session: str | None
+    harness: str | None
+    model: str | None
+    summary: str | None
+    """The worker's own claim."""
+    changed: tuple[str, ...]
+    usage: Usage
+
+
+class DenialOutcome(Schema):
+    rule: str
+    task: str | None
+    message: str
+
+
+class MeasureOutcome(Schema):
+    command: str
+    before: float | None
+    after: float | None
+    delta: float | None
+    target: float
+    direction: str
+
+
+class Outcome(Schema):
+    run: str
+    status: RunStatus | Literal["unfinished"]
+    """`unfinished` is a run that is still going, or was killed."""
+    reason: str | None
+    summary: str
+    question: str | None
+    changed: tuple[str, ...]
+    """What the change touches. `delivered` says whether the user has it."""
+    delivered: bool
+    branch: str | None
+    edited_tests: tuple[str, ...]
+    checks: tuple[CheckOutcome, ...]
+    measure: MeasureOutcome | None
+    tasks: tuple[TaskOutcome, ...]
+    dropped: tuple[str, ...]
+    ignored: tuple[str, ...]
+    denials: tuple[DenialOutcome, ...]
+    renewable: tuple[str, ...]
+    """What `resume --approve` would lift."""
+    notes: tuple[str, ...]
+    usage: Usage
+    seconds: float
+    trace: str
+
+    @property
+    def exit_code(self) -> int:
+        if self.reason == "interrupted":
+            return 130
+        return {"complete": 0, "answered": 0, "waiting": 3}.get(self.status, 1)
+
+
+def outcome(state: State, trace: str) -> Outcome:
+    ending, tasks = state.ending, state.tasks.values()
+    caveats = list(_caveats(state))
+    return Outcome(
+        run=state.id,
+        status=ending.status if ending else "unfinished",
+        reason=ending.reason if ending else None,
+        summary="\n\n".join(filter(None, [ending.summary if ending else "", *caveats])),
+        question=state.question.text if state.question else None,
+        changed=_changed(state),
+        delivered=bool(state.deliveries),
+        branch=next((done.branch for done in state.deliveries if done.branch), None),
+        edited_tests=state.inspection.edited_tests if state.inspection else (),
+        checks=tuple(_checks(state)),
+        measure=_measure(state),
+        tasks=tuple(_task(task, ended=ending is not None) for task in tasks),
+        dropped=tuple(task.id for task in tasks if task.dropped),
+        ignored=tuple(sorted({path for task in tasks if task.end for path in task.end.ignored})),
+        denials=tuple(DenialOutcome(rule=d.rule, task=d.task, message=d.message) for d in state.denials),
+        renewable=tuple(sorted(state.liftable)),
+        notes=tuple(state.notes),
+        usage=state.spend.usage,
+        seconds=round(state.spend.seconds, 2),
+        trace=trace,
+    )
+
+
+def _changed(state: State) -> tuple[str, ...]:
+    if state.deliveries:
+        return tuple(sorted({path for done in state.deliveries for path in done.changed}))
+    if state.inspection and state.inspection.tree == state.candidate:
+        return state.inspection.changed
+    return tuple(
+        sorted({path for task in state.tasks.values() if task.merged and task.end for path in task.end.changed})
+    )
+
+
+def _checks(state: State) -> Iterator[CheckOutcome]:
+    for check in completion.required_checks(state):
+        runs = state.results.get((check.command, state.candidate), [])
+        # A baseline says nothing of a run that never got as far as checking.
+        after = runs[-1] if runs and (state.verified or not runs[-1].baseline) else None
+        yield CheckOutcome(
+            command=check.command,
+            by=check.by,
+            before=next((run.verdict for run in state.results.get((check.command, state.start), [])), None),
+            after=after.verdict if after else None,
+            output=after.output[-4000:] if after and after.verdict == "fail" else None,
+        )
+
+
+def _measure(state: State) -> MeasureOutcome | None:
+    if not state.measure:
+        return None
+    before, after = state.value(state.start), state.value(state.candidate) if state.has_change else None
+    delta = None if before is None or after is None else after - before
+    return MeasureOutcome(**state.measure.model_dump(), before=before, after=after, delta=delta)
+
+
+def _task(task: Task, *, ended: bool) -> TaskOutcome:
+    return TaskOutcome(
+        id=task.id,
+        role=task.spec.role,
+        status="interrupted" if ended and task.status == "running" else task.status,
+        session=task.opened.session if task.opened else None,
+        harness=task.opened.route.harness if task.opened else None,
+        model=task.opened.model if task.opened else None,
+        summary=task.report.summary if task.report else task.end.problem if task.end else None,
+        changed=task.end.changed if task.end else (),
+        usage=task.spend.usage,
+    )
+
+
+def _caveats(state: State) -> Iterator[str]:
+    for question, answer in state.answers:
+        if answer.assumed:
+            yield f"long-mode assumed {answer.text!r} for the question: {one_line(question.text, 300)}"
+    for command in dict.fromkeys(c for (c, _), runs in state.results.items() if len({run.verdict for run in runs}) > 1):
+        yield f"`{command}` both passed and failed on the same tree, so it is flaky."
+    if not (state.verified and state.has_change):
+        return
+    checks = list(_checks(state))
+    for check in checks:
+        if check.after != "pass":
+            how = "Kael withdrew it, with Vera's review" if check.by == "kael" else "you approved delivery"
+            yield f"`{check.command}` fails, as it did before the run; {how}."
+    if not any(check.after == "pass" for check in checks):
+        yield "No check passed on this change; only Vera's review vouches for it."
+    elif not any(check.before == "fail" and check.after == "pass" for check in checks):
+        yield "No check told the old code from the new: none was seen to fail before the change."
