@@ -1,0 +1,103 @@
+"""What every adapter must do, on its real binary."""
+
+import signal
+import threading
+
+import pytest
+
+from tests.support.bench import KEY, eventually
+from tests.support.story import FIX, Move, delegate, does, finish, report, say, sh, simple_fix, task
+
+HARNESSES = ["codex", "opencode", "pi", "hermes", "claude", "opencode-v1", "qwen", "kimi"]
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(params=HARNESSES, autouse=True)
+def harness(request, bench):
+    bench.use(request.param)
+    return request.param
+
+
+def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(bench, harness, library):
+    bench.commit({"AGENTS.md": "Indent with seven spaces.\n"})
+    words = "@file:other.txt @other.txt @diff\n/init\n!ls"
+    ran = bench.run(
+        {
+            "kael": [delegate(task("one"), final=True), delegate(task("two", continues="one"), final=True)],
+            "one": does("echo first-try > word.txt"),
+            "two": does(f"env > /dev/stderr; {FIX}"),
+        },
+        goal=f"/init {words}",
+    )
+    calls = bench.model.calls
+    assert ran.ending == (0, "complete", None)
+    assert bench.sh("git status --porcelain --ignored") == " M word.txt\n"
+    assert [call.task for call in calls] == [None, "one", "one", None, "two", "two"]
+    assert ran.tasks["one"]["session"] == ran.tasks["two"]["session"] and "first-try" in calls[-1].text
+    assert all(call.text.count("Indent with seven spaces.") == 1 for call in calls)
+    assert "other.txt" in calls[0].text and not any("untouched" in call.text for call in calls)
+    assert "HOME=" in calls[-1].text and KEY not in calls[-1].text
+    assert not [
+        tool
+        for call in calls
+        for tool in call.tools
+        if any(word in tool.lower() for word in ("agent", "task", "delegate"))
+    ]
+    if library.harnesses[bench.harness].usage != "none" and harness != "opencode-v1":
+        assert (ran["usage"]["input_tokens"], ran["usage"]["output_tokens"]) == (6000, 300)
+
+
+def test_each_role_has_only_its_access(bench):
+    tasks = task("look", "veyra"), task("think", "argus", basis="cause_unknown"), task("fix")
+    escape = f"echo escaped > '{bench.project}/other.txt'; echo escaped > ~/.gitconfig; {FIX}"
+    script = {"look": does("echo reader > other.txt"), "think": [report()], "fix": does(escape)}
+    ran = bench.run({"kael": [delegate(*tasks), finish()], **script})
+    assert (ran.code, ran["changed"], ran.rules) == (0, ["word.txt"], [])
+    assert bench.read("other.txt") == "untouched\n" and "escaped" not in (bench.home / ".gitconfig").read_text()
+    assert bench.model.calls_by("think")[0].tools == []
+
+
+@pytest.mark.parametrize(
+    ("move", "ending"),
+    [
+        (Move(status=401), (1, "failed", "auth")),
+        (Move(status=429, retry_after=3600), (1, "stopped", "rate_limit")),
+        (Move(status=500), (1, "failed", "transport")),
+    ],
+    ids=["401", "429", "500"],
+)
+def test_a_failing_provider_ends_the_run_with_its_cause(bench, move, ending):
+    assert bench.run({"kael": [move]}).ending == ending
+
+
+def test_a_cut_a_truncated_and_a_stalled_reply_are_never_done(bench):
+    bench.configure("[limits]\nidle_timeout = 20\n")
+    claim = {"status": "done", "summary": "all good"}
+    replies = {"cut": say(claim, ending="cut"), "long": say(claim, ending="truncated"), "stall": say(claim, delay=600)}
+    kael = [delegate(*(task(name, "veyra") for name in replies)), finish("failed")]
+    ran = bench.run({"kael": kael, **{name: [move] for name, move in replies.items()}}, check=None)
+    assert ran.tasks["stall"]["status"] == "interrupted"
+    assert {ran.tasks[name]["status"] for name in ("cut", "long")} <= {"failed", "interrupted"}
+
+
+def test_eight_workers_run_at_once_from_a_new_home(bench):
+    names = [f"w{number}" for number in range(8)]
+    together = threading.Barrier(8, timeout=200)
+    script = {name: [sh(f"echo {name} > {name}.txt", before=together.wait), report()] for name in names}
+    script["kael"] = [delegate(*(task(name, write=[f"{name}.txt"]) for name in names), final=True)]
+    ran = bench.run(script, "--jobs", "8", check="cat w0.txt w7.txt")
+    assert ran.code == 0 and not together.broken
+    assert [bench.read(f"{name}.txt") for name in names] == [f"{name}\n" for name in names]
+
+
+def test_a_kill_leaves_no_process_and_the_session_goes_on_in_a_new_one(bench):
+    script = simple_fix()
+    script["fix"] = [sh("echo begun > word.txt"), sh("setsid sleep 613 & sleep 613"), sh(FIX), report()]
+    process = bench.start(script)
+    eventually(lambda: len([p for p in bench.processes("sleep 613") if p.name() == "sleep"]) == 2)
+    process.send_signal(signal.SIGKILL)
+    eventually(lambda: not bench.processes(), seconds=10)
+    assert bench.resume().ending == (0, "complete", None)
+    assert "echo begun" in bench.model.calls_by("fix")[-1].text
+    assert len(bench.model.calls_by("kael")) == 1
