@@ -104,9 +104,13 @@ def _source(sources: dict[Key, str], key: Key) -> str:
 
 def _check_names(layered: Layered, library: Library) -> None:
     config = layered.config
-    harnesses = list(library.harnesses)
+    harnesses = list(library.declaring(config).harnesses)
+    if name := next((name for name in config.harnesses if name not in harnesses), None):
+        raise UsageError(
+            f"{layered.source(('harnesses', name))}: unknown harness `{name}`.{suggest(name, harnesses)}"
+            ' For an agent of your own, add `protocol = "acp"`.'
+        )
     named: list[tuple[Key, str | None, str, list[str]]] = [(("harness",), config.harness, "harness", harnesses)]
-    named += [(("harnesses", name), name, "harness", harnesses) for name in config.harnesses]
     for name, role in config.roles.items():
         named += [(("roles", name), name, "role", list(library.roles))]
         named += [(("roles", name, "harness"), role.harness, "harness", harnesses)]

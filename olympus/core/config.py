@@ -1,13 +1,15 @@
 """The configuration that users write, after its layers are merged."""
 
+import shlex
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from olympus.core.decision import ShellCommand, Words
 from olympus.core.schema import AnyCase, Schema
 
 Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], AnyCase]
+_AsWords = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
 
 
 class Allowance(Schema):
@@ -45,7 +47,9 @@ class Gateway(Schema):
 
 
 class HarnessConfig(Schema):
-    command: tuple[Words, ...] = Field(min_length=1)
+    command: Annotated[tuple[Words, ...], _AsWords] = Field(min_length=1)
+    protocol: Annotated[Literal["acp"] | None, AnyCase] = None
+    """Declares an agent that Olympus has no manifest for. `command` must start it as an ACP server."""
 
 
 class RoleConfig(Schema):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from olympus.core.config import Config
 from olympus.core.schema import Schema
 
 Access = Literal["none", "read", "shell", "write", "everything"]
@@ -97,3 +98,22 @@ class Library(Schema):
     templates: dict[str, Template]
     policy: Policy
     harnesses: dict[str, Manifest] = Field(default_factory=dict)
+
+    def declaring(self, config: Config) -> "Library":
+        """With the user's own agents, of which nothing is assumed beyond their protocol."""
+        declared = {
+            name: Manifest(
+                id=name,
+                title=name,
+                adapter="olympus.adapters.acp:Declared",
+                command=harness.command,
+                install=f"install it, or correct `harnesses.{name}.command`",
+                login=harness.command[0],
+                rank=1000,
+                usage="none",
+                notes=("It keeps its own tools, settings and provider, so it cannot serve a role without access.",),
+            )
+            for name, harness in config.harnesses.items()
+            if harness.protocol
+        }
+        return self.model_copy(update={"harnesses": self.harnesses | declared})

@@ -51,7 +51,8 @@ async def lock_run(project: Project, run: str) -> BinaryIO:
 
 class Launch:
     def __init__(self, ledger: Ledger, settings: Settings, library: Library, project: Project, lock: BinaryIO) -> None:
-        self._ledger, self._settings, self._library, self._project = ledger, settings, library, project
+        self._ledger, self._settings, self._project = ledger, settings, project
+        self._library = library.declaring(settings.config)
         self._checkout = Checkout(project, library.policy.paths.litter)
         self._host = LocalHost(project.state / "harnesses", held=(lock.fileno(),))
         self._warnings: list[str] = []
