@@ -58,6 +58,11 @@ class RoleConfig(Schema):
     effort: Effort | None = None
 
 
+class Telemetry(Schema):
+    content: bool = False
+    """Whether prompts, replies, tool arguments and check output go into traces."""
+
+
 class Config(Schema):
     harness: Words | None = None
     model: Words | None = None
@@ -69,4 +74,5 @@ class Config(Schema):
     authority: Authority = Field(default_factory=Authority)
     workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
     gateway: Gateway = Field(default_factory=Gateway)
+    telemetry: Telemetry = Field(default_factory=Telemetry)
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)

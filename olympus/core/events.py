@@ -24,6 +24,8 @@ class RunStarted(Schema):
     tree: str
     head: str | None = None
     """What was checked out: a branch, or a commit where HEAD is detached."""
+    traceparent: str | None = None
+    """The caller's W3C trace context, as given."""
 
 
 class RunResumed(Schema):
@@ -56,11 +58,14 @@ class TurnStarted(Schema):
     task: str | None
     turn: str
     asks_for_report: bool = False
+    prompt: str | None = None
+    """Kept, like the reply, only under `telemetry.content`."""
 
 
 class TurnEnded(Schema):
     task: str | None
     error: str | None = None
+    reply: str | None = None
 
 
 class ToolStarted(Schema):

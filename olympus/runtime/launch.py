@@ -118,8 +118,11 @@ class Launch:
             for name in dict.fromkeys(route.harness for route in routes):
                 self._check_caps(name)
                 group.start_soon(crew.ready, name, self._host)
+        caller = encodable(os.environ.get("TRACEPARENT", "")) or None
         for event in first or [
-            ev.RunStarted(settings=settings, harness=harness, tree=tree, head=head and encodable(head))
+            ev.RunStarted(
+                settings=settings, harness=harness, tree=tree, head=head and encodable(head), traceparent=caller
+            )
         ]:
             await self._ledger.record(event)
         self._begun = True

@@ -32,22 +32,26 @@ class Turn:
         """Whether a tool was called, after which the turn must not simply be sent again."""
 
     async def play(self, text: str, *, asks_for_report: bool) -> str:
-        turn, error = str(uuid.uuid4()), "interrupted"
+        turn, error, reply = str(uuid.uuid4()), "interrupted", None
+        keep = self._run.state.settings.config.telemetry.content
         self._enforce_quota()
-        await self._run.record(ev.TurnStarted(task=self._task, turn=turn, asks_for_report=asks_for_report))
+        prompt = encodable(text) if keep else None
+        await self._run.record(
+            ev.TurnStarted(task=self._task, turn=turn, asks_for_report=asks_for_report, prompt=prompt)
+        )
         try:
             with self._scope:
                 self._set_deadline()
-                reply = await self._session.send(turn, text, self._observe)
+                reply = encodable(await self._session.send(turn, text, self._observe))
                 error = ""
-                return encodable(reply)
+                return reply
             running = anyio.current_time() - self._began
             raise Stalled(loop.timed_out(self._task, self._limits, running=running))
         except HarnessError as failure:
             error = failure.kind
             raise
         finally:
-            await self._run.record(ev.TurnEnded(task=self._task, error=error or None))
+            await self._run.record(ev.TurnEnded(task=self._task, error=error or None, reply=reply if keep else None))
 
     async def _observe(self, signal: Signal) -> None:
         match signal:
