@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from anyio.abc import TaskGroup
 
@@ -142,3 +142,11 @@ class Harness(Protocol):
 
     async def open(self, spec: SessionSpec) -> Session:
         """Starts the harness again if it has died."""
+
+
+@runtime_checkable
+class Warmable(Protocol):
+    """A harness that needs a process for each session."""
+
+    def warm(self, spec: SessionSpec) -> None:
+        """Such a session is likely to be opened soon. Starts its process in the background."""

@@ -12,11 +12,10 @@ from olympus.core.library import Role
 from olympus.core.records import Route
 from olympus.core.state import Task
 from olympus.core.text import one_line
-from olympus.hosts.base import Fence
 from olympus.models.routing import routes_for
-from olympus.prompts.instructions import instructions
 from olympus.runtime.copies import Copy
 from olympus.runtime.run import Halt, Run
+from olympus.runtime.sessions import session_spec
 from olympus.runtime.turn import Turn
 
 _ATTEMPTS = 3
@@ -128,16 +127,7 @@ class Conversation:
         return session in self._run.state.answered_sessions
 
     def _spec(self, route: Route, resume: str | None) -> SessionSpec:
-        run, place, access = self._run, self._place, self._role.access
-        shell = run.copies.fence
-        fences: dict[str, Fence | None] = {
-            "everything": None,
-            "write": place.fence,
-            "shell": Fence(shell.writable, (*shell.readonly, place.path)) if run.in_checkout else place.fence,
-        }
-        text = instructions(self._role, run.library, run.agents_md)
-        fence = fences.get(access, Fence())
-        return SessionSpec(self._role, text, place.path, fence, place.env, route.model, route.effort, resume)
+        return session_spec(self._run, self._role, self._place, route, resume)
 
     @property
     def _who(self) -> str:

@@ -156,15 +156,14 @@ class Copies:
         async with self._busy[copy.name]:
             yield copy
 
-    async def prepare(self, tree: str) -> None:
+    async def prepare(self, tree: str) -> Copy:
         """Readies a writer's copy while Kael thinks. Whoever needs one first gets it."""
-        if self._real:
-            return
         copy = self._any("work")
         self._preparing.add(copy.name)
         async with self._busy[copy.name]:
             await copy.reset(tree)
             copy.pristine = tree
+        return copy
 
     def close(self) -> None:
         """Call it once no process is left in any copy."""

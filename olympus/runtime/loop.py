@@ -13,6 +13,7 @@ from olympus.runtime.checks import Checker
 from olympus.runtime.conversation import Unconfirmed
 from olympus.runtime.deliver import deliver
 from olympus.runtime.run import Halt, Run
+from olympus.runtime.sessions import prepare_writer
 from olympus.runtime.verify import verify
 
 
@@ -24,7 +25,7 @@ async def drive(run: Run) -> None:
         if not run.in_checkout:
             group.start_soon(checker.take_baselines)
             if not state.tasks:
-                group.start_soon(run.copies.prepare, state.candidate)
+                group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
             if state.question:

@@ -68,19 +68,27 @@ class Folder:
             self._reset(tree, keep)
         except GitError:
             # A worker can leave a folder in a state that git will not touch, and nothing in it is needed.
-            self.discard()
+            remove(self._index)
             self._reset(tree, keep)
         history.write(self.path, self._index, tree)
 
     def _reset(self, tree: str, keep: Sequence[str] | None) -> None:
         new = not self._index.exists() or not is_folder(self.path)
         if new:
-            self.discard()
-            self.path.mkdir()
+            self._empty()
         self._git.run("read-tree", "--reset", "-u", tree)
         if not new:
             spared = ("-x", *(f"--exclude=/{_literal(name)}" for name in keep)) if keep is not None else ()
             self._git.run("clean", "-ffdq", *spared)
+
+    def _empty(self) -> None:
+        """The folder itself stays, since a waiting harness process may have it mounted."""
+        if not is_folder(self.path):
+            remove(self.path)
+            self.path.mkdir()
+        self.path.chmod(0o700)
+        for path in (self._index, self.path.with_suffix(".synced"), *self.path.iterdir()):
+            remove(path)
 
     def furnish(self, furnishing: Furnishing, checkpoint: Callable[[], None]) -> None:
         if furnishing.carried:
