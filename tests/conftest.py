@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from olympus.config.library import load_library
 from olympus.demo.server import ScriptedModel
 from tests.support.bench import Bench, eventually, system_programs
+from tests.support.puppet import Puppet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -30,3 +31,8 @@ def bench(programs):
         yield made
         made.close()
         eventually(lambda: not made.processes(), seconds=10)
+
+
+@pytest.fixture
+def puppet(bench):
+    return Puppet(bench)
