@@ -92,7 +92,7 @@ def apply(state: State, entry: ev.Entry) -> None:
             state.inspection = event
         case ev.Unverified():
             _fail_attempt(state, event)
-        case ev.Verified():
+        case ev.Verified() if not state.has_unread_guidance:
             state.inbox_sent = len(state.inbox)
             _consume(state)
             state.verified, state.phase = event, "delivering"
@@ -124,6 +124,9 @@ def apply(state: State, entry: ev.Entry) -> None:
             _list(state, [event.denial] if event.denial else [])
         case ev.RunResumed():
             _resume(state, event)
+    if state.phase in ("verifying", "delivering", "giving_up") and state.has_unread_guidance:
+        # No run ends on a decision that was made without it.
+        state.phase, state.verified = "deciding", None
 
 
 def _pass_time(state: State, entry: ev.Entry) -> None:

@@ -33,6 +33,24 @@ class Check(Schema):
     cwd: str = "."
 
 
+class Route(Schema):
+    harness: str
+    model: str | None = None
+    effort: str | None = None
+
+
+class EarlierGoal(Schema):
+    """The run before this one in a chat, whose conversation Kael goes on with."""
+
+    run: str
+    status: str
+    summary: str
+    delivered: bool
+    branch: str | None
+    session: str
+    route: Route
+
+
 class Settings(Schema):
     """What a run was asked to do, fixed when it starts."""
 
@@ -43,6 +61,7 @@ class Settings(Schema):
     avoid: tuple[str, ...] = ()
     branch: str | None = None
     in_place: bool = False
+    earlier: EarlierGoal | None = None
     cwd: str = "."
 
 
@@ -58,12 +77,6 @@ class Question(Schema):
     text: str
     approves: tuple[str, ...] = ()
     """The keys that a yes grants. Without any, this is Kael's question and takes a text answer."""
-
-
-class Route(Schema):
-    harness: str
-    model: str | None = None
-    effort: str | None = None
 
 
 class Usage(Schema):

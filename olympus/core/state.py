@@ -222,6 +222,20 @@ class State:
         return any(task.writes and task.start for task in self.tasks.values())
 
     @property
+    def finished(self) -> bool:
+        """Nothing is left to resume."""
+        return self.ending is not None and self.ending.status in ("complete", "answered")
+
+    @property
+    def takes_guidance(self) -> bool:
+        handed_over = self.phase == "delivering" and self.deliveries and not self.settings.in_place
+        return not (self.settings.goal.maintenance or self.finished or self.pending_delivery or handed_over)
+
+    @property
+    def has_unread_guidance(self) -> bool:
+        return any(isinstance(news, ev.Guided) for news in self.inbox)
+
+    @property
     def user_words(self) -> list[str]:
         said = [answer.text for _, answer in self.answers if not answer.assumed]
         return [self.settings.goal.text, *self.settings.criteria, *said]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from olympus.core import events as ev
 from olympus.core.goal import Modifier
 from olympus.core.library import Library
-from olympus.core.records import Denial
+from olympus.core.records import Denial, EarlierGoal
 from olympus.core.state import News, State, Task
 from olympus.core.text import listing, one_line
 from olympus.gates import approval
@@ -49,6 +49,7 @@ def opening(state: State, library: Library, survey: Survey) -> str:
     suggested = survey.test_command if not any(check.by == "user" for check in settings.checks) else None
     earlier = [task for task in state.tasks.values() if task.consumed]
     return join(
+        _change_of_goal(settings.earlier) if settings.earlier else None,
         user_goal(settings),
         template.prompt if template else None,
         "No writer may be used for this goal." if template and not template.writes else None,
@@ -72,6 +73,16 @@ def opening(state: State, library: Library, survey: Survey) -> str:
 def news(state: State, library: Library) -> str:
     share = max(500, min(REPORT_LIMIT, _ROUND_LIMIT // max(1, len(state.inbox))))
     return join(*(_tell(item, state, library, share) for item in state.inbox), "Give your next decision.")
+
+
+def _change_of_goal(earlier: EarlierGoal) -> str:
+    where = "on a branch only" if earlier.branch else "in the project"
+    fate = f"Its change is {where}." if earlier.delivered else "It delivered no change."
+    return (
+        f"The last goal ended {earlier.status}. {fate}"
+        " Its tasks, checks, modifiers and limits are over, and a new goal follows.\n"
+        + data("how it ended", earlier.summary, OUTPUT_LIMIT)
+    )
 
 
 def _tell(item: News, state: State, library: Library, share: int) -> str:

@@ -42,6 +42,8 @@ class Conversation:
         self._agent = run.state.agent(self._task)
         earlier = task.last_started if task else None
         self._known = self._agent.opened or (earlier.opened if earlier else None)
+        if not (task or self._known) and (chat := run.state.settings.earlier):
+            self._known = ev.SessionOpened(task=None, session=chat.session, route=chat.route, model=None, provider="")
         self._routes = routes_for(run.state.settings, run.state.harness, role, task.spec if task else None)
         if self._known and self._known.route in self._routes:
             self._routes = self._routes[self._routes.index(self._known.route) :] if task else self._routes
@@ -85,6 +87,8 @@ class Conversation:
 
     async def _attempt(self, compose: Callable[[Situation], str], asks_for_report: bool) -> str:
         turn = Turn(self._run, self._task, await self._open(), self._began)
+        # News that came between the message and its TurnStarted would count as sent.
+        await self._run.ledger.caught_up()
         try:
             reply = await turn.play(compose(Situation(self._fresh, self._interrupted)), asks_for_report=asks_for_report)
         except HarnessError as error:

@@ -43,6 +43,9 @@ class Kael:
             await run.view.audit()
         await run.record(event)
 
+    async def close(self) -> None:
+        await self._conversation.close()
+
     def _stop_if_stuck(self) -> None:
         state, library = self._run.state, self._run.library
         if state.denied_in_a_row >= library.policy.bounds.denied_decisions:

@@ -21,10 +21,13 @@ from olympus.models.routing import routes_for
 from olympus.runtime.copies import Copies
 from olympus.runtime.crew import Crew, endpoint
 from olympus.runtime.deliver import record_work_in_place
+from olympus.runtime.kael import Kael
 from olympus.runtime.ledger import Ledger
+from olympus.runtime.letters import Letterbox
 from olympus.runtime.loop import drive
 from olympus.runtime.run import Asker, Halt, Run
 from olympus.runtime.view import View
+from olympus.runtime.warm import Warm
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.files import try_lock
 from olympus.workspace.project import Project
@@ -50,17 +53,28 @@ async def lock_run(project: Project, run: str) -> BinaryIO:
 
 
 class Launch:
-    def __init__(self, ledger: Ledger, settings: Settings, library: Library, project: Project, lock: BinaryIO) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        library: Library,
+        project: Project,
+        lock: BinaryIO,
+        warm: Warm | None = None,
+    ) -> None:
         self._ledger, self._settings, self._project = ledger, settings, project
         self._library = library.declaring(settings.config)
         self._checkout = Checkout(project, library.policy.paths.litter)
-        self._host = LocalHost(project.state / "harnesses", held=(lock.fileno(),))
-        self._warnings: list[str] = []
+        self._host = warm.host if warm else LocalHost(project.state / "harnesses", held=(lock.fileno(),))
+        self._warm, self._warnings = warm, warm.warnings if warm else []
+        self._letters = Letterbox(project.run_folder(ledger.run))
+        self._kael: Kael | None = None
         self._begun = False
 
     async def go(self, first: list[ev.Event] | None, asker: Asker | None, stop: anyio.Event | None) -> None:
         """`first` are the events that resume a run, or None for a new one."""
         ending = _INTERRUPTED
+        self._letters.stop_request.unlink(missing_ok=True)
         config = self._settings.config
         paths = self._library.policy.paths
         copies = Copies(self._checkout, self._host, paths, config.workspace, in_place=self._settings.in_place)
@@ -68,22 +82,16 @@ class Launch:
             async with anyio.create_task_group() as group:
                 if stop:
                     group.start_soon(_stop_when_set, stop)
-                crew = Crew(config, self._library, group, self._warnings.append)
+                if self._warm:
+                    crew = await self._warm.crew(config, self._library)
+                else:
+                    crew = Crew(config, self._library, group, self._warnings.append)
                 await self._begin(crew, first)
                 agents_md = read_inside(self._project.root, "AGENTS.md")
                 async with copies.lend("view") as view:
-                    await drive(
-                        Run(
-                            self._ledger,
-                            self._library,
-                            self._checkout,
-                            copies,
-                            View(view),
-                            crew,
-                            asker,
-                            agents_md,
-                        )
-                    )
+                    run = Run(self._ledger, self._library, self._checkout, copies, View(view), crew, asker, agents_md)
+                    self._kael = Kael(run)
+                    await drive(run, self._kael, self._letters)
         except Exception as raised:
             error = leaves(raised)[0]
             if not self._begun:
@@ -91,6 +99,8 @@ class Launch:
             ending = _ending_for(error)
         finally:
             with anyio.CancelScope(shield=True):
+                if self._warm:
+                    await self._put_to_rest(self._warm)
                 await run_sync(copies.close)
                 if self._begun:
                     await self._end(ending)
@@ -138,6 +148,14 @@ class Launch:
             raise UsageError(f"A token limit cannot be kept: {manifest.title} reports no usage. Use --timeout.")
         if any(cap.tokens or cap.cost_usd for cap in caps) and manifest.usage == "turn":
             self._warnings.append(f"{manifest.title} reports usage late, so its limits were checked between turns.")
+
+    async def _put_to_rest(self, warm: Warm) -> None:
+        """Only the end of a harness proves that work which was cut off has stopped."""
+        state = self._ledger.state if self._begun else None
+        if state and self._kael and not state.kael.turn and all(task.end for task in state.batch):
+            await self._kael.close()
+        else:
+            await warm.dismiss()
 
     async def _end(self, ending: ev.RunEnded) -> None:
         ledger = self._ledger

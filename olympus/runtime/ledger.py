@@ -51,6 +51,12 @@ class Ledger:
         if text not in self.state.notes:
             await self.record(ev.Noted(text=text))
 
+    async def caught_up(self) -> None:
+        """Until the caller next waits, no event can come between the state that it reads and one that it records."""
+        while self._writing.locked():
+            async with self._writing:
+                pass
+
     async def next_change(self) -> None:
         if self._changed.is_set():
             self._changed = anyio.Event()

@@ -12,22 +12,25 @@ from olympus.runtime.batch import run_batch
 from olympus.runtime.checks import Checker
 from olympus.runtime.conversation import Unconfirmed
 from olympus.runtime.deliver import deliver
+from olympus.runtime.letters import Letterbox
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions import prepare_writer
 from olympus.runtime.verify import verify
 
 
-async def drive(run: Run) -> None:
+async def drive(run: Run, root: kael.Kael, letters: Letterbox) -> None:
     """Ends only by raising Halt."""
-    state, root, checker = run.state, kael.Kael(run), Checker(run)
+    state, checker = run.state, Checker(run)
     async with anyio.create_task_group() as group:
         group.start_soon(_watch_clock, run)
+        group.start_soon(_attend, run, letters)
         if not run.in_checkout:
             group.start_soon(checker.take_baselines)
             if not state.tasks:
                 group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
+            await letters.collect(run.ledger)
             if state.question:
                 await _put_question(run, state.question)
                 continue
@@ -83,6 +86,11 @@ async def _put_question(run: Run, question: Question) -> None:
         raise Halt("unconfirmed", "unconfirmed", question.text)
     else:
         raise Halt("waiting", "approval" if question.approves else "question", question.text)
+
+
+async def _attend(run: Run, letters: Letterbox) -> None:
+    await letters.attend(run.ledger)
+    raise Halt("stopped", "interrupted", "The run was asked to stop.")
 
 
 async def _watch_clock(run: Run) -> None:
