@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from olympus.config.files import Key, builtin, read_toml, suggest, user_config, validate
-from olympus.core.config import Config
+from olympus.core.config import LOCAL, Config
 from olympus.core.errors import UsageError
 from olympus.core.library import Library
 
@@ -111,7 +111,14 @@ def _check_names(layered: Layered, library: Library) -> None:
             ' For an agent of your own, add `protocol = "acp"`.'
         )
     named: list[tuple[Key, str | None, str, list[str]]] = [(("harness",), config.harness, "harness", harnesses)]
+    if LOCAL in config.hosts:
+        raise UsageError(
+            f"{layered.source(('hosts', LOCAL))}: `{LOCAL}` means this machine. Give the host another name."
+        )
+    hosts = [LOCAL, *config.hosts]
+    named += [(("checking", "host"), config.checking.host, "host", hosts)]
     for name, role in config.roles.items():
+        named += [(("roles", name, "host"), role.host, "host", hosts)]
         named += [(("roles", name), name, "role", list(library.roles))]
         named += [(("roles", name, "harness"), role.harness, "harness", harnesses)]
     for key, value, what, valid in named:

@@ -11,6 +11,9 @@ from olympus.core.schema import AnyCase, Schema
 Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], AnyCase]
 _AsWords = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
 
+LOCAL = "local"
+"""The name of this machine among the hosts."""
+
 
 class Allowance(Schema):
     tokens: PositiveInt | None = None
@@ -52,7 +55,22 @@ class HarnessConfig(Schema):
     """Declares an agent that Olympus has no manifest for. `command` must start it as an ACP server."""
 
 
+class HostConfig(Schema):
+    destination: Words | None = None
+    """As `ssh` takes it: an alias, `user@host` or `ssh://user@host:port`. By default, the table's own name."""
+    folder: Words = "~/.local/state/olympus-remote"
+    send_env: tuple[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], ...] = ()
+    writable: tuple[Words, ...] = ()
+    confine: bool = True
+    reconnect_timeout: PositiveFloat = 60
+
+
+class Checking(Schema):
+    host: Words | None = None
+
+
 class RoleConfig(Schema):
+    host: Words | None = None
     harness: Words | None = None
     model: Words | None = None
     effort: Effort | None = None
@@ -76,3 +94,5 @@ class Config(Schema):
     gateway: Gateway = Field(default_factory=Gateway)
     telemetry: Telemetry = Field(default_factory=Telemetry)
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
+    hosts: dict[str, HostConfig] = Field(default_factory=dict)
+    checking: Checking = Field(default_factory=Checking)

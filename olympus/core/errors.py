@@ -23,6 +23,14 @@ class Conflict(OlympusError):
         super().__init__(f"{what}: {names}" if names else what)
 
 
+class HostLost(OlympusError):
+    """A remote host is out of reach, so what became of the work on it is not known."""
+
+
+class ConnectionCut(HostLost):
+    """The connection dropped under one step. The next step connects again."""
+
+
 def leaves(error: BaseException) -> list[BaseException]:
     """The errors that task groups have wrapped."""
     if isinstance(error, BaseExceptionGroup):
