@@ -2,9 +2,11 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 
@@ -17,7 +19,7 @@ from olympus.core.config import Config
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
 from olympus.core.library import Library
-from olympus.core.records import Check, Settings
+from olympus.core.records import Check, EarlierGoal, Settings
 from olympus.core.secrets import Secrets
 from olympus.core.state import State
 from olympus.core.text import encodable
@@ -27,6 +29,7 @@ from olympus.runtime.crew import model_keys
 from olympus.runtime.launch import Launch, lock_run
 from olympus.runtime.ledger import Ledger, Listener
 from olympus.runtime.run import Asker
+from olympus.runtime.warm import Warm
 from olympus.views.outcome import Outcome
 from olympus.workspace import branch
 from olympus.workspace.files import remove
@@ -46,6 +49,7 @@ class Request:
     """The settings that have a flag, such as `model` and `max_tokens`."""
     may_maintain: bool = False
     """True only where the user typed the goal on their own command line or chat line."""
+    earlier: EarlierGoal | None = None
 
 
 @dataclass(frozen=True)
@@ -57,17 +61,17 @@ class Hooks:
     """Setting it ends the run so that it can be resumed."""
 
 
-async def start(request: Request, hooks: Hooks) -> Outcome:
-    _refuse_nesting()
+async def start(request: Request, hooks: Hooks, warm: Warm | None = None) -> Outcome:
+    refuse_nesting()
     async with open_history(request.directory) as history:
         project = history.project
         library = project_library(project)
         settings = _settings(request, project, library)
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
         ledger = Ledger(run, history.journal, _secrets(settings.config, library), hooks.listeners)
-        with await lock_run(project, run) as lock:
+        with _holding(await lock_run(project, run), warm) as lock:
             try:
-                await Launch(ledger, settings, library, project, lock).go(None, hooks.asker, hooks.stop)
+                await Launch(ledger, settings, library, project, lock, warm).go(None, hooks.asker, hooks.stop)
             except UsageError:
                 remove(project.run_folder(run))
                 raise
@@ -81,17 +85,18 @@ async def resume(
     directory: Path | str = ".",
     answer: str | None = None,
     approve: bool | None = None,
+    warm: Warm | None = None,
 ) -> Outcome:
-    _refuse_nesting()
+    refuse_nesting()
     async with open_history(directory) as history:
         project, run = history.project, await history.journal.find(run)
         library = project_library(project)
-        with await lock_run(project, run) as lock:
+        with _holding(await lock_run(project, run), warm) as lock:
             ledger = await load_ledger(history, run, library, hooks.listeners)
             state = ledger.state
             first = _resuming(state, answer, approve)
-            if not (state.ending and state.ending.status in ("complete", "answered")):
-                await Launch(ledger, state.settings, library, project, lock).go(first, hooks.asker, hooks.stop)
+            if not state.finished:
+                await Launch(ledger, state.settings, library, project, lock, warm).go(first, hooks.asker, hooks.stop)
             return await history.outcome(run)
 
 
@@ -107,9 +112,17 @@ async def load_ledger(history: History, run: str, library: Library, listeners: S
     return ledger
 
 
-def _refuse_nesting() -> None:
+def refuse_nesting() -> None:
     if started_by_a_run():
-        raise UsageError("[acyclic] A worker or a check of an Olympus run cannot start another. Only Kael delegates.")
+        raise UsageError(
+            "[acyclic] A worker or a check of an Olympus run cannot start or steer one. Only Kael delegates."
+        )
+
+
+@contextmanager
+def _holding(lock: BinaryIO, warm: Warm | None) -> Iterator[BinaryIO]:
+    with lock, warm.holding(Path(lock.name)) if warm else nullcontext():
+        yield lock
 
 
 def _secrets(config: Config, library: Library) -> Secrets:
@@ -125,6 +138,9 @@ def _settings(request: Request, project: Project, library: Library) -> Settings:
         if in_place:
             raise UsageError("--branch cannot go with work in the real checkout. Leave one of the two out.")
         branch.check_name(project, request.branch)
+    for name in ("checks", "criteria", "avoid"):
+        if isinstance(getattr(request, name), str):
+            raise UsageError(f"`{name}` takes a list of strings. One string would be read letter by letter.")
     if any(not command.strip() for command in request.checks):
         raise UsageError("A --check is empty, so it could never fail. Give it a command.")
     here, beside_config = (
@@ -141,6 +157,7 @@ def _settings(request: Request, project: Project, library: Library) -> Settings:
         avoid=tuple(map(encodable, request.avoid)),
         branch=request.branch,
         in_place=in_place,
+        earlier=None if goal.maintenance else request.earlier,
         cwd=here,
     )
 

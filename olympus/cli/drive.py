@@ -2,11 +2,11 @@
 
 import sys
 from argparse import Namespace
+from typing import cast
 
-from olympus.api import driving
+import olympus
 from olympus.cli.review import print_outcome
 from olympus.cli.terminal import terminal_hooks
-from olympus.config.layers import SHORTCUTS
 from olympus.core.goal import LONGEST_GOAL
 
 
@@ -23,9 +23,9 @@ async def maintain(arguments: Namespace) -> int:
 
 async def resume(arguments: Namespace) -> int:
     async with terminal_hooks() as hooks:
-        outcome = await driving.resume(
+        outcome = await olympus.resume(
             arguments.run,
-            hooks,
+            hooks=hooks,
             directory=arguments.directory,
             answer=arguments.answer,
             approve=arguments.approve,
@@ -34,19 +34,13 @@ async def resume(arguments: Namespace) -> int:
     return outcome.exit_code
 
 
+def options(arguments: Namespace) -> olympus.Options:
+    given = vars(arguments) | {"checks": arguments.check, "criteria": arguments.criterion}
+    return cast(olympus.Options, {name: given[name] for name in olympus.Options.__optional_keys__ & given.keys()})
+
+
 async def _start(arguments: Namespace, goal: str, *, may_maintain: bool) -> int:
-    request = driving.Request(
-        goal,
-        arguments.directory,
-        checks=arguments.check,
-        criteria=arguments.criterion,
-        avoid=arguments.avoid,
-        branch=arguments.branch,
-        in_place=arguments.in_place,
-        options={name: getattr(arguments, name) for name in SHORTCUTS},
-        may_maintain=may_maintain,
-    )
     async with terminal_hooks() as hooks:
-        outcome = await driving.start(request, hooks)
+        outcome = await olympus.run(goal, hooks=hooks, may_maintain=may_maintain, **options(arguments))
     print_outcome(outcome, as_json=arguments.json)
     return outcome.exit_code

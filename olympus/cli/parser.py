@@ -44,6 +44,14 @@ def build_parser() -> ArgumentParser:
     reply.add_argument("--approve", action="store_const", const=True, help="say yes, or renew a spent limit")
     reply.add_argument("--reject", dest="approve", action="store_const", const=False, help="say no, for good")
 
+    say = command("say", "steer:say", "give Kael guidance for the goal in hand", of_a_run=True)
+    say.add_argument("text", metavar="TEXT")
+    command("stop", "steer:stop", "end a run so that it can be resumed", of_a_run=True, json=True)
+    _add_run_flags(command("chat", "chat:chat", "give Kael one goal after another, in one conversation", json=True))
+    mcp = command("mcp", "mcp:mcp", "let another agent start and follow runs, over standard input and output")
+    mcp.add_argument("--recipe", choices=("claude", "codex", "opencode", "cursor"), help="print this host's set-up")
+    _add_run_flags(mcp)
+
     command("runs", "review:runs", "list this project's runs", json=True)
     command("show", "review:show", "show a run's outcome", of_a_run=True, json=True)
     diff = command("diff", "work:diff", "print a run's change as a patch", of_a_run=True)

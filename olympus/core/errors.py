@@ -1,6 +1,7 @@
 """Errors whose message is written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class OlympusError(Exception):
@@ -36,3 +37,12 @@ def leaves(error: BaseException) -> list[BaseException]:
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in leaves(inner)]
     return [error]
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Lets a caller catch an error by its own type, whichever task it came from."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        raise leaves(group)[0] from None

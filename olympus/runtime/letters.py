@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -31,8 +32,9 @@ class Letterbox:
         async with self._collecting:
             for name in sorted(os.listdir(self._folder)):
                 if name.startswith(_GUIDANCE) and ledger.state.takes_guidance:
-                    await ledger.record(ev.Guided(text=(self._folder / name).read_bytes().decode()))
-                    (self._folder / name).unlink(missing_ok=True)
+                    with suppress(FileNotFoundError):  # Its sender gave up waiting.
+                        await ledger.record(ev.Guided(text=(self._folder / name).read_bytes().decode()))
+                        (self._folder / name).unlink()
 
     async def attend(self, ledger: Ledger) -> None:
         """Returns when the run is asked to stop."""

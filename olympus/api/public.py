@@ -1,0 +1,117 @@
+"""What `import olympus` offers."""
+
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+import anyio
+
+from olympus.api import driving
+from olympus.api.driving import Hooks as Hooks
+from olympus.api.steering import say as say
+from olympus.api.steering import stop as stop
+from olympus.config.layers import SHORTCUTS
+from olympus.core.errors import OlympusError as OlympusError
+from olympus.core.errors import UsageError as UsageError
+from olympus.core.errors import ungrouped
+from olympus.core.events import Answered as Answered
+from olympus.core.events import Entry as Entry
+from olympus.core.records import Question as Question
+from olympus.views.outcome import Outcome as Outcome
+
+
+class Options(TypedDict, total=False):
+    """The flags of `olympus run`."""
+
+    directory: Path | str
+    checks: Sequence[str]
+    criteria: Sequence[str]
+    avoid: Sequence[str]
+    branch: str | None
+    in_place: bool
+    harness: str | None
+    model: str | None
+    effort: str | None
+    preset: str | None
+    base_url: str | None
+    jobs: int | None
+    max_tokens: int | None
+    max_cost: float | None
+    timeout: float | None
+
+
+def request(goal: str, options: Options, *, may_maintain: bool = False) -> driving.Request:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"Unknown option: {', '.join(sorted(unknown))}")
+    given: dict[str, Any] = dict(options)
+    configured = {name: given.pop(name, None) for name in SHORTCUTS}
+    return driving.Request(goal, **given, options=configured, may_maintain=may_maintain)
+
+
+async def run(
+    goal: str, *, hooks: Hooks | None = None, may_maintain: bool = False, **options: Unpack[Options]
+) -> Outcome:
+    """A run that began returns its outcome, however it ended. Cancelling the call stops it so that it can be resumed.
+
+    Set `may_maintain` only for a goal that the user typed just now: `/maintain TASK` then runs unconfined.
+    """
+    with ungrouped():
+        return await driving.start(request(goal, options, may_maintain=may_maintain), hooks or Hooks())
+
+
+async def resume(
+    run: str | None = None,
+    *,
+    hooks: Hooks | None = None,
+    directory: Path | str = ".",
+    answer: str | None = None,
+    approve: bool | None = None,
+) -> Outcome:
+    """Goes on with a run that stopped or waits: by default, the project's latest."""
+    with ungrouped():
+        return await driving.resume(run, hooks or Hooks(), directory=directory, answer=answer, approve=approve)
+
+
+class Running:
+    """A run that has begun. Iterating gives each of its journal's entries once, until it ends."""
+
+    def __init__(self, run: str, entries: AsyncIterator[Entry], ended: list[Outcome]) -> None:
+        self.id, self._entries, self._ended = run, entries, ended
+
+    def __aiter__(self) -> AsyncIterator[Entry]:
+        return self._entries
+
+    async def outcome(self) -> Outcome:
+        """Waits for the end, passing over the entries that are still unread."""
+        async for _ in self:
+            pass
+        return self._ended[0]
+
+
+@asynccontextmanager
+async def stream(goal: str, *, hooks: Hooks | None = None, **options: Unpack[Options]) -> AsyncIterator[Running]:
+    """Runs a goal beside the block. Leaving the block early stops the run so that it can be resumed."""
+    hooks, begun = hooks or Hooks(), anyio.Event()
+    send, entries = anyio.create_memory_object_stream[Entry](math.inf)
+    ids: list[str] = []
+    ended: list[Outcome] = []
+
+    def listen(run_id: str, entry: Entry) -> None:
+        if not entry.seq:
+            ids.append(run_id)
+            begun.set()
+        send.send_nowait(entry)
+
+    async def drive() -> None:
+        ended.append(await run(goal, hooks=replace(hooks, listeners=[*hooks.listeners, listen]), **options))
+        send.close()
+
+    with ungrouped(), send, entries:
+        async with anyio.create_task_group() as group:
+            group.start_soon(drive)
+            await begun.wait()
+            yield Running(ids[0], entries, ended)
+            group.cancel_scope.cancel()
