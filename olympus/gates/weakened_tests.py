@@ -13,12 +13,14 @@ from olympus.core.library import Paths
 from olympus.core.records import Check
 
 _SKIP = re.compile(
-    r"""\b(?:skip(?:if|If|Unless|Test)?|Skip(?:f|Now|Test)?|xfail|expectedFailure|importorskip|xit|xtest|xdescribe)\s*\(
-      | \b(?:mark|unittest)\.(?:skip|xfail|expectedFailure) | \b(?:it|test|describe|suite)\.(?:skip|only|todo)\b
-      | \#\[ignore | @(?:Disabled|Ignore)\b | \b(?:skip|todo):\s*true | __test__\s*=\s*False
-      | ^\s*exit(?:\ 0)?\s*$ | \b(?:sys|os|process)\._?exit\(0?\) | ^\s*return\s*;?\s*$""",
+    r"""\b(?:skip(?:if|If|Unless|Test)?|Skip(?:f|Now|Test)?|xfail|expectedFailure|importorskip)\s*\(
+      | \bx(?:it|test|describe)\s*\( | \b(?:it|test|describe|suite)\.(?:skip|only|todo)\b
+      | \b(?:mark|unittest)\.(?:skip|xfail|expectedFailure) | \#\[ignore | @(?:Disabled|Ignore)\b
+      | \b(?:skip|todo):\s*true | __test__\s*=\s*False | \b(?:os\._exit|(?:sys|process)\.exit)\(0?\)""",
     re.X,
 )
+# Ordinary in a new file. Added to an old one, they can cut its checks short.
+_EARLY_EXIT = re.compile(r"^\s*(?:exit(?: 0)?|return;?)$")
 _RUNNER_FILES = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
     *("sitecustomize.py", "jest.config.*", "vitest.config.*", "vitest.workspace.*", "playwright.config.*"),
@@ -77,7 +79,9 @@ def is_weakened(path: str, old: str | None, new: str | None, checks: Sequence[Ch
         # Rust keeps unit tests at the end of the file that they test.
         old, new = (text and text.partition("#[cfg(test)]")[2] for text in (old, new))
     before, after = _lines(old), _lines(new)
-    return bool(before - after) or (bool(old) and any(map(_SKIP.search, after - before)))
+    return bool(before - after) or any(
+        _SKIP.search(line) or (old and _EARLY_EXIT.match(line)) for line in after - before
+    )
 
 
 def _lines(text: str | None) -> Counter[str]:

@@ -40,10 +40,8 @@ class Puppet:
     async def open(self, spec):
         return Session(self, spec)
 
-    def __getattr__(self, name):
-        if name == "warm":
-            return lambda *_, **__: anyio.lowlevel.checkpoint()
-        raise AttributeError(name)
+    async def warm(self, spec):
+        pass
 
     def heard_by(self, who):
         return [heard for heard in self.heard if who in (heard.role, heard.task)]
