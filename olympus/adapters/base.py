@@ -25,9 +25,11 @@ Failure = Literal[
 
 
 class HarnessError(Exception):
-    def __init__(self, kind: Failure, message: str) -> None:
+    def __init__(self, kind: Failure, message: str, retry_after: float | None = None) -> None:
+        """`retry_after` is the wait in seconds that the provider asked for, where the harness tells."""
         super().__init__(message)
         self.kind: Failure = kind
+        self.retry_after = retry_after
 
 
 def http_failure(status: int | None) -> Failure:

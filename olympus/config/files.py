@@ -5,14 +5,15 @@ import tomllib
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from types import UnionType
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
+from olympus.core.config import Key
 from olympus.core.errors import UsageError
 
-Key = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -85,4 +86,6 @@ def _keys(schema: Any, key: Key) -> list[str]:
         if is_model and name not in schema.model_fields:
             return []
         schema = schema.model_fields[name].annotation if is_model else get_args(schema)[get_origin(schema) is dict]
+        if get_origin(schema) in (Annotated, UnionType):
+            schema = get_args(schema)[0]
     return list(getattr(schema, "model_fields", ()))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from olympus.config.files import Key, builtin, read_toml, suggest, user_config, validate
-from olympus.core.config import LOCAL, Config
+from olympus.config.files import builtin, read_toml, user_config, validate
+from olympus.config.names import check_names
+from olympus.core.config import Config, Key
 from olympus.core.errors import UsageError
 from olympus.core.library import Library
 
@@ -49,9 +50,10 @@ def load_config(
     merged: dict[str, Any] = {}
     sources: dict[Key, str] = {}
     for source, layer in _layers(project, flags, is_tracked):
+        _overrule_roles(merged, layer)
         _merge(merged, layer, (), source, sources)
     layered = Layered(validate(Config, merged, lambda key: _source(sources, key)), sources)
-    _check_names(layered, library)
+    check_names(layered.config, library, layered.source)
     return layered
 
 
@@ -79,6 +81,15 @@ def _layers(
             yield f"--{name.replace('_', '-')}", _nest(key, flags[name])
 
 
+def _overrule_roles(merged: dict[str, Any], layer: dict[str, Any]) -> None:
+    """A model or effort for every role also replaces what earlier layers said about single roles."""
+    overruled = ("model", "category") * ("model" in layer) + ("effort",) * ("effort" in layer)
+    roles = merged.get("roles")
+    for role in roles.values() if isinstance(roles, dict) else ():
+        for name in overruled if isinstance(role, dict) else ():
+            role.pop(name, None)
+
+
 def _has(layer: object, key: tuple[str, ...]) -> bool:
     return not key or (isinstance(layer, dict) and key[0] in layer and _has(layer[key[0]], key[1:]))
 
@@ -100,27 +111,3 @@ def _merge(into: dict[str, Any], layer: dict[str, Any], parent: Key, source: str
 
 def _source(sources: dict[Key, str], key: Key) -> str:
     return next((sources[key[:length]] for length in range(len(key), 0, -1) if key[:length] in sources), "built-in")
-
-
-def _check_names(layered: Layered, library: Library) -> None:
-    config = layered.config
-    harnesses = list(library.declaring(config).harnesses)
-    if name := next((name for name in config.harnesses if name not in harnesses), None):
-        raise UsageError(
-            f"{layered.source(('harnesses', name))}: unknown harness `{name}`.{suggest(name, harnesses)}"
-            ' For an agent of your own, add `protocol = "acp"`.'
-        )
-    named: list[tuple[Key, str | None, str, list[str]]] = [(("harness",), config.harness, "harness", harnesses)]
-    if LOCAL in config.hosts:
-        raise UsageError(
-            f"{layered.source(('hosts', LOCAL))}: `{LOCAL}` means this machine. Give the host another name."
-        )
-    hosts = [LOCAL, *config.hosts]
-    named += [(("checking", "host"), config.checking.host, "host", hosts)]
-    for name, role in config.roles.items():
-        named += [(("roles", name, "host"), role.host, "host", hosts)]
-        named += [(("roles", name), name, "role", list(library.roles))]
-        named += [(("roles", name, "harness"), role.harness, "harness", harnesses)]
-    for key, value, what, valid in named:
-        if value is not None and value not in valid:
-            raise UsageError(f"{layered.source(key)}: unknown {what} `{value}`.{suggest(value, valid)}")

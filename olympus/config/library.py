@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from olympus.config.files import M, builtin, parse_toml, read_text, read_toml, suggest, validate
+from olympus.core.catalog import Catalog, Portfolio
 from olympus.core.errors import UsageError
 from olympus.core.library import Library, Manifest, Policy, Role, Template
 
@@ -27,8 +28,23 @@ def load_library(project: Path | None = None) -> Library:
         roles=roles,
         templates={path.stem: _load(Template, path, _markdown(path)) for path in templates},
         policy=validate(Policy, policy, lambda _: builtin("gates")),
+        catalog=_catalog(),
         harnesses={path.stem: _load(Manifest, path, read_toml(path)) for path in _files(builtin("adapters"), "toml")},
     )
+
+
+def load_portfolio() -> Portfolio:
+    path = builtin("adapters") / "catalog" / "portfolio.toml"
+    return validate(Portfolio, read_toml(path), lambda _: path)
+
+
+def _catalog() -> Catalog:
+    models = [path for path in _files(builtin("adapters") / "catalog", "toml") if path.stem != "portfolio"]
+    tables, sources = {}, {}
+    for path in (*models, builtin("agents") / "calibrations.toml", builtin("agents") / "overlays.toml"):
+        for name, table in read_toml(path).items():
+            tables[name], sources[name] = table, path
+    return validate(Catalog, tables, lambda key: sources.get(str(key[0]), "the catalog"))
 
 
 def _files(folder: Path | None, extension: str) -> list[Path]:

@@ -1,14 +1,34 @@
 """The configuration that users write, after its layers are merged."""
 
 import shlex
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from olympus.core.decision import ShellCommand, Words
 from olympus.core.schema import AnyCase, Schema
 
-Effort = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], AnyCase]
+
+def _model_name(name: str) -> str:
+    # It may end up among a harness's arguments.
+    if name.startswith("-") or not name.isprintable() or len(name) > 200:
+        raise ValueError("a model's name is one line of at most 200 characters, and does not start with a dash")
+    return name
+
+
+Key = tuple[str | int, ...]
+"""The path of a setting, such as `("roles", "kovan", "model")`."""
+ModelName = Annotated[Words, AfterValidator(_model_name)]
+EffortLevel = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Effort = Annotated[EffortLevel, BeforeValidator(lambda word: "none" if word == "off" else word), AnyCase]
 _AsWords = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
 
 LOCAL = "local"
@@ -46,7 +66,7 @@ class WorkspaceConfig(Schema):
 class Gateway(Schema):
     base_url: Words | None = None
     api_key_env: Words = "OLYMPUS_API_KEY"
-    model: Words | None = None
+    model: ModelName | None = None
 
 
 class HarnessConfig(Schema):
@@ -69,11 +89,85 @@ class Checking(Schema):
     host: Words | None = None
 
 
-class RoleConfig(Schema):
-    host: Words | None = None
+class RouteConfig(Schema):
     harness: Words | None = None
-    model: Words | None = None
+    model: ModelName | None = None
     effort: Effort | None = None
+
+
+class ChainEntry(RouteConfig):
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, value: object) -> object:
+        return {"model": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _leads_somewhere(self) -> Self:
+        if not (self.model or self.harness):
+            raise ValueError("an entry needs a `model` or a `harness`")
+        return self
+
+
+def _not_empty(chain: tuple[ChainEntry, ...]) -> tuple[ChainEntry, ...]:
+    if not chain:
+        raise ValueError("a chain needs at least one entry")
+    return chain
+
+
+Chain = Annotated[tuple[ChainEntry, ...], AfterValidator(_not_empty)]
+
+
+class Assignment(RouteConfig):
+    category: Words | None = None
+
+    @property
+    def names_a_route(self) -> bool:
+        return bool(self.harness or self.model or self.category)
+
+
+class RoleConfig(Assignment):
+    host: Words | None = None
+
+
+class Preset(Assignment):
+    """Its own harness, model, effort or category holds for each role that does not name one."""
+
+    description: str = ""
+    extends: Words | None = None
+    roles: dict[str, Assignment] = Field(default_factory=dict)
+
+
+class LongContext(Schema):
+    """Factors on the prices of a request with more input tokens than `above`."""
+
+    above: PositiveInt
+    input: PositiveFloat
+    output: PositiveFloat
+
+
+class Prices(Schema):
+    """Dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None
+    """By default a tenth of `input`."""
+    long: LongContext | None = None
+
+
+class ModelConfig(Schema):
+    harness: Words | None = None
+    id: ModelName | None = None
+    """What the harness calls it, if not the table's own name."""
+    prices: Prices | None = None
+    efforts: tuple[Effort, ...] | None = None
+    """An empty list says that it takes no effort setting."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for _, value in self):
+            raise ValueError("a model needs at least one of `harness`, `id`, `prices` and `efforts`")
+        return self
 
 
 class Telemetry(Schema):
@@ -83,11 +177,14 @@ class Telemetry(Schema):
 
 class Config(Schema):
     harness: Words | None = None
-    model: Words | None = None
+    model: ModelName | None = None
     effort: Effort | None = None
-    preset: Literal["auto"] = "auto"
+    preset: Words = "auto"
     checks: tuple[ShellCommand, ...] = ()
     roles: dict[str, RoleConfig] = Field(default_factory=dict)
+    chains: dict[str, Chain] = Field(default_factory=dict)
+    presets: dict[str, Preset] = Field(default_factory=dict)
+    models: dict[str, ModelConfig] = Field(default_factory=dict)
     limits: Limits
     authority: Authority = Field(default_factory=Authority)
     workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)

@@ -3,7 +3,9 @@
 from typing import Literal, NamedTuple, get_args
 
 from olympus.core.decision import Decision
+from olympus.core.grant import Grant
 from olympus.core.records import (
+    ContractMatch,
     Denial,
     Lift,
     Question,
@@ -30,6 +32,8 @@ class RunStarted(Schema):
 
 class RunResumed(Schema):
     lifted: tuple[Lift, ...] = ()
+    grant: Grant | None = None
+    """What is left of the run's authority, where the policy has become stricter."""
 
 
 class RunEnded(Schema):
@@ -52,6 +56,10 @@ class SessionOpened(Schema):
     model: str | None
     """What the harness says that it runs, which the route may have left open."""
     provider: str
+    role: str | None = None
+    effort: str | None = None
+    contract: ContractMatch | None = None
+    calibration: str | None = None
 
 
 class TurnStarted(Schema):

@@ -306,6 +306,12 @@ def _fail_attempt(state: State, event: ev.Unverified) -> None:
 def _resume(state: State, event: ev.RunResumed) -> None:
     state.ending, state.denied_in_a_row, state.idle_rounds, state.rebases = None, 0, 0, 0
     state.open_turns.clear()
+    if event.grant:
+        config = event.grant.over_config(state.settings.config)
+        state.settings = state.settings.model_copy(update={"config": config, "grant": event.grant})
+        if state.phase == "delivering" and not state.pending_delivery and not state.deliveries:
+            # It was verified under the wider authority.
+            state.phase, state.verified = "verifying", None
     state.liftable -= set(event.lifted)
     state.inbox += [event] if event.lifted else []
     if "consultations" in event.lifted:

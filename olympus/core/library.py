@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from olympus.core.catalog import Catalog
 from olympus.core.config import Config
 from olympus.core.schema import Schema
 
@@ -97,6 +98,7 @@ class Library(Schema):
     roles: dict[str, Role]
     templates: dict[str, Template]
     policy: Policy
+    catalog: Catalog
     harnesses: dict[str, Manifest] = Field(default_factory=dict)
 
     def declaring(self, config: Config) -> "Library":

@@ -4,6 +4,7 @@ from typing import Literal
 
 from olympus.core.config import Config
 from olympus.core.goal import Goal
+from olympus.core.grant import Grant
 from olympus.core.report import ReportStatus
 from olympus.core.schema import Schema
 
@@ -37,6 +38,17 @@ class Route(Schema):
     harness: str
     model: str | None = None
     effort: str | None = None
+    requested_model: str | None = None
+    requested_effort: str | None = None
+    """Like `requested_model`, set only where the harness is given something else."""
+    effort_change: Literal["floor_raised", "nearest", "dropped"] | None = None
+
+
+class ContractMatch(Schema):
+    id: str
+    provenance: Literal["exact", "declared_inheritance"]
+    mode: str = "standard"
+    tier: str = "standard"
 
 
 class EarlierGoal(Schema):
@@ -56,6 +68,7 @@ class Settings(Schema):
 
     goal: Goal
     config: Config
+    grant: Grant | None = None
     checks: tuple[Check, ...] = ()
     criteria: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
@@ -86,6 +99,8 @@ class Usage(Schema):
     output_tokens: int = 0
     """Reasoning included."""
     cost_usd: float | None = None
+    cost_approximate: bool = False
+    """Some of the cost is worked out from list prices."""
 
     @property
     def tokens(self) -> int:

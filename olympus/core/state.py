@@ -19,6 +19,7 @@ class Spend:
     output_tokens: int = 0
     known_cost: float = 0
     unpriced: bool = False
+    approximate: bool = False
     spawns: int = 0
     seconds: float = 0
 
@@ -28,6 +29,7 @@ class Spend:
         self.output_tokens += usage.output_tokens
         self.known_cost += usage.cost_usd or 0
         self.unpriced |= usage.cost_usd is None
+        self.approximate |= usage.cost_approximate
 
     @property
     def tokens(self) -> int:
@@ -40,6 +42,7 @@ class Spend:
             cached_tokens=self.cached_tokens,
             output_tokens=self.output_tokens,
             cost_usd=round(self.known_cost, 8) if self.tokens and not self.unpriced else None,
+            cost_approximate=self.approximate and not self.unpriced,
         )
 
 

@@ -46,7 +46,7 @@ def _facts(outcome: Outcome) -> Iterator[str]:
     yield from (f"{label}: {listing(names)}" for label, names in lists.items() if names)
     yield from outcome.notes
     usage = outcome.usage
-    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:.2f}"
+    cost = "" if usage.cost_usd is None else f", {'~' * usage.cost_approximate}${usage.cost_usd:.2f}"
     yield f"Run {outcome.run}: {len(outcome.tasks)} task(s), {usage.tokens:,} tokens{cost}, {outcome.seconds:g} s"
 
 

@@ -1,0 +1,91 @@
+"""Checks that every name in the configuration stands for something."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from olympus.config.files import suggest
+from olympus.core.config import LOCAL, Assignment, Config, Key, RouteConfig
+from olympus.core.errors import UsageError
+from olympus.core.library import Library
+from olympus.models.presets import lineage
+
+
+class _Use(NamedTuple):
+    key: Key
+    name: str | None
+    what: str
+
+
+def check_names(config: Config, library: Library, source: Callable[[Key], str]) -> None:
+    catalog = library.catalog
+    valid = {
+        "harness": list(library.declaring(config).harnesses),
+        "host": [LOCAL, *config.hosts],
+        "role": list(library.roles),
+        "preset": [*catalog.presets, *config.presets],
+        "category": [*catalog.chains, *config.chains],
+    }
+    if LOCAL in config.hosts:
+        raise UsageError(f"{source(('hosts', LOCAL))}: `{LOCAL}` means this machine. Give the host another name.")
+    for key, name, what in _uses(config):
+        if name is not None and name not in valid[what]:
+            advice = ' For an agent of your own, add `protocol = "acp"`.' * (key[0] == "harnesses")
+            place = ".".join(map(str, key))
+            raise UsageError(
+                f"{source(key)}: unknown {what} `{name}` in `{place}`.{suggest(name, valid[what])}{advice}"
+            )
+    for template in library.templates.values():
+        if template.category is not None and template.category not in valid["category"]:
+            raise UsageError(
+                f"templates/{template.id}.md: unknown category `{template.category}`."
+                + suggest(template.category, valid["category"])
+            )
+    for name in config.presets:
+        if problem := _preset_problem(name, config, library):
+            raise UsageError(f"{source(('presets', name))}: `presets.{name}` {problem}")
+    if "free" in lineage(config.preset, config, catalog) and not config.gateway.base_url:
+        raise UsageError(
+            f"{source(('preset',))}: the preset `{config.preset}` needs a gateway."
+            " Pass --base-url, or set `gateway.base_url`."
+        )
+
+
+def _uses(config: Config) -> Iterator[_Use]:
+    yield from (_Use(("harnesses", name), name, "harness") for name in config.harnesses)
+    yield _Use(("harness",), config.harness, "harness")
+    yield _Use(("preset",), config.preset, "preset")
+    yield _Use(("checking", "host"), config.checking.host, "host")
+    for name, role in config.roles.items():
+        yield _Use(("roles", name), name, "role")
+        yield _Use(("roles", name, "host"), role.host, "host")
+        yield from _uses_in(("roles", name), role)
+    for name, chain in config.chains.items():
+        for index, entry in enumerate(chain):
+            yield from _uses_in(("chains", name, index), entry)
+    for name, model in config.models.items():
+        yield _Use(("models", name, "harness"), model.harness, "harness")
+    for name, preset in config.presets.items():
+        yield _Use(("presets", name, "extends"), preset.extends, "preset")
+        yield from _uses_in(("presets", name), preset)
+        for role_name, assignment in preset.roles.items():
+            yield _Use(("presets", name, "roles", role_name), role_name, "role")
+            yield from _uses_in(("presets", name, "roles", role_name), assignment)
+
+
+def _uses_in(key: Key, entry: RouteConfig) -> Iterator[_Use]:
+    yield _Use((*key, "harness"), entry.harness, "harness")
+    if isinstance(entry, Assignment):
+        yield _Use((*key, "category"), entry.category, "category")
+
+
+def _preset_problem(name: str, config: Config, library: Library) -> str | None:
+    if name in library.catalog.presets:
+        return f'is built in. Give yours another name, with `extends = "{name}"`.'
+    *_, root = ancestors = lineage(name, config, library.catalog)
+    if (library.catalog.presets | config.presets)[root].extends:
+        return f"extends itself, by way of {', '.join(ancestors)}."
+    preset = config.presets[name]
+    missing = [role for role in library.roles if not preset.roles.get(role, Assignment()).names_a_route]
+    if missing and not preset.extends and not preset.names_a_route:
+        return f'has no route for {", ".join(missing)}. List them, or add `extends = "auto"`.'
+    return None

@@ -1,0 +1,42 @@
+"""What a preset says about a role, after `extends` is followed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from olympus.core.catalog import Catalog
+from olympus.core.config import Assignment, Config, Key
+from olympus.core.library import Role
+
+
+class Say(NamedTuple):
+    """One table's wishes for a role, and the key of that table."""
+
+    wishes: Assignment
+    key: Key
+
+
+def lineage(name: str, config: Config, catalog: Catalog) -> list[str]:
+    """The preset, then those that it extends. It ends before any would come twice."""
+    presets, names = catalog.presets | config.presets, [name]
+    while (parent := presets[names[-1]].extends) and parent not in names:
+        names.append(parent)
+    return names
+
+
+def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[Say]:
+    """The strongest first. A built-in preset's key is `preset`, the setting that chose it."""
+    for name in lineage(config.preset, config, catalog):
+        own = name in config.presets
+        preset = config.presets[name] if own else catalog.presets[name]
+        if role.id in preset.roles:
+            yield Say(preset.roles[role.id], ("presets", name, "roles", role.id) if own else ("preset",))
+        yield Say(preset, ("presets", name) if own else ("preset",))
+        if name == "olympus":
+            yield Say(Assignment.model_validate({"model": role.model, "effort": role.effort}), ("preset",))
+
+
+def run_harness(config: Config, catalog: Catalog) -> str | None:
+    """None leaves it to the first harness that is installed and logged in."""
+    presets = catalog.presets | config.presets
+    named = (presets[name].harness for name in lineage(config.preset, config, catalog))
+    return config.harness or next(filter(None, named), None)
