@@ -13,11 +13,22 @@ WORKER_MARK = "OLYMPUS_WORKER"
 
 
 @dataclass(frozen=True)
+class Mount:
+    """Shows `source`, if it exists, at `target`."""
+
+    source: str
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
 class Fence:
     """Everything can be read, and only `writable` written. Where two paths nest, the inner one decides."""
 
     writable: tuple[str, ...] = ()
     readonly: tuple[str, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    """Laid over the rest, in order. A harness that must write beside its configuration is shown a stand-in folder."""
 
     def opened(self, *paths: str) -> "Fence":
         return replace(self, writable=(*self.writable, *paths))
