@@ -26,7 +26,7 @@ def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for
         {
             "kael": [delegate(task("one"), final=True), delegate(task("two", continues="one"), final=True)],
             "one": does("echo first-try > word.txt"),
-            "two": does(f"env > /dev/stderr; {FIX}"),
+            "two": does(f"env; {FIX}"),
         },
         goal=f"/init {words}",
     )
