@@ -30,6 +30,7 @@ from olympus.runtime.launch import Launch, lock_run
 from olympus.runtime.ledger import Ledger, Listener
 from olympus.runtime.run import Asker
 from olympus.runtime.warm import Warm
+from olympus.views.export import live_export
 from olympus.views.outcome import Outcome
 from olympus.workspace import branch
 from olympus.workspace.files import remove
@@ -63,12 +64,12 @@ class Hooks:
 
 async def start(request: Request, hooks: Hooks, warm: Warm | None = None) -> Outcome:
     refuse_nesting()
-    async with open_history(request.directory) as history:
+    async with open_history(request.directory) as history, live_export() as exporters:
         project = history.project
         library = project_library(project)
         settings = _settings(request, project, library)
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-        ledger = Ledger(run, history.journal, _secrets(settings.config, library), hooks.listeners)
+        ledger = Ledger(run, history.journal, _secrets(settings.config, library), [*hooks.listeners, *exporters])
         with _holding(await lock_run(project, run), warm) as lock:
             try:
                 await Launch(ledger, settings, library, project, lock, warm).go(None, hooks.asker, hooks.stop)
@@ -88,11 +89,11 @@ async def resume(
     warm: Warm | None = None,
 ) -> Outcome:
     refuse_nesting()
-    async with open_history(directory) as history:
+    async with open_history(directory) as history, live_export() as exporters:
         project, run = history.project, await history.journal.find(run)
         library = project_library(project)
         with _holding(await lock_run(project, run), warm) as lock:
-            ledger = await load_ledger(history, run, library, hooks.listeners)
+            ledger = await load_ledger(history, run, library, [*hooks.listeners, *exporters])
             state = ledger.state
             first = _resuming(state, answer, approve)
             if not state.finished:

@@ -1,20 +1,34 @@
 """Reads a project's past runs."""
 
+import os
 import sqlite3
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import anyio
 from pydantic import ValidationError
 
 from olympus.config.files import state_home
+from olympus.core.events import Entry
 from olympus.core.fold import fold
+from olympus.core.secrets import Secrets
 from olympus.core.state import State
+from olympus.core.text import encodable
 from olympus.hosts.local import write_atomically
 from olympus.journal import Journal, open_journal
-from olympus.views.outcome import Outcome, outcome
+from olympus.views.outcome import FileStat, Outcome, change_of, outcome
+from olympus.workspace.files import try_lock
+from olympus.workspace.git import GitError
 from olympus.workspace.project import Project, find_project
+from olympus.workspace.store import Store
+
+if TYPE_CHECKING:
+    from olympus.views.dossier import Dossier
+
+_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,16 +46,63 @@ class History:
             with suppress(ValidationError):  # Another version of Olympus cached it.
                 return Outcome.model_validate_json(cached)
         from olympus.views.otlp import as_otlp
-        from olympus.views.spans import family_of, trace_id
+        from olympus.views.spans import family_of
 
         entries = await self.journal.read(run)
         family = family_of(run, entries)
-        result = outcome(family.state, str(trace))
+        result = outcome(family.state, str(trace), await anyio.to_thread.run_sync(self._stat, family.state))
         # Both can be made again, so a full disk must not hide the outcome.
         with suppress(OSError, sqlite3.OperationalError):
-            write_atomically(trace, as_otlp(trace_id(run), family.finish()))
+            write_atomically(trace, as_otlp(family.trace()))
             await self.journal.cache_outcome(run, entries[-1].seq, result.model_dump_json())
         return result
+
+    async def dossier(self, run: str) -> "Dossier":
+        from olympus.views.dossier import dossier
+
+        return dossier(await self.outcome(run), await self.journal.read(run))
+
+    async def follow(self, run: str, listen: Callable[[str, Entry], None]) -> None:
+        """Tells every entry, past and future, until no process drives the run."""
+        seq, lock = 0, self.project.run_folder(run) / "lock"
+        while True:
+            # Before the read, so that the last entries of a run that just ended are not missed.
+            free = try_lock(lock) if lock.exists() else nullcontext()
+            with free or nullcontext():
+                entries = await self.journal.read(run, seq)
+            for entry in entries:
+                listen(run, entry)
+            if free:
+                return
+            seq += len(entries)
+            await anyio.sleep(_POLL_SECONDS)
+
+    def patcher(self, state: State) -> Callable[[str, str], str]:
+        """Files are not in the journal, so their secrets are hidden here."""
+        secrets = Secrets(os.environ, (state.settings.config.gateway.api_key_env,))
+
+        def patch(before: str, after: str) -> str:
+            try:
+                return secrets.hide(self._store.patch(before, after).decode(errors="replace"))
+            except GitError:
+                return "The files of this run are no longer stored."
+
+        return patch
+
+    @property
+    def _store(self) -> Store:
+        return Store(self.project.state / "store.git")
+
+    def _stat(self, state: State) -> list[FileStat]:
+        """Empty where the trees are no longer stored."""
+        stat = []
+        with suppress(GitError):
+            for before, after in change_of(state):
+                for row in self._store.git.names("diff-tree", "-r", "--no-renames", "--numstat", before, after):
+                    *counts, path = row.split("\t", 2)
+                    added, removed = (None if count == "-" else int(count) for count in counts)
+                    stat.append(FileStat(path=encodable(path), added=added, removed=removed))
+        return stat
 
 
 @asynccontextmanager

@@ -22,7 +22,7 @@ async def maintain(arguments: Namespace) -> int:
 
 
 async def resume(arguments: Namespace) -> int:
-    async with terminal_hooks() as hooks:
+    async with terminal_hooks(events=arguments.events) as hooks:
         outcome = await olympus.resume(
             arguments.run,
             hooks=hooks,
@@ -30,7 +30,7 @@ async def resume(arguments: Namespace) -> int:
             answer=arguments.answer,
             approve=arguments.approve,
         )
-    print_outcome(outcome, as_json=arguments.json)
+    print_outcome(outcome, as_json=arguments.json, as_event=arguments.events)
     return outcome.exit_code
 
 
@@ -40,7 +40,7 @@ def options(arguments: Namespace) -> olympus.Options:
 
 
 async def _start(arguments: Namespace, goal: str, *, may_maintain: bool) -> int:
-    async with terminal_hooks() as hooks:
+    async with terminal_hooks(events=arguments.events) as hooks:
         outcome = await olympus.run(goal, hooks=hooks, may_maintain=may_maintain, **options(arguments))
-    print_outcome(outcome, as_json=arguments.json)
+    print_outcome(outcome, as_json=arguments.json, as_event=arguments.events)
     return outcome.exit_code

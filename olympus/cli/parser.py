@@ -53,7 +53,22 @@ def build_parser() -> ArgumentParser:
     _add_run_flags(mcp)
 
     command("runs", "review:runs", "list this project's runs", json=True)
-    command("show", "review:show", "show a run's outcome", of_a_run=True, json=True)
+    watch = command("watch", "review:watch", "follow a run from another terminal", of_a_run=True, json=True)
+    for sub in (run, maintain, resume, watch):
+        sub.add_argument("--events", action="store_true", help="print each event as a JSON line, then the result")
+    show = command("show", "review:show", "show a run's outcome", of_a_run=True)
+    show.add_argument("--open", action="store_true", help="open the page in the browser")
+    forms = show.add_mutually_exclusive_group()
+    for form, summary in (
+        ("json", "print the result as JSON"),
+        ("markdown", "print the audit, for a pull request"),
+        ("html", "print a self-contained page"),
+    ):
+        forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, help=summary)
+    trace = command("trace", "trace:trace", "print a run's trace as a tree, with its critical path")
+    trace.add_argument("run", nargs="?", metavar="RUN", help="a run, a trace file or a recording (default: the latest)")
+    trace.add_argument("--verify", action="store_true", help="check it against the family rules")
+    trace.add_argument("--export", action="store_true", help="send it to the collector in OTEL_EXPORTER_OTLP_ENDPOINT")
     diff = command("diff", "work:diff", "print a run's change as a patch", of_a_run=True)
     apply = command("apply", "work:apply", "write a run's work to the checkout, verified or not", of_a_run=True)
     for sub in (diff, apply):

@@ -1,17 +1,30 @@
-"""`runs` and `show`."""
+"""`runs`, `show` and `watch`."""
 
 import json
+import os
+import sys
 from argparse import Namespace
 
-from olympus.api.history import open_history
+from olympus.api.history import History, open_history
+from olympus.cli.terminal import can_draw, showing_progress
+from olympus.core.errors import OlympusError, UsageError
 from olympus.core.text import one_line, printable
+from olympus.hosts.local import write_atomically
 from olympus.views.brief import brief
 from olympus.views.outcome import Outcome
 
 
-def print_outcome(outcome: Outcome, *, as_json: bool) -> None:
-    # As ASCII, so that no character in it can act on a terminal.
-    print(json.dumps(outcome.model_dump(mode="json")) if as_json else brief(outcome))
+def print_outcome(outcome: Outcome, *, as_json: bool, as_event: bool = False, latest: bool = True) -> None:
+    if as_json or as_event:
+        data = outcome.model_dump(mode="json")
+        # As ASCII, so that no character in it can act on a terminal.
+        print(json.dumps({"run": outcome.run, "type": "Outcome", "data": data} if as_event else data))
+    elif can_draw(sys.stdout) and not os.environ.get("NO_COLOR"):
+        from rich.style import Style
+
+        print(brief(outcome, lambda text, style: Style.parse(style).render(text), latest=latest))
+    else:
+        print(brief(outcome, latest=latest))
 
 
 async def runs(arguments: Namespace) -> int:
@@ -29,6 +42,46 @@ async def runs(arguments: Namespace) -> int:
 
 
 async def show(arguments: Namespace) -> int:
+    if arguments.open and arguments.form not in (None, "html"):
+        raise UsageError(f"--open shows the page, so it cannot go with --{arguments.form}.")
     async with open_history(arguments.directory) as history:
-        print_outcome(await history.outcome(await history.journal.find(arguments.run)), as_json=arguments.json)
+        run = await history.journal.find(arguments.run)
+        if arguments.open:
+            await _open_page(history, run)
+        elif arguments.form == "markdown":
+            from olympus.views.audit import audit
+
+            sys.stdout.buffer.write(f"{audit(await history.dossier(run))}\n".encode())
+        elif arguments.form == "html":
+            sys.stdout.buffer.write(await _page(history, run))
+        else:
+            latest = run == await history.journal.find(None)
+            print_outcome(await history.outcome(run), as_json=arguments.form == "json", latest=latest)
     return 0
+
+
+async def watch(arguments: Namespace) -> int:
+    async with open_history(arguments.directory) as history:
+        run = await history.journal.find(arguments.run)
+        async with showing_progress(since=0, events=arguments.events) as progress:
+            await history.follow(run, progress.listen)
+        outcome, latest = await history.outcome(run), run == await history.journal.find(None)
+    print_outcome(outcome, as_json=arguments.json, as_event=arguments.events, latest=latest)
+    return outcome.exit_code
+
+
+async def _page(history: History, run: str) -> bytes:
+    from olympus.views.page import page
+
+    dossier = await history.dossier(run)
+    return page(dossier, history.patcher(dossier.state)).encode()
+
+
+async def _open_page(history: History, run: str) -> None:
+    import webbrowser
+
+    path = history.project.run_folder(run) / "page.html"
+    write_atomically(path, await _page(history, run))
+    print(printable(str(path)), flush=True)
+    if not webbrowser.open(path.as_uri()):
+        raise OlympusError("No browser was found. Open that file yourself, or name a browser in BROWSER.")

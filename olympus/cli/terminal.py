@@ -3,44 +3,97 @@
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import anyio
 
-from olympus.api.driving import Hooks
 from olympus.core import events as ev
 from olympus.core.records import Question
 from olympus.core.text import printable
-from olympus.views.progress import progress_line
+from olympus.views.progress import event_line, progress_lines
+
+if TYPE_CHECKING:
+    from olympus.api.driving import Hooks
+
+
+class Progress(NamedTuple):
+    listen: Callable[[str, ev.Entry], None]
+    aside: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Frees the terminal for a question."""
 
 
 @asynccontextmanager
-async def terminal_hooks() -> AsyncIterator[Hooks]:
+async def terminal_hooks(*, events: bool = False) -> AsyncIterator["Hooks"]:
+    from olympus.api.driving import Hooks  # Which loads the runtime, as `watch` and `show` need not.
+
     stop = anyio.Event()
 
     async def stop_on_signal(signals: AsyncIterator[signal.Signals]) -> None:
         async for _ in signals:
             stop.set()
 
+    async def ask(question: Question) -> ev.Answered | None:
+        with progress.aside():
+            return await _ask(question)
+
     # Under nohup the user has asked for the run to outlive the terminal.
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
-        async with anyio.create_task_group() as group:
+        async with showing_progress(since=time.time(), events=events) as progress, anyio.create_task_group() as group:
             group.start_soon(stop_on_signal, signals)
             interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-            yield Hooks([_show_progress], _ask if interactive else None, stop)
+            yield Hooks([progress.listen], ask if interactive else None, stop)
             group.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def showing_progress(*, since: float, events: bool) -> AsyncIterator[Progress]:
+    """Entries from before `since` are old news: a resumed run tells its listeners its past."""
+
+    def print_event(run: str, entry: ev.Entry) -> None:
+        with suppress(OSError):  # The run outlives a reader that has had enough.
+            print(event_line(run, entry), flush=True)
+
+    def print_lines(run: str, entry: ev.Entry) -> None:
+        for line in progress_lines(run, entry.event) if entry.at >= since else ():
+            tell(line.text)
+
+    if events or not can_draw(sys.stderr):
+        yield Progress(print_event if events else print_lines)
+        return
+    from olympus.cli.screen import Screen
+
+    screen = Screen(since)
+
+    @contextmanager
+    def aside() -> Iterator[None]:
+        screen.close(erase=True)
+        screen.paused = True
+        try:
+            yield
+        finally:
+            screen.paused = False
+
+    try:
+        async with anyio.create_task_group() as group:
+            group.start_soon(screen.redraw)
+            yield Progress(screen.listen, aside)
+            group.cancel_scope.cancel()
+    finally:
+        screen.close()
+
+
+def can_draw(stream: TextIO | None) -> bool:
+    smart = os.environ.get("TERM", "dumb") not in ("dumb", "unknown", "")
+    return bool(smart and stream and stream.isatty() and stream.encoding.lower().startswith("utf"))
 
 
 def tell(text: str, end: str = "\n") -> None:
     with suppress(OSError):  # A terminal that has gone is no reason to fail.
         print(text, end=end, file=sys.stderr, flush=True)
-
-
-def _show_progress(run: str, entry: ev.Entry) -> None:
-    if line := progress_line(run, entry.event):
-        tell(line)
 
 
 async def _ask(question: Question) -> ev.Answered | None:

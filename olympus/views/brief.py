@@ -1,9 +1,14 @@
 """The closing brief: the result first, then the evidence, then the next command."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from olympus.core.text import listing, one_line, printable
 from olympus.views.outcome import Outcome
+from olympus.views.units import counted, duration, spent
+
+Paint = Callable[[str, str], str]
+"""Gives a text one of rich's styles."""
+Phrases = list[tuple[str, str]]
 
 _HEADLINES = {
     "complete": "Complete",
@@ -11,31 +16,45 @@ _HEADLINES = {
     "waiting": "Waiting for you",
     "unfinished": "Unfinished: still running, or killed",
 }
+_VERDICTS = {"pass": "green", "fail": "red", None: "dim"}
+_MOST_FILES = 12
+_LONGEST_BAR = 20
 
 
-def brief(outcome: Outcome) -> str:
-    blocks = (_headline(outcome), outcome.summary, "\n".join(_facts(outcome)), "\n".join(next_steps(outcome)))
-    return printable("\n\n".join(block for block in blocks if block))
+def brief(outcome: Outcome, paint: Paint = lambda text, _: text, *, latest: bool = True) -> str:
+    """Commands name the run unless it is the project's `latest`, which they would take anyway."""
+    colour = {0: "green", 3: "yellow"}.get(outcome.exit_code, "red")
+    totals = (
+        f"Run {outcome.run}: {counted(len(outcome.tasks), 'task')}, {spent(outcome.usage)}, {duration(outcome.seconds)}"
+    )
+    blocks: list[list[Phrases]] = [
+        [[(f"{headline(outcome)}.", f"bold {colour}")], *([[(outcome.message, "")]] if outcome.message else [])],
+        [*_diff_stat(outcome), *_checks(outcome)],
+        [[(remark, "")] for remark in remarks(outcome)],
+        [[("Not verified:", "bold yellow")], *([(f"  - {doubt}", "")] for doubt in outcome.unverified)]
+        if outcome.unverified
+        else [],
+        [[(totals, "dim")], *([(step, "")] for step in next_steps(outcome, latest=latest))],
+    ]
+    return "\n\n".join(
+        "\n".join("".join(paint(printable(text), style) for text, style in line) for line in block)
+        for block in blocks
+        if block
+    )
 
 
-def _headline(outcome: Outcome) -> str:
+def headline(outcome: Outcome) -> str:
     reason = f" ({outcome.reason})" if outcome.reason not in (None, outcome.status) and outcome.exit_code != 3 else ""
-    return f"{_HEADLINES.get(outcome.status, outcome.status.capitalize())}{reason}."
+    return f"{_HEADLINES.get(outcome.status, outcome.status.capitalize())}{reason}"
 
 
-def _facts(outcome: Outcome) -> Iterator[str]:
-    if outcome.changed:
-        where = (
-            f"On branch {outcome.branch}"
-            if outcome.branch
-            else "Changed"
-            if outcome.delivered
-            else "Not in your checkout"
-        )
-        yield f"{where}: {listing(outcome.changed)}"
-    for check in outcome.checks:
-        yield f"Check {one_line(check.command)}: {check.before or 'not run'} before, {check.after or 'not run'} after"
-        yield from (f"  | {line}" for line in (check.output or "").splitlines()[-8:])
+def whereabouts(outcome: Outcome) -> str:
+    if outcome.branch:
+        return f"On branch {outcome.branch}"
+    return "Changed" if outcome.delivered else "Not in your checkout"
+
+
+def remarks(outcome: Outcome) -> Iterator[str]:
     if (measure := outcome.measure) and measure.delta is not None:
         yield f"Measured: {measure.before:g} to {measure.after:g} ({measure.delta:+g}), target {measure.target:g}"
     lists = {
@@ -45,23 +64,55 @@ def _facts(outcome: Outcome) -> Iterator[str]:
     }
     yield from (f"{label}: {listing(names)}" for label, names in lists.items() if names)
     yield from outcome.notes
-    usage = outcome.usage
-    cost = "" if usage.cost_usd is None else f", {'~' * usage.cost_approximate}${usage.cost_usd:.2f}"
-    yield f"Run {outcome.run}: {len(outcome.tasks)} task(s), {usage.tokens:,} tokens{cost}, {outcome.seconds:g} s"
 
 
-def next_steps(outcome: Outcome) -> Iterator[str]:
-    if outcome.question:
+def next_steps(outcome: Outcome, *, latest: bool = True) -> Iterator[str]:
+    run = "" if latest else f" {outcome.run}"
+    if outcome.status == "unfinished":
+        yield f"To follow it: olympus watch{run}. If it was killed: olympus resume{run}"
+    elif outcome.question:
         flags = '--answer "..."' if outcome.reason == "question" else "--approve (or --reject)"
-        yield f"Next: olympus resume {flags}"
+        yield f"Next: olympus resume{run} {flags}"
     elif outcome.exit_code:
-        renews = (
-            f" (with --approve to lift the limit on {' and '.join(outcome.renewable)})" if outcome.renewable else ""
-        )
-        yield f"To go on: olympus resume{renews}"
+        renews = f" (with --approve to lift the limit on {' and '.join(outcome.renewable)})"
+        yield f"To go on: olympus resume{run}{renews if outcome.renewable else ''}"
     if outcome.delivered:
-        yield "To review it: olympus diff. To take it back: olympus undo."
+        yield f"To review it: olympus diff{run}. To take it back: olympus undo{run}."
     elif outcome.changed or any(task.changed or task.status == "interrupted" for task in outcome.tasks):
-        yield "The work is kept: olympus diff shows it, and olympus apply writes it to your checkout."
+        yield f"The work is kept: olympus diff{run} shows it, and olympus apply{run} writes it."
     if outcome.reason == "blocked" and not outcome.tasks:
         yield 'For a commit, pass --branch NAME. For pushes, tags or history, use: olympus maintain "..."'
+
+
+def _diff_stat(outcome: Outcome) -> Iterator[Phrases]:
+    if not (stat := outcome.stat):
+        yield from [[(f"{whereabouts(outcome)}: ", "bold"), (listing(outcome.changed), "")]] * bool(outcome.changed)
+        return
+    added, removed = sum(file.added or 0 for file in stat), sum(file.removed or 0 for file in stat)
+    yield [(f"{whereabouts(outcome)}: ", "bold"), (f"{counted(len(stat), 'file')}, +{added:,} -{removed:,}", "")]
+    shown = stat[:_MOST_FILES]
+    width = min(max(len(file.path) for file in shown), 48)
+    scale = min(_LONGEST_BAR / max(1, *(file.lines for file in shown)), 1)
+    for file in shown:
+        name = f"  {printable(file.path).replace(chr(10), ' '):<{width}} | "
+        if file.added is None or file.removed is None:
+            yield [(f"{name}binary", "")]
+        else:
+            plus, minus = (max(round(lines * scale), bool(lines)) for lines in (file.added, file.removed))
+            yield [(f"{name}{file.lines:>4} ", ""), ("+" * plus, "green"), ("-" * minus, "red")]
+    if len(stat) > len(shown):
+        yield [(f"  and {len(stat) - len(shown):,} more", "dim")]
+
+
+def _checks(outcome: Outcome) -> Iterator[Phrases]:
+    for check in outcome.checks:
+        before, after = ((verdict or "not run", _VERDICTS[verdict]) for verdict in (check.before, check.after))
+        yield [
+            ("Check ", "bold"),
+            (f"{one_line(check.command)}: ", ""),
+            before,
+            (" before, ", ""),
+            after,
+            (" after", ""),
+        ]
+        yield from ([(f"  | {line[:300]}", "dim")] for line in (check.output or "").splitlines()[-8:])

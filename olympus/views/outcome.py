@@ -1,6 +1,6 @@
 """The result of a run, computed from the journal and never from a model's words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from olympus.core.records import RunStatus, TaskStatus, Usage, Verdict
@@ -8,6 +8,17 @@ from olympus.core.schema import Schema
 from olympus.core.state import State, Task
 from olympus.core.text import one_line
 from olympus.gates import completion
+
+
+class FileStat(Schema):
+    path: str
+    added: int | None
+    """None for a binary file."""
+    removed: int | None
+
+    @property
+    def lines(self) -> int:
+        return (self.added or 0) + (self.removed or 0)
 
 
 class CheckOutcome(Schema):
@@ -53,9 +64,14 @@ class Outcome(Schema):
     """`unfinished` is a run that is still going, or was killed."""
     reason: str | None
     summary: str
+    """The message, then any caveats."""
+    message: str
+    unverified: tuple[str, ...]
+    """The caveats, and whatever else Olympus did not establish itself."""
     question: str | None
     changed: tuple[str, ...]
     """What the change touches. `delivered` says whether the user has it."""
+    stat: tuple[FileStat, ...]
     delivered: bool
     branch: str | None
     edited_tests: tuple[str, ...]
@@ -79,7 +95,7 @@ class Outcome(Schema):
         return {"complete": 0, "answered": 0, "waiting": 3}.get(self.status, 1)
 
 
-def outcome(state: State, trace: str) -> Outcome:
+def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
     ending, tasks = state.ending, state.tasks.values()
     caveats = list(_caveats(state))
     return Outcome(
@@ -87,8 +103,11 @@ def outcome(state: State, trace: str) -> Outcome:
         status=ending.status if ending else "unfinished",
         reason=ending.reason if ending else None,
         summary="\n\n".join(filter(None, [ending.summary if ending else "", *caveats])),
+        message=ending.summary if ending else "",
+        unverified=(*caveats, *_unchecked(state)),
         question=state.question.text if state.question else None,
         changed=_changed(state),
+        stat=tuple(stat),
         delivered=bool(state.deliveries),
         branch=next((done.branch for done in state.deliveries if done.branch), None),
         edited_tests=state.inspection.edited_tests if state.inspection else (),
@@ -104,6 +123,13 @@ def outcome(state: State, trace: str) -> Outcome:
         seconds=round(state.spend.seconds, 2),
         trace=trace,
     )
+
+
+def change_of(state: State) -> list[tuple[str, str]]:
+    """The pairs of trees between which the run's change lies."""
+    return [(done.before, done.after) for done in state.deliveries] or [
+        (state.base, state.candidate)
+    ] * state.has_change
 
 
 def _changed(state: State) -> tuple[str, ...]:
@@ -169,3 +195,17 @@ def _caveats(state: State) -> Iterator[str]:
         yield "No check passed on this change; only Vera's review vouches for it."
     elif not any(check.before == "fail" and check.after == "pass" for check in checks):
         yield "No check told the old code from the new: none was seen to fail before the change."
+
+
+def _unchecked(state: State) -> Iterator[str]:
+    succeeded = bool(state.ending and state.ending.status in ("complete", "answered"))
+    if state.settings.goal.maintenance:
+        if succeeded and not state.checks:
+            yield "No check was given; only Aegis's report says that the task is done."
+    elif not succeeded and _changed(state) and not state.verified:
+        yield "The change has not passed the completion gate."
+    elif succeeded and not state.has_change:
+        yield "The answer is a model's own."
+    if succeeded and state.candidate not in state.reviewed:
+        asked = [*state.settings.criteria, *(f"Avoid: {text}" for text in state.settings.avoid)]
+        yield from (f"No review judged your criterion: {one_line(text, 300)}" for text in asked)

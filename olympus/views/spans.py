@@ -1,135 +1,162 @@
 """A run's events as spans. Ids depend only on the journal, so they survive a crash and a resume."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 from olympus.core import events as ev
 from olympus.core.fold import apply, begin
 from olympus.core.state import Spend, State
+from olympus.views.rulings import rulings
+from olympus.views.trace import Attributes, Mark, Span, Trace
 
-Attributes = dict[str, str | int | float | bool]
+_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})(-.*)?")
 
 
-@dataclass
-class Span:
-    id: int
+class Context(NamedTuple):
+    trace: int
     parent: int | None
-    name: str
-    start: float
-    attributes: Attributes
-    end: float | None = None
-    error: str | None = None
-    links: list[tuple[int, str]] = field(default_factory=list)
-    events: list[tuple[float, str, Attributes]] = field(default_factory=list)
+    sampled: bool
 
 
-def trace_id(run: str) -> int:
-    return int.from_bytes(hashlib.sha256(run.encode()).digest()[:16])
+def context_of(run: str, traceparent: str | None) -> Context:
+    """As W3C Trace Context asks, a header that does not parse starts a new trace."""
+    if found := _TRACEPARENT.fullmatch((traceparent or "").strip()):
+        return Context(int(found[1], 16), int(found[2], 16), bool(int(found[3], 16) & 1))
+    return Context(_digest(run, 16), None, sampled=True)
 
 
 class Family:
     """The spans of one run, built an entry at a time."""
 
     def __init__(self, run: str, first: ev.Entry) -> None:
+        assert isinstance(first.event, ev.RunStarted)
         self.state: State = begin(run, first)
-        self.spans: list[Span] = []
-        self.root = self._open(
-            first, None, "invoke_workflow olympus", {"gen_ai.workflow.name": "olympus", "olympus.run": run}
-        )
-        self._tasks: dict[str, Span] = {}
-        self._tools: dict[tuple[str | None, str], Span] = {}
-        self._turn: Span | None = None
-        self._spend: dict[int, Spend] = {}
+        self.context = context_of(run, first.event.traceparent)
+        self.closed: list[Span] = []
+        """The spans that no later event changes, in the order that they ended."""
+        self._open: dict[int, Span] = {}
+        self._content = self.state.settings.config.telemetry.content
+        self._root = self._start(first, None, "invoke_workflow olympus", _describe_run(self.state))
+        self._root.parent = self.context.parent
+        self._agents: dict[str | None, Span] = {}
+        self._tools: dict[str | None, dict[str, Span]] = defaultdict(dict)
+        self._spend: dict[int, Spend] = defaultdict(Spend)
 
     def add(self, entry: ev.Entry) -> None:
-        apply(self.state, entry)
-        match event := entry.event:
-            case ev.TurnStarted(task=None):
-                self._turn = self._open(entry, self.root, "plan kael", {"gen_ai.agent.name": "kael"})
-                self._describe_session(self._turn, self.state.kael.opened)
-            case ev.TurnEnded(task=None) if self._turn:
-                self._turn.end, self._turn.error = entry.at, event.error
+        state, event, last_seen = self.state, entry.event, self.state.at
+        consumes = isinstance(event, ev.Proposed | ev.Denied | ev.Verified)
+        results = [state.tasks[news.task] for news in state.inbox if isinstance(news, ev.TaskEnded)] if consumes else []
+        counts = [task.consumed for task in results]
+        apply(state, entry)
+        for task, before in zip(results, counts, strict=True):
+            if task.consumed > before:
+                self._mark(entry, "consumed", {"olympus.task": task.id})
+        for verdict, denial in rulings(event):
+            about = {"olympus.gate.rule": denial.rule, "olympus.task": denial.task} if denial else {}
+            self._mark(entry, "gate", _present({"olympus.gate.verdict": verdict, **about}))
+        match event:
+            case ev.RunResumed():
+                for agent in [None, *self._tools]:
+                    self._end_turn(agent, last_seen, "interrupted")
+                self._mark(entry, "resumed", _present({"olympus.lifted": " ".join(event.lifted)}))
+            case ev.Asked() | ev.Answered() | ev.Guided() | ev.Delivered() | ev.Undone():
+                self._mark(entry, type(event).__name__.lower(), {})
+            case ev.TurnStarted():
+                if event.task is None:
+                    self._agents[None] = self._start(entry, self._root, "plan kael", {"gen_ai.agent.name": "kael"})
+                self._agents[event.task].attributes |= _describe_session(state.agent(event.task).opened)
+                _add_message(self._agents[event.task], "user", event.prompt)
+            case ev.TurnEnded():
+                _add_message(self._agents[event.task], "assistant", event.reply)
+                self._end_turn(event.task, entry.at, event.error)
             case ev.TaskStarted():
                 self._start_task(entry, event.task)
-            case ev.SessionOpened() if event.task:
-                self._describe_session(self._tasks[event.task], event)
-            case ev.TaskEnded() if span := self._tasks.get(event.task):
-                span.end, span.error = entry.at, None if event.status == "done" else event.status
+            case ev.TaskEnded():
+                span = self._agents.get(event.task) or self._start_task(entry, event.task)
                 span.attributes["olympus.task.status"] = event.status
+                self._close(span, entry.at, None if event.status in ("done", "evidence_request") else event.status)
             case ev.ToolStarted():
-                attributes: Attributes = {"gen_ai.tool.name": event.name, "gen_ai.tool.call.id": event.call}
-                span = self._open(entry, self._agent(event.task), f"execute_tool {event.name}", attributes)
-                self._tools[event.task, event.call] = span
-            case ev.ToolEnded() if span := self._tools.pop((event.task, event.call), None):
-                span.end, span.error = entry.at, None if event.ok else "tool_error"
-            case ev.UsageReported():
-                for span in (self._agent(event.task), self.root):
-                    self._spend.setdefault(span.id, Spend()).add(event.usage)
-                    span.attributes |= _usage(self._spend[span.id])
+                self._start_tool(entry, event)
+            case ev.ToolEnded() if tool := self._tools[event.task].pop(event.call, None):
+                self._close(tool, entry.at, None if event.ok else "tool_error")
+            case ev.UsageReported() if agent_span := self._agents.get(event.task):
+                self._spend[agent_span.id].add(event.usage)
             case ev.CheckRan():
-                attributes = {
-                    "olympus.check.command": event.command,
-                    "olympus.check.baseline": event.baseline,
-                }
-                span = self._open(entry, self.root, "check", attributes | {"olympus.check.verdict": event.verdict})
-                span.start, span.end = entry.at - event.seconds, entry.at
-                span.error = "check_failed" if event.verdict == "fail" and not event.baseline else None
-        self._note_verdicts(entry)
+                self._add_check(entry, event)
 
-    def finish(self) -> list[Span]:
-        """Closes what is still open at the last event."""
-        ending = self.state.ending
-        self.root.attributes["olympus.status"] = ending.status if ending else "unfinished"
-        self.root.end = self.state.at
-        self.root.error = ending.reason if ending and ending.status != "waiting" else None
-        for span in self.spans:
-            if span.end is None:
-                span.end, span.error = self.state.at, "interrupted"
-        return self.spans
+    def unclosed(self) -> list[Span]:
+        """The root, then whatever was cut off, as they stand at the last event."""
+        state, ending = self.state, self.state.ending
+        root, *cut_off = (
+            replace(span, end=state.at, error="interrupted", attributes=span.attributes | self._usage(span))
+            for span in self._open.values()
+        )
+        root.attributes |= {"olympus.status": ending.status if ending else "unfinished"} | _usage(state.spend)
+        root.error = ending.reason if ending and ending.status != "waiting" else None
+        root.marks = list(root.marks)
+        return [root, *cut_off]
 
-    def _open(self, entry: ev.Entry, parent: Span | None, name: str, attributes: Attributes) -> Span:
-        number = int.from_bytes(hashlib.sha256(f"{self.state.id} {entry.seq}".encode()).digest()[:8])
+    def trace(self) -> Trace:
+        spans = [*self.unclosed(), *self.closed]
+        return Trace(self.context.trace, spans[0], spans)
+
+    def _start(self, entry: ev.Entry, parent: Span | None, name: str, attributes: Attributes) -> Span:
+        number = _digest(f"{self.state.id} {entry.seq}", 8)
         operation: Attributes = {"gen_ai.operation.name": name.split()[0]} if " " in name else {}
-        self.spans.append(Span(number, parent.id if parent else None, name, entry.at, operation | attributes))
-        return self.spans[-1]
+        span = Span(number, parent.id if parent else None, name, entry.at, entry.at, operation | attributes)
+        self._open[number] = span
+        return span
 
-    def _agent(self, task: str | None) -> Span:
-        return self._tasks[task] if task else self._turn or self.root
+    def _close(self, span: Span, at: float, error: str | None) -> None:
+        if self._open.pop(span.id, None):
+            span.end, span.error = at, error
+            span.attributes |= self._usage(span)
+            self.closed.append(span)
 
-    def _start_task(self, entry: ev.Entry, name: str) -> None:
+    def _mark(self, entry: ev.Entry, name: str, attributes: Attributes) -> None:
+        self._root.marks.append(Mark(entry.at, name, attributes))
+
+    def _usage(self, span: Span) -> Attributes:
+        return _usage(self._spend[span.id]) if span.id in self._spend else {}
+
+    def _end_turn(self, task: str | None, at: float, error: str | None) -> None:
+        for tool in self._tools.pop(task, {}).values():
+            self._close(tool, at, "interrupted" if error else None)
+        if task is None and None in self._agents:
+            self._close(self._agents[None], at, error)
+
+    def _start_task(self, entry: ev.Entry, name: str) -> Span:
         task = self.state.tasks[name]
         attributes: Attributes = {"gen_ai.agent.name": task.spec.role, "gen_ai.agent.id": name}
-        span = self._tasks[name] = self._open(entry, self.root, f"invoke_agent {task.spec.role}", attributes)
-        links = [(other, "after") for other in task.spec.after] + (
-            [(task.previous.id, "continues")] if task.previous else []
-        )
-        span.links = [(self._tasks[other].id, kind) for other, kind in links if other in self._tasks]
+        span = self._agents[name] = self._start(entry, self._root, f"invoke_agent {task.spec.role}", attributes)
+        links = [(other, "after") for other in task.spec.after]
+        links += [(task.previous.id, "continues")] if task.previous else []
+        span.links = [(self._agents[other].id, kind) for other, kind in links if other in self._agents]
+        return span
 
-    def _describe_session(self, span: Span, opened: ev.SessionOpened | None) -> None:
-        if opened:
-            span.attributes |= {
-                "gen_ai.conversation.id": opened.session,
-                "gen_ai.provider.name": opened.provider,
-            }
-            span.attributes["olympus.harness"] = opened.route.harness
-            models = {
-                "gen_ai.request.model": opened.route.model or opened.model,
-                "gen_ai.response.model": opened.model,
-            }
-            span.attributes |= {key: model for key, model in models.items() if model}
+    def _start_tool(self, entry: ev.Entry, event: ev.ToolStarted) -> None:
+        attributes: Attributes = {"gen_ai.tool.name": event.name, "gen_ai.tool.call.id": event.call}
+        if self._content:
+            attributes["gen_ai.tool.call.arguments"] = event.detail
+        parent = self._agents.get(event.task, self._root)
+        self._tools[event.task][event.call] = self._start(entry, parent, f"execute_tool {event.name}", attributes)
 
-    def _note_verdicts(self, entry: ev.Entry) -> None:
-        event = entry.event
-        if isinstance(event, ev.Admitted | ev.Verified):
-            self.root.events.append((entry.at, "gate", {"olympus.gate.verdict": type(event).__name__.lower()}))
-        denials = event.denials if isinstance(event, ev.Denied | ev.Unverified) else ()
-        denials = (event.denial,) if isinstance(event, ev.TaskEnded | ev.RunEnded) and event.denial else denials
-        for denial in denials:
-            attributes: Attributes = {"olympus.gate.verdict": "denied", "olympus.gate.rule": denial.rule}
-            self.root.events.append(
-                (entry.at, "gate", attributes | ({"olympus.task": denial.task} if denial.task else {}))
-            )
+    def _add_check(self, entry: ev.Entry, event: ev.CheckRan) -> None:
+        attributes: Attributes = {
+            "olympus.check.command": event.command,
+            "olympus.check.baseline": event.baseline,
+            "olympus.check.verdict": event.verdict,
+        }
+        if self._content:
+            attributes["olympus.check.output"] = event.output
+        span = self._start(entry, self._root, "check", attributes)
+        span.start = max(entry.at - event.seconds, self._root.start)
+        self._close(span, entry.at, "check_failed" if event.verdict == "fail" and not event.baseline else None)
 
 
 def family_of(run: str, entries: Iterable[ev.Entry]) -> Family:
@@ -140,10 +167,50 @@ def family_of(run: str, entries: Iterable[ev.Entry]) -> Family:
     return family
 
 
+def _digest(text: str, size: int) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:size])
+
+
+def _present(values: Mapping[str, str | float | None]) -> Attributes:
+    return {key: value for key, value in values.items() if value}
+
+
+def _describe_run(state: State) -> Attributes:
+    limits = state.settings.config.limits
+    caps = {f"olympus.limit.{name}": getattr(limits, name) for name in ("jobs", "spawns", "tokens", "cost_usd")}
+    described: Attributes = {
+        "gen_ai.workflow.name": "olympus",
+        "olympus.run": state.id,
+        "olympus.maintenance": state.settings.goal.maintenance,
+    }
+    return described | _present(caps)
+
+
+def _describe_session(opened: ev.SessionOpened | None) -> Attributes:
+    assert opened
+    described = {
+        "gen_ai.conversation.id": opened.session,
+        "gen_ai.provider.name": opened.provider,
+        "gen_ai.request.model": opened.route.model or opened.model,
+        "gen_ai.response.model": opened.model,
+        "olympus.harness": opened.route.harness,
+    }
+    return _present(described)
+
+
+def _add_message(span: Span, role: str, text: str | None) -> None:
+    if text is not None:
+        key, extra = (
+            ("gen_ai.input.messages", {}) if role == "user" else ("gen_ai.output.messages", {"finish_reason": "stop"})
+        )
+        message = {"role": role, "parts": [{"type": "text", "content": text}], **extra}
+        span.attributes[key] = json.dumps([*json.loads(span.text(key) or "[]"), message], ensure_ascii=False)
+
+
 def _usage(spend: Spend) -> Attributes:
     cost = spend.usage.cost_usd
     return {
         "gen_ai.usage.input_tokens": spend.input_tokens,
         "gen_ai.usage.cache_read.input_tokens": spend.cached_tokens,
         "gen_ai.usage.output_tokens": spend.output_tokens,
-    } | ({} if cost is None else {"olympus.cost_usd": cost})
+    } | ({} if cost is None else {"olympus.cost_usd": cost, "olympus.cost_approximate": spend.usage.cost_approximate})

@@ -1,0 +1,32 @@
+"""Numbers as people read them."""
+
+from olympus.core.records import Usage
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def amount(tokens: int) -> str:
+    if tokens < 1000:
+        return str(tokens)
+    return f"{tokens / 1e3:.1f}k" if tokens < 999_950 else f"{tokens / 1e6:.1f}M"
+
+
+def money(usage: Usage) -> str:
+    """Nothing where the price is not known, which is not the same as free."""
+    usd = usage.cost_usd
+    return "" if usd is None else f"{'~' * usage.cost_approximate}${usd:.{3 if usd < 1 else 2}f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def spent(usage: Usage) -> str:
+    return ", ".join(filter(None, [counted(usage.tokens, "token"), money(usage)]))
