@@ -1,9 +1,10 @@
 """What `import olympus` offers."""
 
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -58,8 +59,7 @@ async def run(
 
     Set `may_maintain` only for a goal that the user typed just now: `/maintain TASK` then runs unconfined.
     """
-    with ungrouped():
-        return await driving.start(request(goal, options, may_maintain=may_maintain), hooks or Hooks())
+    return await _apart(partial(driving.start, request(goal, options, may_maintain=may_maintain), hooks or Hooks()))
 
 
 async def resume(
@@ -71,8 +71,20 @@ async def resume(
     approve: bool | None = None,
 ) -> Outcome:
     """Goes on with a run that stopped or waits: by default, the project's latest."""
+    return await _apart(partial(driving.resume, run, hooks or Hooks(), directory=directory, answer=answer, approve=approve))
+
+
+async def _apart(drive: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    """In a task of its own, since asyncio's `cancel` would cut into the steps that anyio shields, such as a delivery."""
+    ended: list[Outcome] = []
+
+    async def keep() -> None:
+        ended.append(await drive())
+
     with ungrouped():
-        return await driving.resume(run, hooks or Hooks(), directory=directory, answer=answer, approve=approve)
+        async with anyio.create_task_group() as group:
+            group.start_soon(keep)
+    return ended[0]
 
 
 class Running:
@@ -94,6 +106,7 @@ class Running:
 @asynccontextmanager
 async def stream(goal: str, *, hooks: Hooks | None = None, **options: Unpack[Options]) -> AsyncIterator[Running]:
     """Runs a goal beside the block. Leaving the block early stops the run so that it can be resumed."""
+    asked = request(goal, options)
     hooks, begun = hooks or Hooks(), anyio.Event()
     send, entries = anyio.create_memory_object_stream[Entry](math.inf)
     ids: list[str] = []
@@ -106,7 +119,7 @@ async def stream(goal: str, *, hooks: Hooks | None = None, **options: Unpack[Opt
         send.send_nowait(entry)
 
     async def drive() -> None:
-        ended.append(await run(goal, hooks=replace(hooks, listeners=[*hooks.listeners, listen]), **options))
+        ended.append(await driving.start(asked, replace(hooks, listeners=[*hooks.listeners, listen])))
         send.close()
 
     with ungrouped(), send, entries:
