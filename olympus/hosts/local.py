@@ -116,7 +116,7 @@ def started_by_a_run() -> bool:
 
 def bundled(program: str) -> str | None:
     spec = find_spec("codex_cli_bin") if program in _BUNDLED else None
-    return shutil.which(Path(spec.origin).parent / _BUNDLED[program]) if spec and spec.origin else None
+    return shutil.which(str(Path(spec.origin).parent / _BUNDLED[program])) if spec and spec.origin else None
 
 
 def _working_bubblewrap() -> str | None:
