@@ -71,11 +71,13 @@ async def resume(
     approve: bool | None = None,
 ) -> Outcome:
     """Goes on with a run that stopped or waits: by default, the project's latest."""
-    return await _apart(partial(driving.resume, run, hooks or Hooks(), directory=directory, answer=answer, approve=approve))
+    return await _apart(
+        partial(driving.resume, run, hooks or Hooks(), directory=directory, answer=answer, approve=approve)
+    )
 
 
 async def _apart(drive: Callable[[], Awaitable[Outcome]]) -> Outcome:
-    """In a task of its own, since asyncio's `cancel` would cut into the steps that anyio shields, such as a delivery."""
+    """In a task of its own, since asyncio's `cancel` would cut into shielded steps, such as a delivery."""
     ended: list[Outcome] = []
 
     async def keep() -> None:

@@ -1,4 +1,4 @@
-"""Installs the pinned harnesses that the tests run. No test uses one that is already on the machine.
+"""Installs the pinned programs that the tests run. No test uses one that is already on the machine.
 
 python -m tests.support.tools [NAME...]
 """
@@ -24,7 +24,8 @@ NPM = {
     "kimi": ("@moonshot-ai/kimi-code@2.11.1", "kimi"),
 }
 PYPI = {"hermes": ("hermes-agent[acp]==0.19.0", "hermes")}
-PINS = NPM | PYPI
+CONDA = {"temporal": ("temporalio-cli==1.7.0", "temporal")}
+PINS = NPM | PYPI | CONDA
 
 
 def folders(name):
@@ -53,6 +54,10 @@ def install(name):
             ["npm", "install", "--prefix", folder, *quiet, package], env=os.environ | {"PATH": path}, check=True
         )
         target = folder / "node_modules/.bin" / program
+    elif name in CONDA:
+        create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        subprocess.run([*create, "--prefix", folder / "env", package], check=True)
+        target = folder / "env/bin" / program
     else:
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
         pip = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python"]
@@ -64,7 +69,8 @@ def install(name):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PINS:
-        if name in NPM and not shutil.which("npm"):
-            print(f"npm is missing, so {name} is not installed and its tests are skipped (under CI, they fail)")
+        installer = "npm" if name in NPM else "micromamba" if name in CONDA else sys.executable
+        if not shutil.which(installer):
+            print(f"{installer} is missing, so {name} is not installed and its tests are skipped (under CI, they fail)")
         elif not is_installed(name):
             install(name)
