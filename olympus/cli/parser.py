@@ -75,6 +75,8 @@ def build_parser() -> ArgumentParser:
         sub.add_argument("--task", metavar="ID", help="only this task's work, even if it was dropped")
     command("undo", "work:undo", "take a delivery back, sparing later edits", of_a_run=True)
 
+    command("init", "init:init", "write a small configuration for this project")
+    command("doctor", "doctor:doctor", "check git, confinement and each coding CLI, with no model call", json=True)
     command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
     return parser
 

@@ -74,6 +74,8 @@ class LocalHost:
         return self._bwrap is not None
 
     async def which(self, program: str) -> str | None:
+        if program == "bwrap" and await self.confines():
+            return self._bwrap  # The first on PATH may not be the one that works.
         return shutil.which(os.path.expanduser(program)) or bundled(program)  # noqa: ASYNC240
 
     async def getenv(self, name: str) -> str | None:

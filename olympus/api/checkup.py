@@ -1,0 +1,142 @@
+"""What this machine offers a run: git, confinement, a gateway and harnesses. No model is called."""
+
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+
+from olympus.adapters.base import HarnessError
+from olympus.adapters.gateway import check_gateway
+from olympus.config.files import project_folder, state_home
+from olympus.config.layers import Layered, load_config
+from olympus.config.library import load_library
+from olympus.core.config import Config
+from olympus.core.errors import OlympusError, UsageError
+from olympus.core.library import Library, Manifest
+from olympus.core.secrets import Secrets
+from olympus.core.text import one_line
+from olympus.hosts.base import Host
+from olympus.hosts.local import LocalHost
+from olympus.runtime.crew import Crew, endpoint, model_keys
+from olympus.workspace.git import Git
+from olympus.workspace.project import find_project
+
+_START_SECONDS = 90
+
+
+@dataclass(frozen=True)
+class HarnessReport:
+    name: str
+    path: str | None = None
+    version: str | None = None
+    tested: bool = False
+    logged_in: bool = False
+    problem: str | None = None
+    """Why it cannot be used, with the fix."""
+
+
+@dataclass(frozen=True)
+class GatewayReport:
+    url: str
+    key_variable: str
+    key_set: bool
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Checkup:
+    git: str | None
+    confines: bool
+    gateway: GatewayReport | None
+    harnesses: list[HarnessReport]
+    problems: list[str]
+    """What would stop a run that is given no flags."""
+
+
+def settings_at(directory: Path | str) -> tuple[Library, Layered]:
+    """Outside a project, the user's own settings alone."""
+    try:
+        project = find_project(Path(directory), state_home())
+    except UsageError:
+        if not Path(directory).is_dir():
+            raise
+        library = load_library()
+        layered = load_config(None, {}, library, lambda _: True)
+    else:
+        folder = project_folder(project.start, project.root)
+        library = load_library(folder)
+        layered = load_config(folder, {}, library, project.is_tracked)
+    return library.declaring(layered.config), layered
+
+
+async def check_up(config: Config, library: Library) -> Checkup:
+    hide = Secrets(os.environ, model_keys(config, library)).hide
+    with tempfile.TemporaryDirectory(prefix="olympus-") as scratch:
+        host = LocalHost(Path(scratch))
+        harnesses = await report_harnesses(config, library, host)
+        confines = await host.confines()
+    git, gateway = await run_sync(_git_version), await run_sync(_report_gateway, config)
+    if gateway:
+        gateway = replace(gateway, url=hide(gateway.url), problem=gateway.problem and hide(gateway.problem))
+    named = {config.harness, *(role.harness for role in config.roles.values() if not role.host)}
+    problems = [] if git else ["git is not installed. Olympus keeps its snapshots with it."]
+    problems += [gateway.problem] if gateway and gateway.problem else []
+    problems += [f"The configuration names {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in named]
+    if all(harness.problem for harness in harnesses):
+        problems.append("No coding CLI is both installed and logged in.")
+    return Checkup(git, confines, gateway, harnesses, problems)
+
+
+async def report_harnesses(config: Config, library: Library, host: Host) -> list[HarnessReport]:
+    hide = Secrets(os.environ, model_keys(config, library)).hide
+    manifests = sorted(library.harnesses.values(), key=lambda manifest: manifest.rank)
+    reports: dict[str, HarnessReport] = {}
+
+    async def examine(manifest: Manifest) -> None:
+        report = await _report_harness(manifest, config, library, host)
+        reports[manifest.id] = replace(report, problem=report.problem and one_line(hide(report.problem), 400))
+
+    async with anyio.create_task_group() as group:
+        for manifest in manifests:
+            group.start_soon(examine, manifest)
+    return [reports[manifest.id] for manifest in manifests]
+
+
+async def _report_harness(manifest: Manifest, config: Config, library: Library, host: Host) -> HarnessReport:
+    name = manifest.id
+    if not (path := await host.which((config.harnesses.get(name) or manifest).command[0])):
+        return HarnessReport(name, problem=f"not installed. Fix: {manifest.install}")
+    report = HarnessReport(name, path, problem=f"does not start within {_START_SECONDS} s. Run it by hand to see why.")
+    with anyio.move_on_after(_START_SECONDS):
+        async with anyio.create_task_group() as group:
+            try:
+                status = await (await Crew(config, library, group, lambda _: None).harness(name, host)).status()
+            except (HarnessError, OlympusError) as error:
+                report = HarnessReport(name, path, problem=f"does not start: {error}")
+            else:
+                problem = None if status.logged_in else f"not logged in. Fix: {manifest.login}"
+                tested = status.version in manifest.tested
+                report = HarnessReport(name, path, status.version, tested, status.logged_in, problem)
+            group.cancel_scope.cancel()
+    return report
+
+
+def _git_version() -> str | None:
+    try:
+        return Git.of_user(Path("/")).line("--version").removeprefix("git version ")
+    except OlympusError:
+        return None
+
+
+def _report_gateway(config: Config) -> GatewayReport | None:
+    if not (gateway := endpoint(config)):
+        return None
+    variable, problem = config.gateway.api_key_env, None
+    try:
+        check_gateway(gateway, variable)
+    except UsageError as error:
+        problem = str(error)
+    return GatewayReport(gateway.url, variable, bool(gateway.key), problem)
