@@ -49,7 +49,7 @@ class Dialect(Schema):
     """None where it serves many."""
     reads_hints: bool = False
     needs_provider: bool = False
-    efforts: dict[Effort, Effort] = Field(default_factory=dict)
+    efforts: tuple[Effort, ...] | None = None
 
 
 class Calibration(Schema):

@@ -43,6 +43,13 @@ class Route(Schema):
     """Like `requested_model`, set only where the harness is given something else."""
     effort_change: Literal["floor_raised", "nearest", "dropped"] | None = None
 
+    @property
+    def name(self) -> str:
+        return f"{self.model or 'the default model'} on {self.harness}"
+
+    def leads_where(self, other: "Route") -> bool:
+        return (self.harness, self.model) == (other.harness, other.model)
+
 
 class ContractMatch(Schema):
     id: str

@@ -6,11 +6,13 @@ from olympus.core.decision import Decision
 from olympus.core.library import Library
 from olympus.core.records import Change, Denial
 from olympus.core.state import State, Task
+from olympus.core.text import listing
 from olympus.gates import (
     acyclic,
     approval,
     completion,
     consultation_limit,
+    model_choice,
     no_progress,
     protected,
     quota,
@@ -23,8 +25,8 @@ _MOST_DENIALS = 20
 
 
 def judge_decision(state: State, decision: Decision, library: Library) -> list[Denial]:
-    # The other rules look up roles and task ids, so these must be sound first.
-    denials = list(acyclic.judge(state, decision, library))
+    # The other rules look up roles, task ids and routes, so these must be sound first.
+    denials = [*acyclic.judge(state, decision, library), *model_choice.judge(state, decision, library)]
     if not denials:
         rules = (
             role_purity,
@@ -50,3 +52,20 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], library: Lib
         or scope.judge_work(state, task, changes, library)
         or approval.judge_work(state, task, changes, library)
     )
+
+
+def judge_merged(state: State, library: Library) -> list[Denial]:
+    """Work that was merged before a `resume` narrowed the run's authority."""
+    denials = []
+    for task in state.tasks.values():
+        changed = task.end.changed if task.merged and task.end else ()
+        changes = [Change(path=path) for path in changed]
+        if denial := protected.judge_work(state, task, changes, library) or approval.judge_work(
+            state, task, changes, library
+        ):
+            message = (
+                f"The policy has become stricter since {task.id} changed {listing(changed)}."
+                " Drop the task, and delegate again what is still allowed."
+            )
+            denials.append(denial.model_copy(update={"message": message}))
+    return denials

@@ -39,7 +39,8 @@ def _obstacle(state: State, task: TaskSpec, library: Library) -> str | None:
         return f"{role.id} cannot write. Remove `write`, or give the change to kovan."
     if missing := set(task.needs) - capabilities(role):
         return f"{role.id} lacks {listing(sorted(missing))}. Give the task to a role that has it."
-    harnesses = [library.harnesses[route.harness] for route in routes_for(state.settings, state.harness, role, task)]
+    routes = routes_for(state.settings, library, state.harness, role, task)
+    harnesses = [library.harnesses[route.harness] for route in routes]
     # Confinement, private copies and the diff make up for unwanted writes. Nothing makes up for unwanted reads.
     if role.access == "none" and (lax := [each.title for each in harnesses if "none" not in each.enforces]):
         return f"{lax[0]} cannot take its tools from {role.id}, who must have none. Go on without {role.id}."

@@ -2,25 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from olympus.adapters.base import Failure, HarnessError, Session, SessionSpec
 from olympus.core import events as ev
+from olympus.core.decision import TaskSpec
+from olympus.core.errors import UsageError
 from olympus.core.library import Role
 from olympus.core.records import Route
 from olympus.core.state import Task
 from olympus.core.text import one_line
+from olympus.models.effort import fitted
+from olympus.models.identity import contract_of
 from olympus.models.routing import routes_for
+from olympus.prompts.blocks import join
+from olympus.prompts.tuning import tuning
 from olympus.runtime.copies import Copy
+from olympus.runtime.itinerary import Itinerary, PassedOver
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions import session_spec
 from olympus.runtime.turn import Turn
+from olympus.runtime.vetting import unkept_limit
 
 _ATTEMPTS = 3
 _PASSING: set[Failure] = {"crash", "transport", "session_lost", "context_overflow"}
-_OF_THE_ROUTE: set[Failure] = {"auth", "rate_limit", "quota", "unknown_model", "transport"}
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,11 @@ class Conversation:
         self._known = self._agent.opened or (earlier.opened if earlier else None)
         if not (task or self._known) and (chat := run.state.settings.earlier):
             self._known = ev.SessionOpened(task=None, session=chat.session, route=chat.route, model=None, provider="")
-        self._routes = routes_for(run.state.settings, run.state.harness, role, task.spec if task else None)
-        if self._known and self._known.route in self._routes:
-            self._routes = self._routes[self._routes.index(self._known.route) :] if task else self._routes
+        routes = routes_for(run.state.settings, run.library, run.state.harness, role, _routed_by(task))
+        last = self._known.route if task and self._known else None
+        self._itinerary = Itinerary(routes, self._who, run.ledger, last)
+        self._tuning = ""
+        """What the session has yet to be told about its model."""
         self._session: Session | None = None
         self._fresh = True
         self._interrupted = self._agent.turn is not None
@@ -65,20 +75,11 @@ class Conversation:
     async def ask(self, compose: Callable[[Situation], str], *, asks_for_report: bool = False) -> str:
         if self._task is None:
             self._began = anyio.current_time()
-        while True:
-            passing = retry_if_exception(lambda error: isinstance(error, HarnessError) and error.kind in _PASSING)
-            again = AsyncRetrying(
-                retry=passing, stop=stop_after_attempt(_ATTEMPTS), wait=wait_exponential(0.25), reraise=True
-            )
-            try:
-                return str(await again(self._attempt, compose, asks_for_report))
-            except HarnessError as error:
-                if error.kind not in _OF_THE_ROUTE or len(self._routes) == 1:
-                    raise
-                failed, following = self._routes.pop(0), self._routes[0]
-                await self._run.ledger.note(
-                    f"{_name(failed)} failed ({error.kind}), so {self._who} went on with {_name(following)}."
-                )
+        passing = retry_if_exception(lambda error: isinstance(error, HarnessError) and error.kind in _PASSING)
+        again = AsyncRetrying(
+            retry=passing, stop=stop_after_attempt(_ATTEMPTS), wait=wait_exponential(0.25), reraise=True
+        )
+        return await self._itinerary.follow(partial(again, self._attempt, compose, asks_for_report))
 
     async def close(self) -> None:
         session, self._session = self._session, None
@@ -87,17 +88,21 @@ class Conversation:
 
     async def _attempt(self, compose: Callable[[Situation], str], asks_for_report: bool) -> str:
         turn = Turn(self._run, self._task, await self._open(), self._began)
+        if self._fresh:
+            await self._run.stagger.wait((self._role.id, self._itinerary.route), self._agent, self._run.ledger)
         # News that came between the message and its TurnStarted would count as sent.
         await self._run.ledger.caught_up()
+        text, self._tuning = join(self._tuning, compose(Situation(self._fresh, self._interrupted))), ""
         try:
-            reply = await turn.play(compose(Situation(self._fresh, self._interrupted)), asks_for_report=asks_for_report)
+            reply = await turn.play(text, asks_for_report=asks_for_report)
         except HarnessError as error:
             await self.close()
             # A dead harness may have started a tool without saying so.
             self._interrupted |= turn.acted or error.kind == "crash"
             if self._run.in_checkout and self._role.codes and error.kind == "crash":
                 raise Unconfirmed from error
-            if error.kind in ("context_overflow", "session_lost"):
+            # A session that has done nothing yet is not worth the risk of telling it everything twice.
+            if error.kind in ("context_overflow", "session_lost") or (self._fresh and not self._interrupted):
                 self._known = None
             raise
         self._fresh = self._interrupted = False
@@ -106,26 +111,64 @@ class Conversation:
     async def _open(self) -> Session:
         if self._session:
             return self._session
-        route, known = self._routes[0], self._known
-        harness = await self._run.crew.harness(route.harness, self._place.host)
-        resume = known.session if known and known.route.harness == route.harness else None
+        run, route, known = self._run, self._itinerary.route, self._known
+        config, catalog = run.state.settings.config, run.library.catalog
+        # A session that is resumed without naming a model would go on with the one that it had.
+        usable = known and known.route.harness == route.harness and (route.model or not known.route.model)
+        session, resume = await self._connect(route, known.session if known and usable else None)
+        if not route.model and (raised := fitted(route, session.model, config, catalog)) != route:
+            await session.close()
+            route = raised
+            session, resume = await self._connect(route, resume)
+        self._session = session
+        if problem := unkept_limit(config, run.library, route, session):
+            await self.close()
+            raise PassedOver(problem)
+        # If its first turn failed, nobody knows whether the session kept the opening message.
+        self._fresh = not resume or not self._has_answered(session.id)
+        await self._tune(session, route, known if resume else None)
+        return session
+
+    async def _connect(self, route: Route, resume: str | None) -> tuple[Session, str | None]:
         try:
-            session = await harness.open(self._spec(route, resume))
+            await self._run.crew.ready(route.harness, self._place.host)
+        except UsageError as error:
+            raise PassedOver(str(error)) from None
+        harness = await self._run.crew.harness(route.harness, self._place.host)
+        try:
+            return await harness.open(self._spec(route, resume)), resume
         except HarnessError as error:
             if error.kind != "session_lost":
                 raise
-            if known != self._agent.opened or self._agent.turn or self._task is None:
+            if self._known != self._agent.opened or self._agent.turn or self._task is None:
                 await self._run.ledger.note(f"The session of {self._who} was lost, and was rebuilt from the journal.")
-            session, resume = await harness.open(self._spec(route, None)), None
-        # If its first turn failed, nobody knows whether the session kept the opening message.
-        self._fresh = not resume or not self._has_answered(session.id)
-        self._session = session
+            return await harness.open(self._spec(route, None)), None
+
+    async def _tune(self, session: Session, route: Route, before: ev.SessionOpened | None) -> None:
+        """Records what really runs, and readies the blocks for it unless the session has had them."""
+        run, catalog = self._run, self._run.library.catalog
+        model, effort = session.model or route.model, session.effort or route.effort
+        wanted = tuning(self._role, catalog, route.harness, model, effort, run.state.settings.goal.modifiers)
+        if not before or (before.route != route and before.calibration != wanted.calibration):
+            self._tuning = join(*wanted.blocks.values())
         self._known = ev.SessionOpened(
-            task=self._task, session=session.id, route=route, model=session.model, provider=session.provider
+            task=self._task,
+            role=self._role.id,
+            session=session.id,
+            route=route,
+            model=session.model,
+            effort=effort,
+            provider=session.provider,
+            contract=contract_of(model, catalog),
+            calibration=wanted.calibration,
         )
         if self._known != self._agent.opened:
-            await self._run.record(self._known)
-        return session
+            await run.record(self._known)
+        if route.effort_change:
+            instead = f"ran at `{route.effort}`" if route.effort else "was given none"
+            await run.ledger.note(
+                f"{model or route.harness} has no effort `{route.requested_effort}`, so it {instead}."
+            )
 
     def _has_answered(self, session: str) -> bool:
         return session in self._run.state.answered_sessions
@@ -148,5 +191,8 @@ def halt_for(error: HarnessError) -> Halt:
     )
 
 
-def _name(route: Route) -> str:
-    return f"{route.model or 'the default model'} on {route.harness}"
+def _routed_by(task: Task | None) -> TaskSpec | None:
+    """A task that goes on in a session keeps that session's model, unless it names one."""
+    while task and task.previous and not (task.spec.model or task.spec.category):
+        task = task.previous
+    return task.spec if task else None

@@ -1,9 +1,11 @@
 """The harnesses of one run: found, started once and kept warm."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module
 
+import anyio
 from anyio.abc import TaskGroup
 
 from olympus.adapters.base import Endpoint, Harness, HarnessError, Setup, Status
@@ -28,6 +30,8 @@ class Crew:
     def __init__(self, config: Config, library: Library, group: TaskGroup, warn: Callable[[str], None]) -> None:
         self._config, self._library, self._group, self._warn = config, library, group, warn
         self._harnesses: dict[tuple[str, str], Harness] = {}
+        self._ready: dict[tuple[str, str], Status] = {}
+        self._asking: dict[tuple[str, str], anyio.Lock] = defaultdict(anyio.Lock)
 
     async def harness(self, name: str, host: Host) -> Harness:
         if (name, host.name) not in self._harnesses:
@@ -43,6 +47,12 @@ class Crew:
 
     async def ready(self, name: str, host: Host) -> Status:
         """Raises a UsageError that names the fix, if the harness cannot be used."""
+        async with self._asking[name, host.name]:
+            if (name, host.name) not in self._ready:
+                self._ready[name, host.name] = await self._status(name, host)
+        return self._ready[name, host.name]
+
+    async def _status(self, name: str, host: Host) -> Status:
         manifest = self._library.harnesses[name]
         try:
             status = await (await self.harness(name, host)).status()

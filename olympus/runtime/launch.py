@@ -17,6 +17,7 @@ from olympus.core.library import Library
 from olympus.core.records import Settings
 from olympus.core.text import encodable
 from olympus.hosts.local import LocalHost
+from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
 from olympus.runtime.copies import Copies
 from olympus.runtime.crew import Crew, endpoint
@@ -26,6 +27,7 @@ from olympus.runtime.ledger import Ledger
 from olympus.runtime.letters import Letterbox
 from olympus.runtime.loop import drive
 from olympus.runtime.run import Asker, Halt, Run
+from olympus.runtime.vetting import Vetting
 from olympus.runtime.view import View
 from olympus.runtime.warm import Warm
 from olympus.workspace.checkout import Checkout
@@ -108,7 +110,7 @@ class Launch:
     async def _begin(self, crew: Crew, first: list[ev.Event] | None) -> None:
         """Everything that can be known to be wrong is found here, before a model is called."""
         settings, tree, head = self._settings, "", None
-        harness = settings.config.harness if first is None else self._ledger.state.harness
+        harness = run_harness(settings.config, self._library.catalog) if first is None else self._ledger.state.harness
 
         async def read_checkout() -> None:
             nonlocal tree, head
@@ -124,10 +126,9 @@ class Launch:
                 group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
             harness = harness or await crew.first_ready(self._host)
             roles = [role for role in self._library.roles.values() if (role.id == "aegis") == settings.goal.maintenance]
-            routes = [routes_for(settings, harness, role)[0] for role in roles]
-            for name in dict.fromkeys(route.harness for route in routes):
-                self._check_caps(name)
-                group.start_soon(crew.ready, name, self._host)
+            vetting = Vetting(crew, settings.config, self._library, self._project.state, self._warnings.append)
+            for routes in dict.fromkeys(tuple(routes_for(settings, self._library, harness, role)) for role in roles):
+                group.start_soon(vetting.require_one, routes, self._host)
         caller = encodable(os.environ.get("TRACEPARENT", "")) or None
         for event in first or [
             ev.RunStarted(
@@ -138,16 +139,6 @@ class Launch:
         self._begun = True
         if not await self._host.confines() and not settings.goal.maintenance:
             await self._ledger.note(_UNCONFINED)
-
-    def _check_caps(self, harness: str) -> None:
-        manifest, limits = self._library.harnesses[harness], self._settings.config.limits
-        caps = [limits, *limits.per_provider.values()]
-        if any(cap.cost_usd for cap in caps) and not manifest.reports_cost:
-            raise UsageError(f"A cost limit cannot be kept: {manifest.title} reports no cost. Use --max-tokens.")
-        if any(cap.tokens for cap in caps) and manifest.usage == "none":
-            raise UsageError(f"A token limit cannot be kept: {manifest.title} reports no usage. Use --timeout.")
-        if any(cap.tokens or cap.cost_usd for cap in caps) and manifest.usage == "turn":
-            self._warnings.append(f"{manifest.title} reports usage late, so its limits were checked between turns.")
 
     async def _put_to_rest(self, warm: Warm) -> None:
         """Only the end of a harness proves that work which was cut off has stopped."""

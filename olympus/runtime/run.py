@@ -12,6 +12,7 @@ from olympus.core.state import State
 from olympus.runtime.copies import Copies
 from olympus.runtime.crew import Crew
 from olympus.runtime.ledger import Ledger
+from olympus.runtime.stagger import Stagger
 from olympus.runtime.view import View
 from olympus.workspace.checkout import Checkout
 
@@ -42,6 +43,7 @@ class Run:
     asker: Asker | None
     agents_md: str | None
     merging: anyio.Lock = field(default_factory=anyio.Lock)
+    stagger: Stagger = field(default_factory=Stagger)
 
     @property
     def state(self) -> State:

@@ -1,6 +1,9 @@
 """What a harness is told about a session, and the head start that the first writer's gets."""
 
+from contextlib import suppress
+
 from olympus.adapters.base import SessionSpec, Warmable
+from olympus.core.errors import UsageError
 from olympus.core.library import Role
 from olympus.core.records import Route
 from olympus.hosts.base import Fence
@@ -25,6 +28,7 @@ def session_spec(run: Run, role: Role, place: Copy, route: Route, resume: str | 
 async def prepare_writer(run: Run) -> None:
     """Readies a copy, and the harness that will work in it, while Kael thinks."""
     copy, role = await run.copies.prepare(run.state.candidate), run.library.roles["kovan"]
-    route = routes_for(run.state.settings, run.state.harness, role)[0]
-    if isinstance(harness := await run.crew.harness(route.harness, copy.host), Warmable):
-        harness.warm(session_spec(run, role, copy, route))
+    route = routes_for(run.state.settings, run.library, run.state.harness, role)[0]
+    with suppress(UsageError):  # His chain will pass over a harness that is missing, and say so.
+        if isinstance(harness := await run.crew.harness(route.harness, copy.host), Warmable):
+            harness.warm(session_spec(run, role, copy, route))

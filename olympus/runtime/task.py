@@ -81,7 +81,8 @@ async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.Task
         return ev.TaskEnded(task=task.id, status="failed", problem=f"It gave no valid report. {error}")
     except HarnessError as error:
         # Kael can do nothing about the user's account, but can about a model that he chose.
-        if error.kind in ("auth", "rate_limit", "quota") or (error.kind == "unknown_model" and not task.spec.model):
+        chosen = task.spec.model or task.spec.category
+        if error.kind in ("auth", "rate_limit", "quota") or (error.kind == "unknown_model" and not chosen):
             raise halt_for(error) from None
         return ev.TaskEnded(
             task=task.id,

@@ -9,6 +9,7 @@ from olympus.core import events as ev
 from olympus.core.records import Denial, Usage
 from olympus.core.text import encodable, one_line
 from olympus.gates import loop, quota
+from olympus.models.cost import priced, prices_of
 from olympus.runtime.run import Halt, Run
 
 _DETAIL_KEPT = 300
@@ -56,7 +57,8 @@ class Turn:
     async def _observe(self, signal: Signal) -> None:
         match signal:
             case Usage():
-                await self._run.record(ev.UsageReported(task=self._task, provider=self._session.provider, usage=signal))
+                usage = self._with_cost(signal)
+                await self._run.record(ev.UsageReported(task=self._task, provider=self._session.provider, usage=usage))
                 self._enforce_quota()
             case ToolBegan():
                 self.acted, self._live[signal.call] = True, signal
@@ -71,6 +73,14 @@ class Turn:
                 if not signal.polling and (denial := self._repeats.judge(self._task, call, signal.result)):
                     raise Stalled(denial)
         self._set_deadline()
+
+    def _with_cost(self, usage: Usage) -> Usage:
+        state, library = self._run.state, self._run.library
+        opened = state.agent(self._task).opened
+        assert opened
+        route, model = opened.route, self._session.model or opened.route.model
+        prices = prices_of(model, state.settings.config, library.catalog, route.requested_model or route.model)
+        return priced(usage, prices, one_request=library.harnesses[route.harness].usage == "request")
 
     def _set_deadline(self) -> None:
         now = anyio.current_time()

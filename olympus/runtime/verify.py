@@ -1,5 +1,6 @@
 """An attempt to complete: gathers what the completion gate needs, and records its verdict."""
 
+from olympus import gates
 from olympus.core import events as ev
 from olympus.gates import approval, completion
 from olympus.runtime.checks import Checker
@@ -16,7 +17,7 @@ async def verify(run: Run, checker: Checker) -> None:
     if not (denials := completion.unfinished(state)) or state.decision.checks:
         await _gather(run, checker)
         denials = completion.judge_attempt(state)
-    if denials:
+    if denials := gates.judge_merged(state, run.library) + denials:
         await run.record(ev.Unverified(denials=tuple(denials)))
     elif question := approval.before_delivery(state, completion.waivable(state)):
         await run.record(ev.Asked(question=question))
