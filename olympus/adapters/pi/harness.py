@@ -1,0 +1,137 @@
+"""Starts pi's processes, and binds one to each session."""
+
+import hashlib
+import json
+import uuid
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from importlib.resources import files
+
+import anyio
+
+from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.pi.folder import AgentFolder, agent_folder
+from olympus.adapters.pi.process import PiProcess
+from olympus.adapters.pi.session import PiSession
+from olympus.adapters.standby import Standby
+from olympus.adapters.wire import Message, decode
+from olympus.core.library import Access
+from olympus.hosts.base import Command, Fence
+
+_CODING = ("read", "bash", "edit", "write")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": ("read", "grep", "find", "ls"),
+    "shell": ("read", "bash"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+_EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+_FLAGS = (
+    *("--mode", "rpc", "--offline", "--no-session", "--no-approve", "--no-context-files"),
+    *("--no-mcp", "--no-skills", "--no-prompt-templates", "--no-themes"),
+    # Leaves out the tools of the user's extensions, sub-agents among them.
+    *("--tools", ",".join(dict.fromkeys(tool for tools in _TOOLS.values() for tool in tools))),
+)
+
+
+class Pi:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._sessions = f"{setup.host.scratch}/pi/sessions"
+        self._standby = Standby(setup.group, self._start)
+        self._installed: tuple[str, AgentFolder] | None = None
+        self._status: Status | None = None
+        self._installing, self._asking = anyio.Lock(), anyio.Lock()
+
+    async def status(self) -> Status:
+        async with self._asking:
+            if not self._status:
+                # With a reader's fence, so that Kael gets this very process.
+                process = await self._standby.take(Fence())
+                found = await process.ask_extension("status")
+                self._standby.put(Fence(), process)
+                self._status = Status(found["version"], bool(self._setup.gateway or found["models"]))
+            return self._status
+
+    def warm(self, spec: SessionSpec) -> None:
+        self._standby.warm(spec.fence)
+
+    async def open(self, spec: SessionSpec) -> PiSession:
+        session = spec.resume or str(uuid.uuid4())
+        role = await self._role(spec)
+        file = await self._session_file(session, spec)
+        process = await self._standby.take(spec.fence)
+        try:
+            if (await process.call("switch_session", sessionPath=file))["cancelled"]:
+                raise HarnessError("crash", "One of your pi extensions refused to open the session.")
+            chosen = await process.ask_extension("assume", **role)
+            self._check(spec, chosen)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await process.stop()
+            raise
+        return PiSession(process, session, chosen, lambda: self._standby.put(spec.fence, process))
+
+    async def _role(self, spec: SessionSpec) -> Message:
+        gateway, model = self._setup.gateway, spec.model
+        effort = "off" if spec.effort == "none" else spec.effort
+        if effort and effort not in _EFFORTS:
+            raise HarnessError("unknown_model", f"pi has no effort {effort!r}. It has {', '.join(_EFFORTS)}.")
+        if gateway and not model:
+            raise HarnessError("unknown_model", "pi has no default model for a gateway. Name one with --model.")
+        return {
+            "instructions": spec.instructions,
+            "codes": spec.role.codes,
+            "tools": _TOOLS[spec.role.access],
+            "env": {**spec.env, **dict.fromkeys(self._setup.model_keys)},
+            "gateway": gateway and asdict(gateway),
+            "model": model,
+            "effort": effort,
+        }
+
+    def _check(self, spec: SessionSpec, chosen: Message) -> None:
+        if "model" not in chosen:
+            several = " or ".join(chosen["candidates"])
+            advice = f"Choose {several}." if several else "See `pi --list-models`."
+            raise HarnessError("unknown_model", f"{spec.model!r} is not one model of pi's logins. {advice}")
+        if spec.effort not in (None, "none", chosen["effort"]):
+            self._setup.warn(f"pi has no effort {spec.effort} for {chosen['model']}, and used {chosen['effort']}.")
+
+    async def _session_file(self, session: str, spec: SessionSpec) -> str:
+        """Its first line decides where pi works. pi would take a missing file for a new session."""
+        host, file = self._setup.host, f"{self._sessions}/{session}.jsonl"
+        header: Message | None = {"type": "session", "version": 3, "id": session}
+        entries = b""
+        if spec.resume:
+            first, _, entries = (await host.read_file(file) or b"").partition(b"\n")
+            header = decode(first)
+        if not header:
+            raise HarnessError("session_lost", f"pi's session file {file} is gone or damaged.")
+        if header.get("cwd") != spec.cwd:
+            header = {"timestamp": datetime.now(UTC).isoformat(), **header, "cwd": spec.cwd}
+            await host.write_file(file, json.dumps(header).encode() + b"\n" + entries)
+        return file
+
+    async def _start(self, fence: Fence | None) -> PiProcess:
+        setup = self._setup
+        extension, folder = await self._install()
+        argv = [*setup.argv, *_FLAGS, "--extension", extension, "--agent-dir", folder.path]
+        if fence:
+            fence = replace(fence.opened(self._sessions), mounts=(*fence.mounts, *folder.mounts))
+        # The gateway's key goes over stdin. Not started in the project, where pi would rename folders of `.pi`.
+        env = dict.fromkeys(setup.model_keys) if setup.gateway else {}
+        process = PiProcess(setup)
+        await process.start(Command([*argv, "--no-extensions"] if setup.gateway else argv, env=env, fence=fence))
+        return process
+
+    async def _install(self) -> tuple[str, AgentFolder]:
+        async with self._installing:
+            if not self._installed:
+                host, source = self._setup.host, (files(__package__) / "extension.cjs").read_bytes()
+                extension = f"{host.scratch}/pi/olympus-{hashlib.sha256(source).hexdigest()[:12]}.cjs"
+                await host.write_file(extension, source)
+                # A fence can open only a folder that exists.
+                await host.write_file(f"{self._sessions}/.keep", b"")
+                self._installed = extension, await agent_folder(self._setup)
+            return self._installed
