@@ -9,6 +9,8 @@ from olympus.demo.server import ScriptedModel
 from tests.support.bench import Bench, eventually, system_programs
 from tests.support.puppet import Puppet
 
+pytest_plugins = ["tests.support.remote"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 

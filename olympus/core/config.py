@@ -79,6 +79,8 @@ class HostConfig(Schema):
     destination: Words | None = None
     """As `ssh` takes it: an alias, `user@host` or `ssh://user@host:port`. By default, the table's own name."""
     folder: Words = "~/.local/state/olympus-remote"
+    path: tuple[Words, ...] = ()
+    """Folders to put before the PATH that a login there without a terminal gets."""
     send_env: tuple[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], ...] = ()
     writable: tuple[Words, ...] = ()
     confine: bool = True

@@ -1,15 +1,23 @@
 """The interface that the local machine and remote ones share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import ParamSpec, Protocol, TypeVar
 
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
+
+from olympus.core.errors import ConnectionCut
 
 WORKER_MARK = "OLYMPUS_WORKER"
 """In the environment of every process that a run starts."""
+LOST = -255
+"""In place of an exit status, where the connection to the host dropped first."""
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,8 @@ class Process(Protocol):
 
 class Host(Protocol):
     name: str
+    platform: str
+    """As `sys.platform` would name it."""
     home: str
     scratch: str
     """A private folder that outlives the run, for harnesses' session files and generated configuration."""
@@ -93,13 +103,19 @@ class Finished:
     stderr: str
 
 
+async def again_if_cut(step: Callable[_P, Awaitable[_T]], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    """Only for a step that can safely be done twice."""
+    again = AsyncRetrying(retry=retry_if_exception_type(ConnectionCut), stop=stop_after_attempt(3), reraise=True)
+    return await again(step, *args, **kwargs)
+
+
+async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
+    async for chunk in stream:
+        into += chunk
+
+
 async def run(host: Host, command: Command) -> Finished:
     """For short commands with little output."""
-
-    async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
-        async for chunk in stream:
-            into += chunk
-
     out, err = bytearray(), bytearray()
     async with host.spawn(command) as process:
         await process.stdin.aclose()

@@ -14,6 +14,7 @@ from typing import cast
 
 import anyio
 
+from olympus.core.config import LOCAL
 from olympus.hosts.base import WORKER_MARK, Command, Fence, Process
 from olympus.hosts.bubblewrap import confined
 
@@ -23,7 +24,8 @@ _BUNDLED = {"codex": "bin/codex", "bwrap": "codex-resources/bwrap"}
 
 
 class LocalHost:
-    name = "local"
+    name = LOCAL
+    platform: str = sys.platform
 
     def __init__(self, scratch: Path, *, held: tuple[int, ...] = (), confine: bool = True) -> None:
         """`held` are locks that stay taken until the last process has ended, even after Olympus has."""

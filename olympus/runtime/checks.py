@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import anyio
 from anyio.to_thread import run_sync
@@ -11,10 +10,10 @@ from olympus.core import events as ev
 from olympus.core.records import Check
 from olympus.core.text import encodable, listing
 from olympus.core.verdicts import measured_value, ran_no_tests
+from olympus.hosts.base import again_if_cut
 from olympus.runtime.copies import Copy
 from olympus.runtime.run import Run
 from olympus.runtime.shell import Result, run_shell
-from olympus.workspace.survey import install_commands
 
 _BASELINE_GRACE = 1.0
 
@@ -78,13 +77,16 @@ class Checker:
 
     @asynccontextmanager
     async def _copy_at(self, tree: str) -> AsyncIterator[tuple[Copy, Result | None]]:
-        async with self._run.copies.lend("check") as copy:
+        async with self._run.sites.check_copies.lend("check") as copy:
             await copy.reset(tree)
             yield copy, None if self._run.in_checkout else await set_up(self._run, copy, tree)
 
     async def _check(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
-        if not checks:
-            return
+        # Each attempt starts from a reset copy, and one that was cut off has no verdict.
+        if checks:
+            await again_if_cut(self._check_once, checks, tree, baseline=baseline)
+
+    async def _check_once(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
         run = self._run
         async with self._copy_at(tree) as (copy, failure):
             for index, check in enumerate(checks):
@@ -116,14 +118,16 @@ class Checker:
 async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
     """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
     commands = [(".", command) for command in run.state.settings.config.workspace.setup]
-    if not commands and tree != run.state.start:
-        changed = [change.path for change in await run_sync(run.checkout.store.differences, run.state.start, tree)]
-        commands = install_commands(Path(copy.path), changed, run.library.policy.installers)
+    if not commands:
+        changes = await run_sync(run.checkout.store.differences, run.state.start, tree)
+        installers = run.library.policy.installers
+        commands = await copy.installs([change.path for change in changes], installers)
         for folder, command in commands:
             where = "" if folder == "." else f" in {folder}"
             await run.ledger.note(
                 encodable(f"Manifests changed, so `{command}` ran first{where}. Do the same in your checkout.")
             )
+        commands = list(dict.fromkeys([*await copy.installs(await copy.unfurnished(), installers), *commands]))
     for folder, command in commands:
         result = await run_shell(run, copy, command, folder)
         if result.code != 0:

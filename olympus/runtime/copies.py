@@ -2,24 +2,26 @@
 
 import os
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Generic, Literal, Protocol, TypeVar
 
 import anyio
 from anyio.to_thread import run_sync
 
 from olympus.core import globs
 from olympus.core.config import WorkspaceConfig
-from olympus.core.library import Paths
+from olympus.core.library import Installer, Paths
 from olympus.hosts.base import Fence, Host
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.folder import Folder
 from olympus.workspace.furnishing import Furnishing, furnish
 from olympus.workspace.git import GitError
 from olympus.workspace.history import History, read_history
+from olympus.workspace.survey import install_commands
 
 MOST_KEPT = 8
 """Of each kind, between runs."""
@@ -35,6 +37,8 @@ class Copy(Protocol):
     """Valid after `reset`."""
     fence: Fence
     """For a shell that may write here."""
+    pristine: str | None
+    """The tree that was prepared ahead, as long as nobody has been here since."""
 
     async def reset(self, tree: str, *, keep_ignored: bool = False) -> None: ...
 
@@ -42,9 +46,71 @@ class Copy(Protocol):
 
     async def ignored(self, scope: Sequence[str]) -> list[str]: ...
 
+    async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
+        """Each folder and command that brings dependencies in line with the changed files."""
+
+    async def unfurnished(self) -> list[str]:
+        """The files beside each folder of dependencies that the checkout has and this copy was not given."""
+
     async def claim(self, run: str, task: str) -> None: ...
 
     async def unclaim(self) -> None: ...
+
+
+_C = TypeVar("_C", bound=Copy)
+
+
+class Pool(ABC, Generic[_C]):
+    """The copies that one run holds on one machine."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, _C] = {}
+        self._busy: dict[str, anyio.Lock] = {}
+        self._preparing: set[str] = set()
+
+    def lend(self, kind: Kind, name: str | None = None) -> AbstractAsyncContextManager[Copy]:
+        """A session that goes on asks for its copy by `name`, and waits for it unless another run has it."""
+        wanted = self._held.get(name) or self._hold(kind, name) if name else None
+        return self._lent(wanted or self._any(kind))
+
+    def keep(self, kind: Kind) -> Copy:
+        """For the rest of the run, and of a kind that is never lent."""
+        return self._any(kind)
+
+    async def prepare(self, tree: str) -> Copy:
+        """Readies a writer's copy while Kael thinks. Whoever needs one first gets it."""
+        copy = self._any("work")
+        self._preparing.add(copy.name)
+        async with self._busy[copy.name]:
+            await copy.reset(tree)
+            copy.pristine = tree
+        return copy
+
+    @asynccontextmanager
+    async def _lent(self, copy: _C) -> AsyncIterator[Copy]:
+        self._preparing.discard(copy.name)
+        async with self._busy[copy.name]:
+            yield copy
+
+    def _any(self, kind: Kind) -> _C:
+        for copy in self._held.values():
+            if copy.name.startswith(kind) and (copy.name in self._preparing or not self._busy[copy.name].locked()):
+                return copy
+        names = (name for number in count(1) if (name := f"{kind}-{number}") not in self._held)
+        return next(taken for name in names if (taken := self._hold(kind, name)))
+
+    def _hold(self, kind: Kind, name: str) -> _C | None:
+        if copy := self._take(kind, name):
+            self._held[name], self._busy[name] = copy, anyio.Lock(fast_acquire=True)
+        return copy
+
+    @abstractmethod
+    def _take(self, kind: Kind, name: str) -> _C | None:
+        """None while another run has it."""
+
+
+def is_spare(copy: Copy) -> bool:
+    return int(copy.name.rpartition("-")[2]) > MOST_KEPT
 
 
 class LocalCopy:
@@ -54,7 +120,6 @@ class LocalCopy:
         self.env: dict[str, str] = {}
         self.fence = copies.fence.opened(self.path)
         self.pristine: str | None = None
-        """The tree that was prepared ahead, as long as nobody has been here since."""
 
     async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
         prepared, self.pristine = self.pristine, None
@@ -76,11 +141,13 @@ class LocalCopy:
         return await run_sync(self.folder.capture)
 
     async def ignored(self, scope: Sequence[str]) -> list[str]:
-        unremarkable = [
-            *map(globs.anywhere, self._copies.paths.litter),
-            *(await self._copies.furnishing()).dependencies,
-        ]
-        return await run_sync(self.folder.ignored, scope, unremarkable)
+        return await run_sync(self.folder.ignored, scope, await self._copies.unremarkable())
+
+    async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
+        return install_commands(lambda name: (self.folder.path / name).is_file(), changed, installers)
+
+    async def unfurnished(self) -> list[str]:
+        return []
 
     async def claim(self, run: str, task: str) -> None:
         self.folder.claim(run, task)
@@ -93,6 +160,7 @@ class RealCheckout:
     """Stands in for every copy under `--in-place`, and for Aegis."""
 
     name = "checkout"
+    pristine: str | None = None
 
     def __init__(self, copies: "Copies") -> None:
         self._checkout = copies.checkout
@@ -111,6 +179,13 @@ class RealCheckout:
     async def ignored(self, scope: Sequence[str]) -> list[str]:
         return []
 
+    async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
+        """The user's own dependencies are never touched."""
+        return []
+
+    async def unfurnished(self) -> list[str]:
+        return []
+
     async def claim(self, run: str, task: str) -> None:
         """The work is already where it belongs."""
 
@@ -118,17 +193,15 @@ class RealCheckout:
         pass
 
 
-class Copies:
+class Copies(Pool[LocalCopy]):
     def __init__(
         self, checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig, *, in_place: bool
     ) -> None:
+        super().__init__()
         self.checkout, self.host, self.paths, self._config = checkout, host, paths, config
         self.fence = _shell_fence(checkout, host, paths, config)
         """What a shell may write besides its own copy."""
         self._real = RealCheckout(self) if in_place else None
-        self._held: dict[str, LocalCopy] = {}
-        self._busy: dict[str, anyio.Lock] = {}
-        self._preparing: set[str] = set()
         self._history: History | None = None
         self._furnishing: Furnishing | None = None
         self._history_lock, self._furnishing_lock = anyio.Lock(), anyio.Lock()
@@ -144,26 +217,15 @@ class Copies:
                 self._furnishing = await run_sync(furnish, self.checkout, self.paths, self._config.include)
             return self._furnishing
 
-    @asynccontextmanager
-    async def lend(self, kind: Kind, name: str | None = None) -> AsyncIterator[Copy]:
-        """A session that goes on asks for its copy by `name`, and waits for it unless another run has it."""
-        if self._real:
-            yield self._real
-            return
-        wanted = self._held.get(name) or self._take(kind, name) if name else None
-        copy = wanted or self._any(kind)
-        self._preparing.discard(copy.name)
-        async with self._busy[copy.name]:
-            yield copy
+    async def unremarkable(self) -> list[str]:
+        """Ignored paths that nobody expects to be delivered."""
+        return [*map(globs.anywhere, self.paths.litter), *(await self.furnishing()).dependencies]
 
-    async def prepare(self, tree: str) -> Copy:
-        """Readies a writer's copy while Kael thinks. Whoever needs one first gets it."""
-        copy = self._any("work")
-        self._preparing.add(copy.name)
-        async with self._busy[copy.name]:
-            await copy.reset(tree)
-            copy.pristine = tree
-        return copy
+    def lend(self, kind: Kind, name: str | None = None) -> AbstractAsyncContextManager[Copy]:
+        return nullcontext(self._real) if self._real else super().lend(kind, name)
+
+    def keep(self, kind: Kind) -> Copy:
+        return self._real or super().keep(kind)
 
     def close(self) -> None:
         """Call it once no process is left in any copy."""
@@ -171,23 +233,13 @@ class Copies:
             # What cannot be saved now stays claimed, and is saved by whoever takes the copy next.
             with suppress(GitError, OSError):
                 copy.folder.salvage()
-                if int(copy.name.rpartition("-")[2]) > MOST_KEPT:
+                if is_spare(copy):
                     copy.folder.discard()
             copy.folder.release()
 
-    def _any(self, kind: Kind) -> LocalCopy:
-        for copy in self._held.values():
-            if copy.name.startswith(kind) and (copy.name in self._preparing or not self._busy[copy.name].locked()):
-                return copy
-        names = (name for number in count(1) if (name := f"{kind}-{number}") not in self._held)
-        return next(taken for name in names if (taken := self._take(kind, name)))
-
     def _take(self, kind: Kind, name: str) -> LocalCopy | None:
-        if not (folder := Folder.take(self.checkout, name)):
-            return None
-        self._held[name] = LocalCopy(self, folder, runs_code=kind != "view")
-        self._busy[name] = anyio.Lock(fast_acquire=True)
-        return self._held[name]
+        folder = Folder.take(self.checkout, name)
+        return LocalCopy(self, folder, runs_code=kind != "view") if folder else None
 
 
 def _shell_fence(checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> Fence:

@@ -3,13 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
 import anyio
 from anyio.abc import TaskGroup
 
 from olympus.adapters.base import Endpoint, Harness, HarnessError, Setup, Status
-from olympus.core.config import Config
+from olympus.core.config import LOCAL, Config
 from olympus.core.errors import UsageError
 from olympus.core.library import Library
 from olympus.core.text import one_line
@@ -26,6 +27,10 @@ def model_keys(config: Config, library: Library) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*library.policy.model_keys, config.gateway.api_key_env)))
 
 
+def _on(host: Host) -> str:
+    return "" if host.name == LOCAL else f" on host {host.name}"
+
+
 class Crew:
     def __init__(self, config: Config, library: Library, group: TaskGroup, warn: Callable[[str], None]) -> None:
         self._config, self._library, self._group, self._warn = config, library, group, warn
@@ -38,9 +43,11 @@ class Crew:
             manifest, custom = self._library.harnesses[name], self._config.harnesses.get(name)
             program, *arguments = custom.command if custom else manifest.command
             if not (path := await host.which(program)):
-                raise UsageError(f"{manifest.title} is not installed: no `{program}` on PATH. Fix: {manifest.install}")
-            keys = model_keys(self._config, self._library)
-            setup = Setup(manifest, (path, *arguments), host, self._group, endpoint(self._config), keys, self._warn)
+                raise UsageError(
+                    f"{manifest.title} is not installed: no `{program}` on PATH{_on(host)}. Fix: {manifest.install}"
+                )
+            keys, gateway = model_keys(self._config, self._library), await self._gateway(host)
+            setup = Setup(manifest, (path, *arguments), host, self._group, gateway, keys, self._warn)
             module, _, adapter = manifest.adapter.partition(":")
             self._harnesses.setdefault((name, host.name), getattr(import_module(module), adapter)(setup))
         return self._harnesses[name, host.name]
@@ -58,9 +65,13 @@ class Crew:
             status = await (await self.harness(name, host)).status()
         except HarnessError as error:
             problem = one_line(str(error), 400)
-            raise UsageError(f"{manifest.title} does not start: {problem} Run it by hand to see why.") from None
+            raise UsageError(
+                f"{manifest.title} does not start{_on(host)}: {problem} Run it by hand to see why."
+            ) from None
         if not status.logged_in:
-            raise UsageError(f"{manifest.title} is not logged in. Run `{manifest.login}`, or pass --base-url.")
+            raise UsageError(
+                f"{manifest.title} is not logged in{_on(host)}. Run `{manifest.login}`, or pass --base-url."
+            )
         return status
 
     async def first_ready(self, host: Host) -> str:
@@ -75,7 +86,20 @@ class Crew:
                 problems.append(str(error))
             else:
                 return name
-        raise UsageError(" ".join(problems) or f"No coding CLI is installed. Fix: {manifests[0].install}")
+        raise UsageError(" ".join(problems) or f"No coding CLI is installed{_on(host)}. Fix: {manifests[0].install}")
+
+    async def _gateway(self, host: Host) -> Endpoint | None:
+        """With the key as that host has it. The one here goes nowhere else unless the user says so."""
+        gateway, variable = endpoint(self._config), self._config.gateway.api_key_env
+        if not gateway or host.name == LOCAL:
+            return gateway
+        key = (await host.getenv(variable) or "").strip() or None
+        if gateway.key and not key:
+            raise UsageError(
+                f"Host {host.name} has no {variable} for the gateway. Set it there, or send yours:"
+                f' add `send_env = ["{variable}"]` to [hosts.{host.name}].'
+            )
+        return replace(gateway, key=key)
 
     def _program(self, name: str) -> str:
         return (self._config.harnesses.get(name) or self._library.harnesses[name]).command[0]

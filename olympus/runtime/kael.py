@@ -20,13 +20,14 @@ from olympus.workspace import survey
 class Kael:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._conversation = Conversation(run, run.library.roles["kael"], None, run.view.copy)
+        self._view = run.sites.view("kael")
+        self._conversation = Conversation(run, run.library.roles["kael"], None, self._view.copy)
         self._survey: prompts.Survey | None = None
 
     async def decide(self) -> None:
         run = self._run
         self._stop_if_stuck()
-        await run.view.show(run.state.candidate)
+        await self._view.show(run.state.candidate)
         self._survey = self._survey or await run_sync(self._look_around)
         try:
             reply = await self._conversation.recall() or await self._conversation.ask(self._compose)
@@ -39,8 +40,8 @@ class Kael:
             if error.kind != "output_limit":
                 raise halt_for(error) from None
             event = _unusable("Your reply was cut off by the output limit. Give a shorter one.")
-        if not await run.view.copy.host.confines():
-            await run.view.audit()
+        if not await self._view.copy.host.confines():
+            await self._view.audit()
         await run.record(event)
 
     async def close(self) -> None:

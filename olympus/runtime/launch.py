@@ -12,7 +12,7 @@ from anyio.to_thread import run_sync
 
 from olympus.adapters.gateway import check_gateway
 from olympus.core import events as ev
-from olympus.core.errors import OlympusError, UsageError, leaves
+from olympus.core.errors import HostLost, OlympusError, UsageError, leaves
 from olympus.core.library import Library
 from olympus.core.records import Settings
 from olympus.core.text import encodable
@@ -27,8 +27,8 @@ from olympus.runtime.ledger import Ledger
 from olympus.runtime.letters import Letterbox
 from olympus.runtime.loop import drive
 from olympus.runtime.run import Asker, Halt, Run
+from olympus.runtime.sites import Sites
 from olympus.runtime.vetting import Vetting
-from olympus.runtime.view import View
 from olympus.runtime.warm import Warm
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.files import try_lock
@@ -80,6 +80,7 @@ class Launch:
         config = self._settings.config
         paths = self._library.policy.paths
         copies = Copies(self._checkout, self._host, paths, config.workspace, in_place=self._settings.in_place)
+        sites = Sites(self._settings, copies, self._warnings.append)
         try:
             async with anyio.create_task_group() as group:
                 if stop:
@@ -88,12 +89,11 @@ class Launch:
                     crew = await self._warm.crew(config, self._library)
                 else:
                     crew = Crew(config, self._library, group, self._warnings.append)
-                await self._begin(crew, first)
+                await self._begin(crew, sites, first)
                 agents_md = read_inside(self._project.root, "AGENTS.md")
-                async with copies.lend("view") as view:
-                    run = Run(self._ledger, self._library, self._checkout, copies, View(view), crew, asker, agents_md)
-                    self._kael = Kael(run)
-                    await drive(run, self._kael, self._letters)
+                run = Run(self._ledger, self._library, self._checkout, copies, sites, crew, asker, agents_md)
+                self._kael = Kael(run)
+                await drive(run, self._kael, self._letters)
         except Exception as raised:
             error = leaves(raised)[0]
             if not self._begun:
@@ -102,12 +102,13 @@ class Launch:
         finally:
             with anyio.CancelScope(shield=True):
                 if self._warm:
-                    await self._put_to_rest(self._warm)
+                    await self._put_to_rest(self._warm, sites)
+                await sites.close()
                 await run_sync(copies.close)
                 if self._begun:
                     await self._end(ending)
 
-    async def _begin(self, crew: Crew, first: list[ev.Event] | None) -> None:
+    async def _begin(self, crew: Crew, sites: Sites, first: list[ev.Event] | None) -> None:
         """Everything that can be known to be wrong is found here, before a model is called."""
         settings, tree, head = self._settings, "", None
         harness = run_harness(settings.config, self._library.catalog) if first is None else self._ledger.state.harness
@@ -124,11 +125,14 @@ class Launch:
             if gateway := endpoint(settings.config):
                 key = settings.config.gateway.api_key_env
                 group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
-            harness = harness or await crew.first_ready(self._host)
             roles = [role for role in self._library.roles.values() if (role.id == "aegis") == settings.goal.maintenance]
+            await sites.connect(role.id for role in roles)
+            harness = harness or await crew.first_ready(sites.host("aegis" if settings.goal.maintenance else "kael"))
             vetting = Vetting(crew, settings.config, self._library, self._project.state, self._warnings.append)
-            for routes in dict.fromkeys(tuple(routes_for(settings, self._library, harness, role)) for role in roles):
-                group.start_soon(vetting.require_one, routes, self._host)
+            needs = ((tuple(routes_for(settings, self._library, harness, role)), sites.host(role.id)) for role in roles)
+            for routes, host in dict.fromkeys(needs):
+                group.start_soon(vetting.require_one, routes, host)
+        await sites.open(tree or self._ledger.state.start)
         caller = encodable(os.environ.get("TRACEPARENT", "")) or None
         for event in first or [
             ev.RunStarted(
@@ -140,10 +144,17 @@ class Launch:
         if not await self._host.confines() and not settings.goal.maintenance:
             await self._ledger.note(_UNCONFINED)
 
-    async def _put_to_rest(self, warm: Warm) -> None:
+    async def _put_to_rest(self, warm: Warm, sites: Sites) -> None:
         """Only the end of a harness proves that work which was cut off has stopped."""
         state = self._ledger.state if self._begun else None
-        if state and self._kael and not state.kael.turn and all(task.end for task in state.batch):
+        # A connection lasts for one run, and so do the harnesses at its far end.
+        if (
+            state
+            and self._kael
+            and not sites.any_remote
+            and not state.kael.turn
+            and all(task.end for task in state.batch)
+        ):
             await self._kael.close()
         else:
             await warm.dismiss()
@@ -181,6 +192,9 @@ def _ending_for(error: BaseException) -> ev.RunEnded:
         return ev.RunEnded(
             status="stopped", reason="disk_full", summary="The disk is full. Free some space, then resume."
         )
+    if isinstance(error, HostLost):
+        summary = f"{text} What became of the work there is not known. `olympus resume` finds out and goes on."
+        return ev.RunEnded(status="unconfirmed", reason="host_lost", summary=summary)
     if isinstance(error, OlympusError | OSError | sqlite3.Error):
         return ev.RunEnded(status="failed", reason="error", summary=text)
     where = traceback.extract_tb(error.__traceback__)[-1]

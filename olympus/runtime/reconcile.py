@@ -26,7 +26,10 @@ async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> 
         await run.record(ending)
         return
     shares_view = access == "read" and not run.in_checkout
-    base, tree = await run.view.audit() if shares_view else (task.start.base, await place.capture())
+    if shares_view:
+        base, tree = await run.sites.view(task.spec.role).audit()
+    else:
+        base, tree = task.start.base, await place.capture()
     changes = await run_sync(read_changes, store, base, tree)
     facts: dict[str, Any] = {"changed": tuple(change.path for change in changes)}
     if not shares_view:

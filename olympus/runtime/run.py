@@ -12,8 +12,8 @@ from olympus.core.state import State
 from olympus.runtime.copies import Copies
 from olympus.runtime.crew import Crew
 from olympus.runtime.ledger import Ledger
+from olympus.runtime.sites import Sites
 from olympus.runtime.stagger import Stagger
-from olympus.runtime.view import View
 from olympus.workspace.checkout import Checkout
 
 Asker = Callable[[Question], Awaitable[ev.Answered | None]]
@@ -38,7 +38,8 @@ class Run:
     library: Library
     checkout: Checkout
     copies: Copies
-    view: View
+    """Those on this machine."""
+    sites: Sites
     crew: Crew
     asker: Asker | None
     agents_md: str | None

@@ -27,7 +27,7 @@ def session_spec(run: Run, role: Role, place: Copy, route: Route, resume: str | 
 
 async def prepare_writer(run: Run) -> None:
     """Readies a copy, and the harness that will work in it, while Kael thinks."""
-    copy, role = await run.copies.prepare(run.state.candidate), run.library.roles["kovan"]
+    copy, role = await run.sites.copies("kovan").prepare(run.state.candidate), run.library.roles["kovan"]
     route = routes_for(run.state.settings, run.library, run.state.harness, role)[0]
     with suppress(UsageError):  # His chain will pass over a harness that is missing, and say so.
         if isinstance(harness := await run.crew.harness(route.harness, copy.host), Warmable):

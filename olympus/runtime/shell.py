@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import anyio
 
+from olympus.core.errors import ConnectionCut
 from olympus.core.secrets import Secrets
-from olympus.hosts.base import Command
+from olympus.hosts.base import LOST, Command
 from olympus.runtime.copies import Copy
 from olympus.runtime.crew import model_keys
 from olympus.runtime.run import Run
@@ -64,7 +65,8 @@ async def run_shell(run: Run, copy: Copy, command: str, cwd: str = ".") -> Resul
             await process.stdin.aclose()
             async for chunk in process.stdout:
                 output.add(chunk)
-            code = await process.wait()
+            if (code := await process.wait()) == LOST:
+                raise ConnectionCut(f"The connection to host {copy.host.name} dropped while `{command}` ran.")
             # Before the shell starts, only a failure to start it can write there.
             async for chunk in process.stderr:
                 output.add(chunk)

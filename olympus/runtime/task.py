@@ -36,15 +36,15 @@ async def perform(run: Run, task: Task) -> None:
 async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
     state, access = run.state, run.library.roles[task.spec.role].access
     if access in ("none", "read") and not run.in_checkout:
-        tree = state.candidate
-        await run.view.show(tree)
+        tree, view = state.candidate, run.sites.view(task.spec.role)
+        await view.show(tree)
         if not task.start:
             await run.record(ev.TaskStarted(task=task.id, base=tree, tree=tree))
-        yield run.view.copy
+        yield view.copy
         return
     earlier = task if task.start else task.last_started
     name = earlier.start.copy_name if earlier and earlier.start else None
-    async with run.copies.lend("work", name) as copy:
+    async with run.sites.copies(task.spec.role).lend("work", name) as copy:
         start = task.start or await _starting_point(run, task, copy)
         left = await run_sync(salvaged, run.checkout, state.id, task.id) if task.start and task.writes else None
         await copy.reset(left or start.tree, keep_ignored=copy.name == name)

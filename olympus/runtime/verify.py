@@ -41,6 +41,6 @@ async def _gather(run: Run, checker: Checker) -> None:
 
 async def _catch_up(run: Run) -> None:
     """In place, the checks see the checkout as it is now, so that is the tree that they vouch for."""
-    state, now = run.state, await run.view.copy.capture()
+    state, now = run.state, await run.sites.view("kael").copy.capture()
     if now != state.candidate:
         await run.record(ev.Rebased(base=state.base if state.writer_ran else now, candidate=now))

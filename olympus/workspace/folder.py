@@ -55,7 +55,7 @@ class Folder:
     def salvage(self) -> None:
         if self._claim.exists() and self._index.exists() and is_folder(self.path):
             run, task = self._claim.read_text(encoding="utf-8").split()
-            write_atomically(_salvage_file(self._checkout, run, task), self.capture().encode())
+            write_atomically(salvage_file(self._checkout, run, task), self.capture().encode())
         self.unclaim()
 
     def discard(self) -> None:
@@ -112,10 +112,17 @@ class Folder:
     def ignored(self, scope: Sequence[str], unremarkable: Sequence[str]) -> list[str]:
         """Ignored files that a scope names, which the writer may think were delivered."""
         listed = self._git.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-        entries = {name.rstrip("/") for name in listed if not globs.covers(unremarkable, name)}
-        inside = (name for name in scope if globs.is_exact(name) and globs.covers(entries, name))
-        named = {name for name in inside if os.path.lexists(self.path / name)}
-        return sorted(named | {entry for entry in entries if globs.covers(scope, entry)})
+        found, perhaps = ignored_in_scope(listed, scope, unremarkable)
+        return sorted(found | {name for name in perhaps if os.path.lexists(self.path / name)})
+
+
+def ignored_in_scope(
+    listed: Sequence[str], scope: Sequence[str], unremarkable: Sequence[str]
+) -> tuple[set[str], list[str]]:
+    """The listed entries that the scope covers, and the scope's paths that would lie in an entry if they exist."""
+    entries = {name.rstrip("/") for name in listed if not globs.covers(unremarkable, name)}
+    found = {entry for entry in entries if globs.covers(scope, entry)}
+    return found, [name for name in scope if globs.is_exact(name) and name not in found and globs.covers(entries, name)]
 
 
 def salvaged(checkout: Checkout, run: str, task: str) -> str | None:
@@ -123,11 +130,11 @@ def salvaged(checkout: Checkout, run: str, task: str) -> str | None:
     for claim in (checkout.project.state / "copies").glob("*.task"):
         if folder := Folder.take(checkout, claim.stem):
             folder.release()
-    file = _salvage_file(checkout, run, task)
+    file = salvage_file(checkout, run, task)
     return file.read_text() if file.exists() else None
 
 
-def _salvage_file(checkout: Checkout, run: str, task: str) -> Path:
+def salvage_file(checkout: Checkout, run: str, task: str) -> Path:
     # In hex, since task ids may differ only in letter case.
     return checkout.project.run_folder(run) / "salvage" / task.encode().hex()[:240]
 

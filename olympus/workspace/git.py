@@ -47,6 +47,11 @@ class Git:
         where = {"GIT_WORK_TREE": str(folder)} if folder else {}
         return Git(folder or self.cwd, {**self._env, "GIT_INDEX_FILE": str(index), **where})
 
+    def borrowing(self, repository: Path) -> "Git":
+        """Also reads that repository's objects, and writes none to it."""
+        quoted = str(repository / "objects").replace("\\", "\\\\").replace('"', '\\"')
+        return Git(self.cwd, {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'})
+
     def attempt(self, *arguments: str | Path, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         argv = [program(), "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *arguments]
         # In its own session, so that Ctrl-C reaches Olympus alone and cuts no step in half.

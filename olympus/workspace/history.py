@@ -8,11 +8,13 @@ import hashlib
 import os
 import shutil
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.files import remove
+from olympus.workspace.git import Git
 from olympus.workspace.store import RAW_BYTES, Store
 
 _AUTHOR = "Olympus <olympus@localhost>"
@@ -26,31 +28,50 @@ class History:
     time: str = "0"
     tags: bytes = b""
 
-    def write(self, copy: Path, index: Path, tree: str) -> None:
+    @property
+    def git(self) -> Git:
+        """Sees both the store and the project's history."""
+        return self.store.git.borrowing(self.common_dir) if self.common_dir else self.store.git
+
+    @property
+    def tips(self) -> list[str]:
+        tagged = (line.split()[0].decode() for line in self.tags.splitlines())
+        return list(dict.fromkeys([self.commit, *tagged])) if self.commit else []
+
+    @property
+    def shallow(self) -> bytes:
+        file = self.common_dir / "shallow" if self.common_dir else None
+        return file.read_bytes() if file and file.exists() else b""
+
+    def starting_commit(self, tree: str) -> str:
         """HEAD is a commit of `tree`, so that `git diff` shows the worker its own change."""
-        algorithm = "sha1" if len(tree) == 40 else "sha256"
         parent = f"parent {self.commit}\n" if self.commit else ""
         people = "".join(f"{role} {_AUTHOR} {self.time} +0000\n" for role in ("author", "committer"))
-        body = f"tree {tree}\n{parent}{people}\nThe project as this task found it\n".encode()
-        loose = b"commit %d\0%s" % (len(body), body)
-        commit = hashlib.new(algorithm, loose).hexdigest()
-        borrowed = [self.store.path, *filter(None, [self.common_dir])]
-        files = {
+        return f"tree {tree}\n{parent}{people}\nThe project as this task found it\n"
+
+    def skeleton(self, tree: str, borrowed: Sequence[Path | str]) -> dict[str, bytes]:
+        """The files that every copy's git directory has alike. `tree` only shows the kind of hash."""
+        return {
             "HEAD": b"ref: refs/heads/olympus\n",
             "config": (
-                f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {algorithm}\n[gc]\nauto = 0\n"
-                if algorithm != "sha1"
-                else "[core]\nrepositoryformatversion = 0\n[gc]\nauto = 0\n"
-            ).encode(),
+                b"[core]\nrepositoryformatversion = 0\n[gc]\nauto = 0\n"
+                if _algorithm(tree) == "sha1"
+                else b"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n[gc]\nauto = 0\n"
+            ),
             "packed-refs": self.tags,
-            "refs/heads/olympus": f"{commit}\n".encode(),
             "info/attributes": RAW_BYTES.encode(),
             "info/exclude": (self.store.path / "info/exclude").read_bytes(),
             "objects/info/alternates": os.fsencode("".join(f"{folder}/objects\n" for folder in borrowed)),
+        } | ({"shallow": shallow} if (shallow := self.shallow) else {})
+
+    def write(self, copy: Path, index: Path, tree: str) -> None:
+        body = self.starting_commit(tree).encode()
+        loose = b"commit %d\0%s" % (len(body), body)
+        commit = hashlib.new(_algorithm(tree), loose).hexdigest()
+        files = self.skeleton(tree, [self.store.path, *filter(None, [self.common_dir])]) | {
+            "refs/heads/olympus": f"{commit}\n".encode(),
             f"objects/{commit[:2]}/{commit[2:]}": zlib.compress(loose),
         }
-        if self.common_dir and (self.common_dir / "shallow").exists():
-            files["shallow"] = (self.common_dir / "shallow").read_bytes()
         git_dir = copy / ".git"
         remove(git_dir)
         for name, content in files.items():
@@ -58,6 +79,10 @@ class History:
             (git_dir / name).write_bytes(content)
         # With its time, by which git knows the entries that it must not trust.
         shutil.copy2(index, git_dir / "index")
+
+
+def _algorithm(tree: str) -> str:
+    return "sha1" if len(tree) == 40 else "sha256"
 
 
 def read_history(checkout: Checkout) -> History:

@@ -19,7 +19,7 @@ from olympus.workspace.git import Git, nul_separated
 
 RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 LINK = "120000"
-_CONFIG = "[gc]\nauto = 0\n[core]\nlooseCompression = 1\nquotePath = false\nignoreCase = false\n"
+CONFIG = "[gc]\nauto = 0\n[core]\nlooseCompression = 1\nquotePath = false\nignoreCase = false\n"
 
 
 class Blob(NamedTuple):
@@ -42,7 +42,7 @@ class Store:
             return
         self.git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
         with (self.path / "config").open("a") as config:
-            config.write(_CONFIG)
+            config.write(CONFIG)
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info/attributes").write_text(RAW_BYTES)
 

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -75,16 +75,18 @@ def _has_test_script(package: str) -> bool:
         return False
 
 
-def install_commands(copy: Path, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
+def install_commands(
+    has: Callable[[str], bool], changed: Sequence[str], installers: Sequence[Installer]
+) -> list[tuple[str, str]]:
     """Each folder and command that brings dependencies in line with the changed manifests."""
     found: dict[tuple[str, str], None] = {}
     for path in changed:
         candidates = (
             (folder, installer)
             for installer in installers
-            if (copy / path).is_file() and any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers)
+            if has(path) and any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers)
             for folder in (*parents(path), ".")
-            if (copy / folder / installer.marker).exists()
+            if has(posixpath.normpath(f"{folder}/{installer.marker}"))
         )
         for folder, installer in candidates:
             trigger = f"./{posixpath.relpath(path, folder)}"

@@ -1,7 +1,6 @@
 """Keeps the app-server running and routes its messages to threads."""
 
 import re
-import sys
 
 import anyio
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
@@ -89,7 +88,7 @@ class Codex:
 
     async def open(self, spec: SessionSpec) -> Thread:
         server = await self._running()
-        sandboxed = sys.platform == "darwin" or await self._setup.host.confines()
+        sandboxed = self._setup.host.platform == "darwin" or await self._setup.host.confines()
         settings = thread_settings(spec, self._setup, server.user_config, server.provider, sandboxed=sandboxed)
         if spec.resume:
             try:

@@ -1,0 +1,66 @@
+# The remote half of a copy. As on this machine, git runs on Olympus's own store and never on a worker's .git.
+# Given: $folder, and for a copy, $copy.
+
+set -e
+unset GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_NAMESPACE
+export GIT_DIR="$folder/store.git" GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 LC_ALL=C
+export HOME=/dev/null XDG_CONFIG_HOME=/dev/null
+
+# The next run need not send what this tree has.
+remember() {
+    echo "$1" >>"$GIT_DIR/trees"
+}
+
+# Workers leave folders that cannot be entered or written.
+remove() {
+    rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" 2>/dev/null; rm -rf "$@"; }
+}
+
+enter() {
+    export GIT_WORK_TREE="$copy" GIT_INDEX_FILE="$copy.index"
+    rm -f "$copy.index.lock"
+    cd "$copy"
+}
+
+# $1 is the tree, $2 the options of `git clean`, $3 the template of the worker's .git, $4 its commit.
+reset() {
+    if [ -L "$copy" ] || [ ! -d "$copy" ]; then
+        rm -f "$copy" "$copy.index"
+        mkdir -p "$copy"
+    fi
+    chmod 700 "$copy"
+    enter
+    remove .git
+    if ! { git read-tree --reset -u "$1" && git clean "$2"; } 2>/dev/null; then
+        # The folder itself stays, since a waiting harness process may have it mounted.
+        remove "$copy.index" ./* ./.[!.]* ./..?*
+        git read-tree --reset -u "$1"
+    fi
+    cp -R "$3" .git
+    # With its time, by which git knows the entries that it must not trust.
+    cp -p "$copy.index" .git/index
+    printf %s "$4" | git hash-object -t commit -w --stdin >.git/refs/heads/olympus
+}
+
+# Prints the tree, the ignored entries, an empty entry, and a pack of what the tree $1 lacks.
+capture() {
+    enter
+    seen=
+    # A repository that the worker made counts as its files. Git looks inside once the index has a name there.
+    while nested=$(git -c core.quotePath=true ls-files --others --killed --exclude-standard | grep '/"\{0,1\}$'); do
+        [ "$nested" != "$seen" ] || break
+        seen=$nested
+        printf '%s\n' "$nested" | awk -v blob="$(git hash-object --stdin </dev/null)" \
+            '{ quote = sub(/"$/, "") ? "\"" : ""; print "100644 " blob "\t" $0 ".olympus-absent" quote }' |
+            git update-index --index-info
+    done
+    git add --all
+    tree=$(git write-tree)
+    echo "$tree"
+    git ls-files -z --others --ignored --exclude-standard --directory
+    printf '\0'
+    if [ "$tree" != "$1" ]; then
+        remember "$tree"
+        printf '%s\n^%s\n' "$tree" "$1" | git pack-objects -q --revs --stdout
+    fi
+}
