@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import textwrap
 from argparse import Namespace
 from dataclasses import replace
 
@@ -22,7 +23,7 @@ async def demo(arguments: Namespace) -> int:
     tell("The model in this demo is scripted. Codex, the gates and the checks are real.")
     pace = _PACE if can_draw(sys.stderr) else 0
     script = {who: [replace(move, delay=pace) for move in moves] for who, moves in SCRIPT.items()}
-    tell(f"Goal: {GOAL}\n")
+    tell(textwrap.fill(f"Goal: {GOAL}", 78) + "\n")
     with ScriptedModel(script) as model:
         options = {"harness": "codex", "model": MODEL, "base_url": model.url}
         async with terminal_hooks() as hooks:

@@ -47,8 +47,6 @@ def _observed(dossier: Dossier) -> Iterator[str]:
     for check in outcome.checks:
         verdicts = f"{check.before or 'not run'} before, **{check.after or 'not run'}** after"
         yield f"- **[check]** {_code(check.command)}, named by {check.by}: {verdicts}"
-    for denial in outcome.denials:
-        yield f"- **[gate]** {denial.rule}: {_code(denial.message, 300)}"
     if state.candidate in state.reviewed:
         yield f"- **[review]** Vera was shown tree {state.candidate[:8]}, and raised no objection"
     yield from (f"- **[note]** {_code(remark)}" for remark in remarks(outcome))
@@ -56,6 +54,7 @@ def _observed(dossier: Dossier) -> Iterator[str]:
     fate = "delivered" if outcome.delivered else "not delivered"
     for path in outcome.changed:
         yield f"- **[diff]** {_code(path)}: {', '.join(filter(None, [sizes.get(path), fate]))}"
+    yield from (f"- **[gate]** {denial.fact}: {_code(denial.quote, 300)}" for denial in dossier.denials)
 
 
 def _claimed(dossier: Dossier) -> Iterator[str]:

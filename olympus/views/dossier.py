@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from olympus.core import events as ev
@@ -46,7 +46,12 @@ class Dossier:
     steps: list[Step]
     clock: dict[float, float]
     """For the time of each event, how long the run had worked by then. Pauses do not count."""
-    calls: dict[str | None, list[Call]] = field(default_factory=dict)
+    calls: dict[str | None, list[Call]]
+
+    @property
+    def denials(self) -> list[Step]:
+        """Failed attempts to complete included."""
+        return [step for step in self.steps if step.actor == "Gate" and step.tone == "bad"]
 
 
 def dossier(outcome: Outcome, entries: Sequence[ev.Entry]) -> Dossier:

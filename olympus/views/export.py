@@ -36,8 +36,6 @@ async def live_export() -> AsyncIterator[list[Callable[[str, ev.Entry], None]]]:
         yield []
         return
     export = _Export()
-    # The SDK logs each failed attempt, which tells that the collector is down and must stay off the terminal.
-    logging.getLogger("opentelemetry.exporter").addHandler(export.complaints)
     try:
         yield [export.listen]
     finally:
@@ -46,6 +44,8 @@ async def live_export() -> AsyncIterator[list[Callable[[str, ev.Entry], None]]]:
 
 
 class _Complaints(logging.Handler):
+    """The SDK logs each failed attempt. That tells that the collector is down, and must stay off the terminal."""
+
     heard = False
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -54,15 +54,13 @@ class _Complaints(logging.Handler):
 
 class _Export:
     def __init__(self) -> None:
-        self.complaints = _Complaints(logging.WARNING)
+        self._complaints = _Complaints(logging.WARNING)
         self._began = time.time()
         self._family: Family | None = None
-        self._went_on = False
         self._queue: SimpleQueue[list[Span] | None] = SimpleQueue()
         self._unanswered_since: float | None = None
         self._problem: str | None = None
         self._sender = threading.Thread(target=self._send_all, name="olympus-otlp", daemon=True)
-        self._sender.start()
 
     def listen(self, run: str, entry: ev.Entry) -> None:
         if self._family:
@@ -71,19 +69,21 @@ class _Export:
             self._family = Family(run, entry)
         # A resumed run replays its past, whose spans were sent at the time.
         if entry.at >= self._began and self._family.context.sampled:
-            self._went_on = True
+            if not self._sender.ident:
+                self._sender.start()
             self._queue.put(self._family.closed)
         self._family.closed = []
 
     async def finish(self) -> None:
-        if self._family and self._went_on:
-            self._queue.put(self._family.unclosed())
+        if not (self._family and self._sender.ident):
+            return
+        self._queue.put(self._family.unclosed())
         self._queue.put(None)
         try:
-            while self._went_on and self._sender.is_alive() and not self._seems_down():  # noqa: ASYNC110
+            while self._sender.is_alive() and not self._seems_down():  # noqa: ASYNC110
                 await anyio.sleep(0.01)
         finally:
-            if self._went_on and (self._problem or self._sender.is_alive()):
+            if self._problem or self._sender.is_alive():
                 logging.getLogger("olympus").warning(
                     "%s `olympus trace --export` sends the trace again.",
                     self._problem or "The OTLP collector did not answer.",
@@ -91,9 +91,10 @@ class _Export:
 
     def _seems_down(self) -> bool:
         since = self._unanswered_since
-        return since is not None and (self.complaints.heard or time.monotonic() - since > PATIENCE)
+        return since is not None and (self._complaints.heard or time.monotonic() - since > PATIENCE)
 
     def _send_all(self) -> None:
+        logging.getLogger("opentelemetry").addHandler(self._complaints)
         try:
             self._drain()
         except UsageError as error:
@@ -101,7 +102,7 @@ class _Export:
         except Exception as error:  # Whatever the SDK makes of the variables, the run goes on.
             self._problem = f"The OTLP exporter failed ({type(error).__name__})."
         finally:
-            logging.getLogger("opentelemetry.exporter").removeHandler(self.complaints)
+            logging.getLogger("opentelemetry").removeHandler(self._complaints)
 
     def _drain(self) -> None:
         from olympus.views.collector import Collector
@@ -111,9 +112,10 @@ class _Export:
             waiting = [self._queue.get(), *(self._queue.get() for _ in range(self._queue.qsize()))]
             ended = waiting[-1] is None
             if self._family and (spans := [span for batch in waiting for span in batch or ()]):
-                self._unanswered_since = self._unanswered_since or time.monotonic()
+                if self._unanswered_since is None:
+                    self._complaints.heard, self._unanswered_since = False, time.monotonic()
                 if collector.send(self._family.context.trace, spans):
-                    self._unanswered_since, self.complaints.heard = None, False
+                    self._unanswered_since = None
                 else:
                     self._problem = "The OTLP collector did not take every span."
         collector.close()

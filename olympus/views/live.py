@@ -39,7 +39,8 @@ class Board:
         self.now = first.at
         self._worked: dict[str | None, float] = {}
         self._since: dict[str | None, float] = {}
-        self._tools: dict[str | None, dict[str, str]] = {}
+        self._tool: dict[str | None, ev.ToolStarted] = {}
+        self._in_tool: set[str | None] = set()
 
     def add(self, entry: ev.Entry) -> None:
         apply(self.state, entry)
@@ -47,15 +48,15 @@ class Board:
         match event := entry.event:
             case ev.TaskStarted() | ev.TurnStarted():
                 self._since.setdefault(event.task, clock)
+                self._tool.pop(event.task, None)
             case ev.TaskEnded() | ev.TurnEnded(task=None):
                 self._worked[event.task] = self._seconds(event.task, clock)
                 self._since.pop(event.task, None)
             case ev.ToolStarted():
-                self._tools.setdefault(event.task, {})[event.call] = f"{event.name} {event.detail}"
-            case ev.ToolEnded():
-                self._tools.get(event.task, {}).pop(event.call, None)
-        if isinstance(event, ev.TurnStarted):
-            self._tools.pop(event.task, None)
+                self._tool[event.task] = event
+                self._in_tool.add(event.task)
+            case ev.ToolEnded() if event.task in self._tool and self._tool[event.task].call == event.call:
+                self._in_tool.discard(event.task)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         state, width = self.state, min(options.max_width, 120)
@@ -69,7 +70,13 @@ class Board:
             rows.append(self._row(branch, task.id, task, clock))
         total = (duration(clock), amount(state.spend.tokens), money(state.spend.usage))
         rows.append(
-            [Text(f"└ {hidden} more" if hidden else "", "dim"), *[Text()] * 3, *(Text(n, "bold") for n in total)]
+            [
+                Text(f"└ {hidden} more" if hidden else "", "dim"),
+                Text(),
+                Text(),
+                Text("in all", "dim"),
+                *(Text(n, "bold") for n in total),
+            ]
         )
         yield Text()
         yield _fit(
@@ -88,8 +95,8 @@ class Board:
 
     def _row(self, branch: str, name: str | None, agent: Agent, clock: float) -> list[Text]:
         status, activity = self._task_activity(agent) if isinstance(agent, Task) else self._kael_activity()
-        if status == "running" and name in self._since and self._tools.get(name):
-            activity = next(reversed(self._tools[name].values()))
+        if status == "running" and name in self._since and (tool := self._tool.get(name)):
+            activity = f"{'' if name in self._in_tool else 'after '}{tool.name} {tool.detail}"
         glyph, style = _LOOKS.get(status, _TROUBLE)
         model = (agent.opened.model or agent.opened.route.harness) if agent.opened else ""
         return [

@@ -60,7 +60,7 @@ def _header(dossier: Dossier) -> Element:
         "Time": duration(outcome.seconds),
         "Tasks": str(len(outcome.tasks)),
         "Files": f"{len(outcome.changed):,}",
-        "Denials": str(len(outcome.denials)),
+        "Gate denials": str(len(dossier.denials)),
         "Tokens": f"{outcome.usage.tokens:,}",
         "Cost": money(outcome.usage) or "unknown",
     }

@@ -43,7 +43,7 @@ def _describe(run: str, event: ev.Event) -> Line | None:
         case ev.ToolStarted():
             return Line("routine", one_line(f"{event.task or 'kael'}: {event.name} {event.detail}", 120))
         case ev.TaskEnded():
-            said = event.report.summary if event.report else event.problem
+            said = f"It says: {event.report.summary}" if event.report else event.problem
             return Line("news", f"{event.task}: {event.status}. {one_line(said or '', 200)}".rstrip())
         case ev.CheckRan(baseline=True):
             return Line("news", f"check before the change: {event.verdict}: {one_line(event.command)}")

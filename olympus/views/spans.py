@@ -48,10 +48,12 @@ class Family:
         self._spend: dict[int, Spend] = defaultdict(Spend)
 
     def add(self, entry: ev.Entry) -> None:
-        state, event, last_seen = self.state, entry.event, self.state.at
+        state, event, last_seen = self.state, entry.event, self._root.end
         consumes = isinstance(event, ev.Proposed | ev.Denied | ev.Verified)
         results = [state.tasks[news.task] for news in state.inbox if isinstance(news, ev.TaskEnded)] if consumes else []
         counts = [task.consumed for task in results]
+        if not state.ending or isinstance(event, ev.RunResumed):  # A later `apply` or `undo` is not the run's time.
+            self._root.end = entry.at
         apply(state, entry)
         for task, before in zip(results, counts, strict=True):
             if task.consumed > before:
@@ -93,7 +95,7 @@ class Family:
         """The root, then whatever was cut off, as they stand at the last event."""
         state, ending = self.state, self.state.ending
         root, *cut_off = (
-            replace(span, end=state.at, error="interrupted", attributes=span.attributes | self._usage(span))
+            replace(span, end=self._root.end, error="interrupted", attributes=span.attributes | self._usage(span))
             for span in self._open.values()
         )
         root.attributes |= {"olympus.status": ending.status if ending else "unfinished"} | _usage(state.spend)

@@ -1,6 +1,7 @@
 """A trace as a tree of text, with its critical path."""
 
 import math
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -10,7 +11,7 @@ from olympus.views.trace import Mark, Span, Trace, critical_path
 from olympus.views.units import amount, counted, duration, money
 
 _BAR = 16
-_LABEL = 27
+_LABEL = 26
 
 
 def trace_tree(trace: Trace) -> str:
@@ -27,14 +28,16 @@ def trace_tree(trace: Trace) -> str:
     for row in rows:
         branch, stem = ("└─", "  ") if row is rows[-1] else ("├─", "│ ")
         if isinstance(row, Mark):
-            denied = row.attributes.get("olympus.task", "")
-            lines.append(f"  {branch} gate {row.attributes.get('olympus.gate.rule')}: denied {denied}".rstrip())
+            about = f" (task {task})" if (task := row.attributes.get("olympus.task")) else ""
+            lines.append(f"  {branch} denied by the gate {row.attributes.get('olympus.gate.rule')}{about}")
             continue
         lines.append(f"{'*' if row.id in critical else ' '} {branch} {_columns(row, root)}".rstrip())
         if notes := "; ".join(_notes(row, names, tools[row.id])):
             lines.append(f"  {stem}   {one_line(notes, 73)}")
     route = " > ".join(span.task or span.role or span.name for span in path)
-    lines += ["", f"* Critical path, {duration(sum(span.seconds for span in path))}: {route}"] if path else []
+    if path:
+        summary = f"* Critical path, {duration(sum(span.seconds for span in path))}: {route}"
+        lines += ["", textwrap.fill(summary, 80, subsequent_indent="  ", break_on_hyphens=False)]
     return printable("\n".join(lines))
 
 

@@ -1,0 +1,116 @@
+"""The brief, the live tree and the audit."""
+
+import io
+
+import pytest
+from markdown_it import MarkdownIt
+from rich.cells import cell_len
+from rich.console import Console
+
+from olympus.core import events as ev
+from olympus.core.records import Denial
+from olympus.views.audit import audit
+from olympus.views.brief import brief
+from olympus.views.live import Board
+from olympus.views.outcome import FileStat
+from olympus.views.progress import progress_lines
+from olympus.views.units import amount, duration
+from tests.support.story import task
+from tests.views.tale import HOSTILE, RUN, WROTE, Tale, family
+
+
+def drawn(tale, width=80, height=24, later=0):
+    board = Board(RUN, tale.entries[0])
+    for entry in tale.entries[1:]:
+        board.add(entry)
+    board.now = tale.entries[-1].at + later
+    console = Console(file=io.StringIO(), width=width, height=height, color_system=None)
+    console.print(board)
+    return console.file.getvalue().splitlines()[1:]
+
+
+def test_the_brief_goes_from_the_result_to_the_next_command():
+    stat = [FileStat(path="a.py", added=300, removed=1), FileStat(path="logo.png", added=None, removed=None)]
+    assert brief(family().outcome(stat)).splitlines() == [
+        "Complete.",
+        "plain words",
+        "",
+        "Changed: 2 files, +300 -1",
+        "  a.py     |  301 ++++++++++++++++++++-",
+        "  logo.png | binary",
+        "Check make test: fail before, pass after",
+        "",
+        "Not verified:",
+        "  - No review judged your criterion: plain words",
+        "",
+        f"Run {RUN}: 3 tasks, 4,200 tokens, $1.00, 33s",
+        "To review it: olympus diff. To take it back: olympus undo.",
+    ]
+
+
+def test_the_brief_of_an_older_run_that_stopped_names_it_and_vouches_for_nothing():
+    tale = Tale().delegate(task("fix")).start("fix").end("fix", **WROTE)
+    text = brief(tale.tell(ev.RunEnded(status="stopped", reason="quota")).outcome(), latest=False)
+    assert text.startswith("Stopped (quota).\n\nNot in your checkout: a.py\n")
+    assert "has not passed the completion gate" in text
+    assert all(f"olympus {command} {RUN}" in text for command in ("resume", "diff", "apply"))
+
+
+def test_the_tree_shows_who_does_what_at_what_cost():
+    tale = Tale().delegate(task("look", "veyra"), task("fix", after=["look"])).start("look").call("look", "rg total")
+    assert [" ".join(line.split()) for line in drawn(tale, later=60)] == [
+        f"olympus {RUN} fix it",
+        "role model activity time tokens cost",
+        "○ kael root m-1 waiting for tasks 2.0s 1.1k $0.250",
+        "├ ● look veyra m-1 shell rg total 1m04s 1.1k $0.250",
+        "└ ○ fix kovan after look",
+        "in all 1m11s 2.1k $0.500",
+    ]
+
+
+@pytest.mark.parametrize("width", [20, 60, 80, 200])
+def test_the_tree_fits_the_screen_and_keeps_what_runs(width):
+    names = [f"task{number}-{'長' * 30}" for number in range(40)]
+    tale = Tale(HOSTILE).delegate(*(task(name) for name in names)).start(names[0]).call(names[0], HOSTILE)
+    lines = drawn(tale, width)
+    assert len(lines) < 24 and max(map(cell_len, lines)) <= width
+    assert "● task0" in lines[3] and "24 more" in lines[-1]
+
+
+def test_no_words_can_act_on_a_terminal():
+    tale = family(HOSTILE).tell(ev.Denied(denials=(Denial(rule="scope", message=HOSTILE),)))
+    lines = [line.text for entry in tale.entries for line in progress_lines(RUN, entry.event)]
+    running = Tale().delegate(task("fix")).start("fix").call("fix", "[bold red]x[/] :smile: \x1b[2J")
+    for shown in ("\n".join(lines), brief(tale.outcome()), "\n".join(drawn(running, 120))):
+        assert "[bold red]x[/] :smile:" in shown and "\\x1b[2J" in shown
+        assert not set(shown) & set("\x1b\x07\u202e")
+
+
+def test_the_audit_keeps_what_was_observed_apart_from_what_was_claimed():
+    sections = dict(part.split("\n", 1) for part in audit(family("a claim").dossier).split("### ")[1:])
+    assert list(sections) == ["Goal and criteria", "Observed by Olympus", "Not verified", "Claimed by models", "Steps"]
+    assert "**[check]** `make test`, named by user: fail before, **pass** after" in sections["Observed by Olympus"]
+    assert "a claim" not in sections["Observed by Olympus"]
+    assert "**[second-hand]** `a claim` at `a claim`" in sections["Claimed by models"]
+
+
+def test_no_words_come_alive_in_the_audit():
+    def skeleton(words):
+        blocks = MarkdownIt().parse(audit(family(words).dossier))
+        tokens = [token for block in blocks for token in block.children or [block]]
+        return [(token.type, "" if token.type == "code_inline" else token.content) for token in tokens]
+
+    assert skeleton(HOSTILE) == skeleton("`") == skeleton("plain")
+
+
+def test_the_audit_of_a_long_run_fits_a_pull_request():
+    tale = Tale("x" * 100_000).delegate(*(task(f"t{number}", "veyra") for number in range(400)))
+    for number in range(400):
+        tale.start(f"t{number}").end(f"t{number}", {"summary": "y" * 5000})
+    text = audit(tale.dossier)
+    assert len(text) < 60_000 and "more lines are in `olympus show --html`" in text
+
+
+def test_numbers_round_into_the_next_unit():
+    assert [duration(seconds) for seconds in (0.04, 9.96, 59.6, 3599.6)] == ["0.0s", "10s", "1m00s", "1h00m"]
+    assert [amount(tokens) for tokens in (999, 1000, 999_960)] == ["999", "1.0k", "1.0M"]
