@@ -40,7 +40,7 @@ class Puppet:
     async def open(self, spec):
         return Session(self, spec)
 
-    async def warm(self, spec):
+    def warm(self, spec):
         pass
 
     def heard_by(self, who):
