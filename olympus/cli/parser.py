@@ -1,6 +1,7 @@
 """Every command and flag. A handler is `module:function` in this package."""
 
 from argparse import ArgumentParser
+from collections.abc import Callable
 
 from olympus import __version__
 
@@ -39,10 +40,7 @@ def build_parser() -> ArgumentParser:
     _add_run_flags(maintain)
 
     resume = command("resume", "drive:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
-    reply = resume.add_mutually_exclusive_group()
-    reply.add_argument("--answer", metavar="TEXT", help="answer Kael's question")
-    reply.add_argument("--approve", action="store_const", const=True, help="say yes, or renew a spent limit")
-    reply.add_argument("--reject", dest="approve", action="store_const", const=False, help="say no, for good")
+    _add_reply_flags(resume)
 
     say = command("say", "steer:say", "give Kael guidance for the goal in hand", of_a_run=True)
     say.add_argument("text", metavar="TEXT")
@@ -78,10 +76,58 @@ def build_parser() -> ArgumentParser:
     command("init", "init:init", "write a small configuration for this project")
     command("doctor", "doctor:doctor", "check git, confinement and each coding CLI, with no model call", json=True)
     command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
+    _add_fleet(commands.add_parser)
     return parser
 
 
-def _add_run_flags(sub: ArgumentParser) -> None:
+def _add_fleet(add_parser: Callable[..., ArgumentParser]) -> None:
+    def command(add: Callable[..., ArgumentParser], name: str, summary: str) -> ArgumentParser:
+        sub = add(name, help=summary, description=summary, allow_abbrev=False)
+        sub.set_defaults(handler=f"fleet:{name}")
+        return sub
+
+    submit = command(add_parser, "submit", "give goals to a fleet of workers, through Temporal")
+    what = submit.add_mutually_exclusive_group(required=True)
+    what.add_argument("goal", nargs="?", metavar="GOAL")
+    what.add_argument("--file", metavar="FILE", help="goals as JSON lines")
+    submit.add_argument("--repo", metavar="URL", help="the git remote to start from and deliver to")
+    submit.add_argument("--ref", metavar="REF", help="the branch, tag or commit to start from (default: HEAD)")
+    submit.add_argument("--id", metavar="ID", help="an id runs only once (default: a digest of the goal)")
+    submit.add_argument("--branch", metavar="NAME", help="the new branch (default: olympus/ID)")
+    submit.add_argument(
+        "--takeover-after", type=float, default=60, metavar="S", help="how long a worker may be silent (default: 60)"
+    )
+    submit.add_argument("--wait", action="store_true", help="return when no goal is queued or running")
+    submit.add_argument("--dry-run", action="store_true", help="only check the goals and print them")
+    _add_run_flags(submit, without="--base-url")
+    worker = command(add_parser, "worker", "run submitted goals on this machine")
+    worker.add_argument("--slots", type=int, default=2, metavar="N", help="how many goals run at once (default: 2)")
+    _add_run_flags(worker)
+    for sub in (submit, worker):
+        sub.add_argument("--queue", default="olympus", metavar="NAME", help="the task queue (default: olympus)")
+
+    actions = command(add_parser, "fleet", "follow and steer submitted goals").add_subparsers(
+        metavar="ACTION", required=True
+    )
+    status = command(actions.add_parser, "status", "show where one goal stands, or all")
+    resume = command(actions.add_parser, "resume", "go on with a goal that stopped or waits")
+    stop = command(actions.add_parser, "stop", "end a goal so that it can be resumed")
+    status.add_argument("id", nargs="?", metavar="ID")
+    for sub in (resume, stop):
+        sub.add_argument("id", metavar="ID")
+    _add_reply_flags(resume)
+    for sub in (submit, status, resume, stop):
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_reply_flags(sub: ArgumentParser) -> None:
+    reply = sub.add_mutually_exclusive_group()
+    reply.add_argument("--answer", metavar="TEXT", help="answer Kael's question")
+    reply.add_argument("--approve", action="store_const", const=True, help="say yes, or renew a spent limit")
+    reply.add_argument("--reject", dest="approve", action="store_const", const=False, help="say no, for good")
+
+
+def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:
     for flag, metavar, summary in (
         ("--check", "CMD", "a command that must pass; may be repeated"),
         ("--criterion", "TEXT", "what success requires; may be repeated"),
@@ -99,4 +145,5 @@ def _add_run_flags(sub: ArgumentParser) -> None:
         ("--max-cost", "USD", "stop at this cost"),
         ("--timeout", "S", "stop after this many seconds"),
     ):
-        sub.add_argument(flag, metavar=metavar, help=summary)
+        if flag != without:
+            sub.add_argument(flag, metavar=metavar, help=summary)

@@ -52,6 +52,10 @@ class Git:
         quoted = str(repository / "objects").replace("\\", "\\\\").replace('"', '\\"')
         return Git(self.cwd, {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'})
 
+    def writing_to(self, objects: Path) -> "Git":
+        """With another folder of objects in place of the repository's own."""
+        return Git(self.cwd, {**self._env, "GIT_OBJECT_DIRECTORY": str(objects)})
+
     def attempt(self, *arguments: str | Path, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         argv = [program(), "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *arguments]
         # In its own session, so that Ctrl-C reaches Olympus alone and cuts no step in half.

@@ -1,0 +1,190 @@
+"""One worker's go at a goal: restore the last checkpoint, run as `olympus run --branch` would, deliver."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from typing import cast
+
+import anyio
+from anyio.to_thread import run_sync
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from olympus.api import public
+from olympus.api.driving import project_library
+from olympus.api.history import History
+from olympus.config.layers import SHORTCUTS, load_config
+from olympus.core import events as ev
+from olympus.core.config import Config
+from olympus.core.errors import UsageError, ungrouped
+from olympus.core.fold import fold
+from olympus.core.text import clip
+from olympus.fleet.checkpoints import Checkpoints, Refused
+from olympus.fleet.messages import Leg, Reply, Standing
+from olympus.hosts.local import write_atomically
+from olympus.views.outcome import outcome
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.files import remove
+from olympus.workspace.git import GitError
+
+# Git hosts limit how often one may push, so what is only spend waits this long.
+_PACE_SECONDS = 30
+_MILESTONES = (ev.TaskEnded, ev.Answered)
+_OF_THE_MACHINE = ("gateway", "harnesses", "hosts", "telemetry")
+_TEXT_KEPT = 8_000
+
+
+class Attempt:
+    def __init__(self, leg: Leg, options: public.Options, history: History, checkpoints: Checkpoints) -> None:
+        """`options` are the worker's own."""
+        self._leg, self._history, self._checkpoints = leg, history, checkpoints
+        self._options = _combined(options, leg) | public.Options(directory=history.project.root)
+        self._library = project_library(history.project)
+        self._checkout = Checkout(history.project, self._library.policy.paths.litter)
+        self._entries: list[ev.Entry] = []
+        self._milestone = anyio.Event()
+
+    async def go(self, found: list[ev.Entry], stop: anyio.Event, confirm: Callable[[], Awaitable[bool]]) -> Standing:
+        """`confirm` asks Temporal whether this attempt is still wanted."""
+        self._entries = found
+        if found and fold("", found).finished:
+            return self._standing(found)
+        await run_sync(self._checkout.open)
+        await self._push(found)
+        if self._is_over():
+            return self._standing(found)
+        if found:
+            await self._restore()
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._keep_saving)
+                await self._drive(public.Hooks([self._listen], stop=stop))
+                group.cancel_scope.cancel()
+        return await self._conclude(confirm)
+
+    def _is_over(self) -> bool:
+        """An earlier attempt brought this leg to its end, and died before it could say so."""
+        last = self._entries[-1].event if len(self._entries) > self._leg.entries else None
+        return isinstance(last, ev.RunEnded) and last.reason != "interrupted"
+
+    async def _restore(self) -> None:
+        project, journal, run = self._history.project, self._history.journal, self._run
+        started = self._entries[0].event
+        assert isinstance(started, ev.RunStarted)
+        if started.settings.in_place or started.settings.goal.maintenance:
+            raise UsageError("The checkpoint on the remote was not written by a fleet worker.")
+        await run_sync(self._checkpoints.unpack, self._entries, self._checkout.store)
+        await journal.forget(run)
+        remove(project.run_folder(run))
+        own = load_config(None, self._options, self._library, project.is_tracked).config
+        for entry in self._entries:
+            event = entry.event if entry.seq else _on_machine(started, own)
+            await journal.append(
+                run, entry.seq, entry.at, type(event).__name__, event.model_dump_json(exclude_defaults=True)
+            )
+        for name, tree in self._checkpoints.claim.salvage.items():
+            write_atomically(project.run_folder(run) / "salvage" / bytes.fromhex(name).hex(), tree.encode())
+
+    async def _drive(self, hooks: public.Hooks) -> None:
+        if not self._entries:
+            await public.run(self._leg.goal.goal, hooks=hooks, **self._options)
+            return
+        reply = self._leg.reply
+        since = (entry.event for entry in self._entries[self._leg.entries :])
+        # Given again, it could answer a question that the user has not seen.
+        if any(isinstance(e, ev.Answered) or (isinstance(e, ev.RunResumed) and e.lifted) for e in since):
+            reply = Reply(leg=reply.leg)
+        directory = self._history.project.root
+        await public.resume(self._run, hooks=hooks, directory=directory, answer=reply.answer, approve=reply.approve)
+
+    def _listen(self, run: str, entry: ev.Entry) -> None:
+        if entry.seq < len(self._entries):
+            return
+        if isinstance(entry.event, ev.RunStarted):
+            self._checkpoints.claim = self._checkpoints.claim.model_copy(update={"run": run})
+            bare = Config(limits=entry.event.settings.config.limits)
+            entry = entry._replace(event=_on_machine(entry.event, bare))
+        self._entries.append(entry)
+        if isinstance(entry.event, _MILESTONES):
+            self._milestone.set()
+
+    async def _keep_saving(self) -> None:
+        saved = len(self._entries)
+        while True:
+            with anyio.move_on_after(_PACE_SECONDS):
+                await self._milestone.wait()
+            self._milestone, entries = anyio.Event(), _undelivered(self._entries)
+            if len(entries) > saved:
+                # The work goes on while the remote is away. Only a takeover ends it.
+                with suppress(Refused, GitError):
+                    await run_sync(self._checkpoints.push, entries, self._checkout.store)
+                    saved = len(entries)
+
+    async def _conclude(self, confirm: Callable[[], Awaitable[bool]]) -> Standing:
+        salvage = (self._history.project.run_folder(self._run) / "salvage").glob("[!.]*")
+        left = {file.name: file.read_text() for file in salvage}
+        self._checkpoints.claim = self._checkpoints.claim.model_copy(update={"salvage": left})
+        state, before = fold(self._run, self._entries), _undelivered(self._entries)
+        if not (state.finished and state.deliveries):
+            await self._push(before)
+            return self._standing(before, state.ending)
+        try:
+            if await confirm():
+                await self._push(self._entries, state.deliveries[-1].commit)
+                return self._standing(self._entries)
+            ending = ev.RunEnded(status="stopped", reason="interrupted", summary="Stopped just before its delivery.")
+        except Refused as error:
+            summary = f"The change is verified, but the remote refused the branch {self._leg.goal.target}: {error}"
+            ending = ev.RunEnded(status="blocked", reason="conflict", summary=summary)
+        await self._push(before)
+        return self._standing(before, ending)
+
+    async def _push(self, entries: Sequence[ev.Entry], delivery: str | None = None) -> None:
+        passing = retry_if_exception_type((Refused, GitError))
+        again = AsyncRetrying(retry=passing, stop=stop_after_attempt(4), wait=wait_exponential(0.25), reraise=True)
+        await again(run_sync, self._checkpoints.push, entries, self._checkout.store, delivery)
+
+    @property
+    def _run(self) -> str:
+        run = self._checkpoints.claim.run
+        assert run
+        return run
+
+    def _standing(self, entries: Sequence[ev.Entry], ending: ev.RunEnded | None = None) -> Standing:
+        state = fold(self._run, entries)
+        state.ending = ending or state.ending
+        result = outcome(state, "")
+        return Standing(
+            id=self._leg.goal.name,
+            status=result.status,
+            reason=result.reason,
+            summary=clip(result.summary, _TEXT_KEPT),
+            question=result.question and clip(result.question, _TEXT_KEPT),
+            needs_approval=bool(state.question and state.question.approves),
+            renewable=result.renewable,
+            branch=result.branch,
+            commit=state.deliveries[-1].commit if state.deliveries else None,
+            usage=result.usage,
+            entries=len(entries),
+        )
+
+
+def _combined(options: public.Options, leg: Leg) -> public.Options:
+    """A goal's lists add to the worker's, and its other settings replace them."""
+    goal, combined = leg.goal, dict(options)
+    combined |= goal.model_dump(include=set(SHORTCUTS), exclude_none=True) | {"branch": goal.target}
+    for name in ("checks", "criteria", "avoid"):
+        combined[name] = [*cast(Sequence[str], combined.get(name, ())), *getattr(goal, name)]
+    return cast(public.Options, combined)
+
+
+def _undelivered(entries: Sequence[ev.Entry]) -> list[ev.Entry]:
+    """A branch in this clone is no delivery. Whoever takes over makes the commit again."""
+    return list(takewhile(lambda entry: not isinstance(entry.event, ev.DeliveryStarted), entries))
+
+
+def _on_machine(started: ev.RunStarted, own: Config) -> ev.RunStarted:
+    """Where keys go and which programs run is each machine's own affair. It is neither published nor taken over."""
+    config = started.settings.config
+    workspace = config.workspace.model_copy(update={"writable": own.workspace.writable})
+    config = config.model_copy(update={name: getattr(own, name) for name in _OF_THE_MACHINE} | {"workspace": workspace})
+    return started.model_copy(update={"settings": started.settings.model_copy(update={"config": config})})

@@ -1,0 +1,127 @@
+"""A run's journal and trees, as commits under one ref of the git remote.
+
+That ref is also the fence. Every push names the tip that it expects, an attempt begins by moving the tip, and the
+branch goes out in one atomic push with the last checkpoint. So only the newest attempt can deliver.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from olympus.core import events as ev
+from olympus.core.errors import OlympusError, UsageError
+from olympus.core.schema import Schema
+from olympus.fleet.clone import Clone
+from olympus.fleet.goals import FleetGoal
+from olympus.journal.database import decode
+from olympus.workspace.files import remove
+from olympus.workspace.git import GitError
+from olympus.workspace.store import Store
+
+_TREE_FIELDS = ("tree", "base", "candidate", "before", "after")
+_IDENTITY = ("-c", "user.name=Olympus", "-c", "user.email=olympus@localhost")
+
+
+class Superseded(OlympusError):
+    def __init__(self) -> None:
+        super().__init__("A later attempt has taken this goal over.")
+
+
+class Refused(OlympusError):
+    """The remote was reached, and would not take the push."""
+
+
+class Claim(Schema):
+    goal: str
+    """Its digest."""
+    base: str
+    attempt: float
+    """When Temporal scheduled it. A later one wins."""
+    run: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
+    salvage: dict[str, str] = Field(default_factory=dict)
+    """The trees of writers that were stopped in mid-task, by the name of the file that notes each."""
+
+
+class Checkpoints:
+    claim: Claim
+
+    def __init__(self, clone: Clone, goal: FleetGoal) -> None:
+        self._clone, self._goal = clone, goal
+        self._ref, self._branch = f"refs/olympus-runs/{goal.name}", f"refs/heads/{goal.target}"
+        self._tip = ""
+        # Apart from the clone's objects, which must not come to depend on the store's.
+        self._objects = clone.path.with_suffix(".objects")
+        remove(self._objects)
+        self._git = clone.git.writing_to(self._objects)
+
+    def find(self, attempt: float) -> list[ev.Entry]:
+        """The journal so far, with the clone set to the commit that the run starts from."""
+        clone, entries = self._clone, []
+        tips = clone.remote_tips(self._ref, self._branch)
+        if self._ref in tips:
+            self._tip = clone.fetch(self._ref)
+            self.claim = Claim.model_validate_json(clone.git.run("cat-file", "blob", f"{self._tip}:claim.json"))
+            if self.claim.goal != self._goal.digest:
+                raise UsageError(f"On {clone.url}, the id {self._goal.name} belongs to another goal. Choose a new id.")
+            if self.claim.attempt > attempt:
+                raise Superseded
+            self.claim = self.claim.model_copy(update={"attempt": attempt})
+            entries = list(_decoded(clone.git.run("cat-file", "blob", f"{self._tip}:journal.jsonl")))
+        else:
+            self.claim = Claim(goal=self._goal.digest, base=clone.fetch(self._goal.ref), attempt=attempt)
+        if not entries and self._branch in tips:
+            raise UsageError(f"The branch {self._goal.target} already exists on {clone.url}.")
+        clone.check_out(self.claim.base)
+        return entries
+
+    def unpack(self, entries: Sequence[ev.Entry], store: Store) -> None:
+        trees = "".join(f"{tree}\n" for tree in self._trees(entries)).encode()
+        self._clone.git.run("pack-objects", "--quiet", "--revs", store.path / "objects/pack/pack", stdin=trees)
+
+    def push(self, entries: Sequence[ev.Entry], store: Store, delivery: str | None = None) -> None:
+        """With `delivery`, that commit becomes the goal's branch, or else nothing changes."""
+        commit = self._commit(entries, store)
+        leases, moves = [f"--force-with-lease={self._ref}:{self._tip}"], [f"{commit}:{self._ref}"]
+        if delivery:
+            leases += ["--atomic", f"--force-with-lease={self._branch}:"]
+            moves += [f"{delivery}:{self._branch}"]
+        try:
+            self._git.run("push", "--quiet", "--no-follow-tags", *leases, "--", self._clone.url, *moves)
+        except GitError as error:
+            # Only the remote knows whether the push arrived.
+            tip = self._clone.remote_tips(self._ref).get(self._ref, "")
+            if tip not in (commit, self._tip):
+                raise Superseded from None
+            if tip != commit:
+                raise Refused(str(error)) from None
+        self._tip = commit
+
+    def _commit(self, entries: Sequence[ev.Entry], store: Store) -> str:
+        git = self._git
+        (self._objects / "info").mkdir(parents=True, exist_ok=True)
+        borrowed = f"{self._clone.path}/.git/objects\n{store.path}/objects\n"
+        (self._objects / "info/alternates").write_bytes(os.fsencode(borrowed))
+        files = {"claim.json": self.claim.model_dump_json(), "journal.jsonl": "".join(map(_encoded, entries))}
+        listed = [f"040000 tree {tree}\t{tree}\n" for tree in self._trees(entries)]
+        for name, text in files.items():
+            listed.append(f"100644 blob {git.line('hash-object', '-w', '--stdin', stdin=text.encode())}\t{name}\n")
+        tree = git.line("mktree", stdin="".join(listed).encode())
+        message = f"Checkpoint of {self._goal.name}"
+        return git.line(*_IDENTITY, "commit-tree", tree, "-p", self._tip or self.claim.base, "-m", message)
+
+    def _trees(self, entries: Sequence[ev.Entry]) -> set[str]:
+        named = {getattr(entry.event, field, None) for entry in entries for field in _TREE_FIELDS}
+        return {tree for tree in named if tree} | set(self.claim.salvage.values())
+
+
+def _encoded(entry: ev.Entry) -> str:
+    row = {"at": entry.at, "type": type(entry.event).__name__}
+    return json.dumps(row | {"event": entry.event.model_dump(mode="json", exclude_defaults=True)}) + "\n"
+
+
+def _decoded(journal: bytes) -> Iterator[ev.Entry]:
+    for seq, row in enumerate(map(json.loads, journal.splitlines())):
+        yield ev.Entry(seq, row["at"], decode(row["type"], json.dumps(row["event"])))

@@ -1,0 +1,147 @@
+"""Submits goals and steers them, from any machine that reaches Temporal."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import (
+    Client,
+    WorkflowExecution,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowHandle,
+    WorkflowUpdateFailedError,
+)
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from olympus.api.driving import refuse_nesting
+from olympus.core.errors import OlympusError, UsageError
+from olympus.core.text import one_line
+from olympus.fleet.goals import FleetGoal
+from olympus.fleet.messages import ACTIVE, FINISHED, Reply, Standing, Submission
+from olympus.fleet.workflow import STANDING, WORKFLOW, GoalWorkflow
+
+_DIGEST = "digest"
+_LOOK_SECONDS, _PATIENCE_SECONDS = 0.5, 60
+
+
+@asynccontextmanager
+async def connect() -> AsyncIterator[Client]:
+    """By Temporal's own variables and profiles, such as TEMPORAL_ADDRESS."""
+    refuse_nesting()
+    settings = ClientConfig.load_client_connect_config()
+    address = settings.setdefault("target_host", "localhost:7233")
+    try:
+        client = await Client.connect(**settings, data_converter=pydantic_data_converter)
+    except (RuntimeError, ValueError) as error:
+        raise UsageError(
+            f"Cannot reach Temporal at {address}. Set TEMPORAL_ADDRESS, or start a server:"
+            f" temporal server start-dev ({one_line(str(error), 300)})"
+        ) from None
+    try:
+        yield client
+    except RPCError as error:
+        raise OlympusError(f"Temporal at {address} answered: {error}") from None
+
+
+class Fleet:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def submit(self, goal: FleetGoal, queue: str, takeover_seconds: float) -> bool:
+        """False where this very goal was submitted before."""
+        try:
+            await self._client.start_workflow(
+                GoalWorkflow.run,
+                Submission(goal=goal, takeover_seconds=takeover_seconds),
+                id=_workflow_id(goal.name),
+                task_queue=queue,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                memo={_DIGEST: goal.digest, STANDING: Standing(id=goal.name)},
+            )
+        except WorkflowAlreadyStartedError:
+            if await (await self._describe(goal.name)).memo_value(_DIGEST) != goal.digest:
+                raise UsageError(f"The id {goal.name} belongs to another goal. Choose a new id.") from None
+            return False
+        return True
+
+    async def standing(self, name: str) -> Standing:
+        described = await self._describe(name)
+        standing = await _published(described)
+        for pending in described.raw_description.pending_activities if standing.status in ACTIVE else ():
+            taken = pending.state != PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+            live = {"status": "running", "worker": pending.last_worker_identity} if taken else {}
+            if pending.attempt > 1:
+                live["summary"] = f"Attempt {pending.attempt}, after: {pending.last_failure.message}"
+            standing = standing.model_copy(update=live)
+        return standing
+
+    async def standings(self) -> list[Standing]:
+        listed = [await _published(each) async for each in self._client.list_workflows(f"WorkflowType = '{WORKFLOW}'")]
+        return [await self.standing(each.id) if each.status in ACTIVE else each for each in reversed(listed)]
+
+    async def at_rest(self, name: str) -> Standing:
+        while (standing := await self.standing(name)).status in ACTIVE:  # noqa: ASYNC110
+            await anyio.sleep(_LOOK_SECONDS)
+        return standing
+
+    async def reply(self, name: str, answer: str | None, approve: bool | None) -> None:
+        standing = await self.standing(name)
+        if problem := _misfit(standing, answer, approve):
+            raise UsageError(f"The goal {name} {problem}.")
+        with anyio.move_on_after(_PATIENCE_SECONDS):
+            try:
+                await self._handle(name).execute_update(
+                    GoalWorkflow.reply, Reply(leg=standing.leg, answer=answer, approve=approve)
+                )
+            except WorkflowUpdateFailedError as error:
+                raise OlympusError(str(error.cause)) from None
+            return
+        raise OlympusError("No worker took the reply. Start one, and look at the status before you reply again.")
+
+    async def stop(self, name: str) -> Standing:
+        """If no worker is up, the goal is still active on return, and stops when one comes."""
+        if (await self.standing(name)).status in ACTIVE:
+            await self._handle(name).signal(GoalWorkflow.stop)
+        with anyio.move_on_after(_PATIENCE_SECONDS):
+            await self.at_rest(name)
+        return await self.standing(name)
+
+    def _handle(self, name: str) -> WorkflowHandle[GoalWorkflow, Standing]:
+        return self._client.get_workflow_handle_for(GoalWorkflow.run, _workflow_id(name))
+
+    async def _describe(self, name: str) -> WorkflowExecutionDescription:
+        try:
+            return await self._handle(name).describe()
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                raise UsageError(f"No goal has the id {name}. `olympus fleet status` lists them.") from None
+            raise
+
+
+def _workflow_id(name: str) -> str:
+    return f"olympus-{name}"
+
+
+async def _published(execution: WorkflowExecution) -> Standing:
+    standing = await execution.memo_value(STANDING, type_hint=Standing)
+    if execution.status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED):
+        return standing
+    return standing.model_copy(update={"status": "abandoned", "reason": None, "question": None})
+
+
+def _misfit(standing: Standing, answer: str | None, approve: bool | None) -> str | None:
+    if standing.status in (*ACTIVE, *FINISHED, "abandoned"):
+        return f"is {standing.status}, so there is nothing to resume"
+    if standing.needs_approval:
+        return "waits for an approval. Pass --approve or --reject" if approve is None else None
+    if standing.question:
+        return None if answer and answer.strip() else 'waits for an answer. Pass --answer "..."'
+    if answer is not None or (approve is not None and not (approve and standing.renewable)):
+        return "has no open question and no limit to renew"
+    return None

@@ -1,0 +1,111 @@
+"""Takes goals from Temporal, and runs each as a heartbeating activity."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from datetime import timedelta
+
+import anyio
+from anyio.to_thread import run_sync
+from temporalio import activity
+from temporalio.client import AsyncActivityCancelledError, Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from olympus.adapters.gateway import check_gateway
+from olympus.api import public
+from olympus.api.driving import refuse_nesting
+from olympus.api.history import open_history
+from olympus.config.files import state_home
+from olympus.config.layers import load_config
+from olympus.config.library import load_library
+from olympus.core.errors import OlympusError, UsageError, ungrouped
+from olympus.core.secrets import Secrets
+from olympus.fleet.attempt import Attempt
+from olympus.fleet.checkpoints import Checkpoints
+from olympus.fleet.clone import free_clone
+from olympus.fleet.messages import Leg, Standing
+from olympus.fleet.workflow import PURSUE, GoalWorkflow
+from olympus.hosts.local import LocalHost
+from olympus.runtime.crew import Crew, endpoint
+
+# A stop reaches an activity only as the reply to a heartbeat.
+_BEAT = timedelta(seconds=1)
+# The SDK logs any other error with its traceback.
+_EXPECTED = ApplicationErrorCategory.BENIGN
+
+
+class FleetWorker:
+    def __init__(self, client: Client, options: public.Options, tell: Callable[[Standing], None]) -> None:
+        self._client, self._options, self._tell = client, options, tell
+
+    async def serve(self, queue: str, slots: int, leave: anyio.Event) -> None:
+        """Once `leave` is set, the goals in hand are checkpointed and go to other workers."""
+        refuse_nesting()
+        await self._check_machine()
+        async with Worker(
+            self._client,
+            task_queue=queue,
+            workflows=[GoalWorkflow],
+            activities=[self.pursue],
+            max_concurrent_activities=slots,
+            # The workflow is a few pure lines. Uncached, none waits on a worker that has died.
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,
+            max_heartbeat_throttle_interval=_BEAT,
+        ):
+            await leave.wait()
+
+    @activity.defn(name=PURSUE)
+    async def pursue(self, leg: Leg) -> Standing:
+        self._tell(Standing(id=leg.goal.name, status="running"))
+        stop = anyio.Event()
+        # Apart from this task, which Temporal cancels, so that a stopped run can still be checkpointed.
+        work = asyncio.create_task(self._attempt(leg, stop))
+        while not work.done():
+            try:
+                activity.heartbeat()
+                await asyncio.wait([work], timeout=_BEAT.total_seconds())
+            except asyncio.CancelledError:
+                stop.set()
+        try:
+            standing = work.result()
+        except (OlympusError, OSError) as error:
+            message = Secrets(os.environ).hide(str(error))
+            self._tell(Standing(id=leg.goal.name, status="failed", summary=message))
+            raise ApplicationError(message, non_retryable=isinstance(error, UsageError), category=_EXPECTED) from None
+        self._tell(standing)
+        why = activity.cancellation_details()
+        if standing.reason == "interrupted" and why and not why.cancel_requested:
+            raise ApplicationError("Its worker left.", next_retry_delay=_BEAT, category=_EXPECTED)
+        return standing
+
+    async def _attempt(self, leg: Leg, stop: anyio.Event) -> Standing:
+        scheduled = activity.info().current_attempt_scheduled_time.timestamp()
+        with ungrouped(), free_clone(leg.goal.repo) as clone:
+            await run_sync(clone.create)
+            checkpoints = Checkpoints(clone, leg.goal)
+            found = await run_sync(checkpoints.find, scheduled)
+            async with open_history(clone.path) as history:
+                return await Attempt(leg, self._options, history, checkpoints).go(found, stop, self._is_wanted)
+
+    async def _is_wanted(self) -> bool:
+        """Heartbeats fail in silence, so a worker that is cut off from Temporal would not know of a stop."""
+        try:
+            await self._client.get_async_activity_handle(task_token=activity.info().task_token).heartbeat()
+        except AsyncActivityCancelledError:
+            return False
+        return True
+
+    async def _check_machine(self) -> None:
+        """A worker that can reach no model would take every goal in the queue and fail it."""
+        library = load_library()
+        config = load_config(None, self._options, library, bool).config
+        if gateway := endpoint(config):
+            await run_sync(check_gateway, gateway, config.gateway.api_key_env)
+        host = LocalHost(state_home() / "fleet/harnesses")
+        with ungrouped():
+            async with anyio.create_task_group() as group:
+                crew = Crew(config, library.declaring(config), group, lambda _: None)
+                await (crew.ready(config.harness, host) if config.harness else crew.first_ready(host))
+                group.cancel_scope.cancel()
