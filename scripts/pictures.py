@@ -1,0 +1,111 @@
+"""Makes the pictures in docs/images from one real `olympus demo`.
+
+Needs tmux, chromium, otel-tui and pngquant on PATH: .venv/bin/python -m scripts.pictures
+"""
+
+import io
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+from rich.text import Text
+
+from tests.support.bench import OLYMPUS, eventually
+
+IMAGES = Path(__file__).parents[1] / "docs/images"
+PALETTE = [
+    tuple(bytes.fromhex(rgb))
+    for rgb in ("16181d", "ff8580", "5ccb84", "e6b450", "6aa8ff", "ab92f5", "5cc8d7", "e4e6ea")
+]
+FRAME = (
+    '<pre style="display:inline-block;margin:0;padding:18px 22px;background:{background};color:{foreground};'
+    "font:15px/18px 'DejaVu Sans Mono',monospace\">{code}</pre>"
+)
+
+
+class Window:
+    def __init__(self, folder, columns, rows, *command):
+        self._tmux = ["tmux", "-u", "-f", os.devnull, "-S", str(Path(tempfile.mkdtemp(dir=folder), "socket"))]
+        self._columns = columns
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "TMPDIR": folder, "LANG": "C.UTF-8"}
+        size = ["-x", str(columns), "-y", str(rows)]
+        subprocess.run([*self._tmux, "new", "-d", *size, f"{shlex.join(command)}; read _"], env=env, check=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        subprocess.run([*self._tmux, "kill-server"], check=True)
+
+    def press(self, *keys):
+        subprocess.run([*self._tmux, "send-keys", *keys], check=True)
+
+    def once_it_shows(self, words):
+        def look():
+            screen = subprocess.check_output([*self._tmux, "capture-pane", "-p", "-e"], text=True)
+            return words in (text := Text.from_ansi(screen)).plain and text
+
+        return eventually(look)
+
+    def as_html(self, text):
+        console = Console(record=True, width=self._columns, file=io.StringIO())
+        text.rstrip()
+        console.print(text, end="")
+        theme = TerminalTheme(PALETTE[0], PALETTE[-1], PALETTE)
+        return console.export_html(theme=theme, code_format=FRAME, inline_styles=True)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return str(probe.getsockname()[1])
+
+
+def watch_demo(folder):
+    """Without the closing lines, which name a temporary folder."""
+    with Window(folder, 80, 50, *OLYMPUS, "demo") as window:
+        screen = window.once_it_shows("show --open")
+        return window.as_html(screen[: screen.plain.index("The demo has its own state")]), Path(
+            re.search(r"cd (\S+)/cart", screen.plain)[1]
+        )
+
+
+def receive_trace(folder, olympus):
+    port = free_port()
+    listen = ["--host", "127.0.0.1", "--http", port, "--grpc", free_port(), "--disable-internal-metrics"]
+    with Window(folder, 132, 34, "otel-tui", *listen) as window:
+        window.once_it_shows("Traces")
+        olympus("trace", "--export", OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{port}")
+        window.once_it_shows("invoke_workflow")
+        window.press("Enter")
+        return window.as_html(window.once_it_shows("invoke_agent kovan"))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        live, stage = watch_demo(folder)
+
+        def olympus(*arguments, **variables):
+            env = {"PATH": os.environ["PATH"], "HOME": folder, "OLYMPUS_HOME": str(stage / "state"), **variables}
+            return subprocess.check_output([*OLYMPUS, *arguments], cwd=stage / "cart", env=env, text=True)
+
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1020, "height": 1090})
+        page.set_content(olympus("show", "--html"))
+        page.screenshot(path=IMAGES / "page.png")
+        for name, html in (("live", live), ("trace", receive_trace(folder, olympus))):
+            page = browser.new_page(viewport={"width": 1400, "height": 1000})
+            page.set_content(html)
+            page.locator("pre").screenshot(path=IMAGES / f"{name}.png")
+    subprocess.run(["pngquant", "--force", "--strip", "--ext", ".png", "128", *IMAGES.glob("*.png")], check=True)
+
+
+if __name__ == "__main__":
+    main()
