@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 
 from olympus.api.history import History, open_history
-from olympus.cli.terminal import can_draw, showing_progress
+from olympus.cli.terminal import can_draw, print_event, showing_progress
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.text import one_line, printable
 from olympus.hosts.local import write_atomically
@@ -63,8 +63,11 @@ async def show(arguments: Namespace) -> int:
 async def watch(arguments: Namespace) -> int:
     async with open_history(arguments.directory) as history:
         run = await history.journal.find(arguments.run)
-        async with showing_progress(since=0, events=arguments.events) as progress:
-            await history.follow(run, progress.listen)
+        if arguments.events:
+            await history.follow(run, print_event)
+        else:
+            async with showing_progress(since=0) as progress:
+                await history.follow(run, progress.listen)
         outcome, latest = await history.outcome(run), run == await history.journal.find(None)
     print_outcome(outcome, as_json=arguments.json, as_event=arguments.events, latest=latest)
     return outcome.exit_code

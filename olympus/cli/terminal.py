@@ -50,19 +50,19 @@ async def terminal_hooks(*, events: bool = False) -> AsyncIterator["Hooks"]:
 
 
 @asynccontextmanager
-async def showing_progress(*, since: float, events: bool) -> AsyncIterator[Progress]:
+async def showing_progress(*, since: float, events: bool = False) -> AsyncIterator[Progress]:
     """Entries from before `since` are old news: a resumed run tells its listeners its past."""
 
-    def print_event(run: str, entry: ev.Entry) -> None:
+    def offer_event(run: str, entry: ev.Entry) -> None:
         with suppress(OSError):  # The run outlives a reader that has had enough.
-            print(event_line(run, entry), flush=True)
+            print_event(run, entry)
 
     def print_lines(run: str, entry: ev.Entry) -> None:
         for line in progress_lines(run, entry.event) if entry.at >= since else ():
             tell(line.text)
 
-    if events or not can_draw(sys.stderr):
-        yield Progress(print_event if events else print_lines)
+    if events or not can_draw(sys.stderr) or _in_background():
+        yield Progress(offer_event if events else print_lines)
         return
     from olympus.cli.screen import Screen
 
@@ -86,9 +86,21 @@ async def showing_progress(*, since: float, events: bool) -> AsyncIterator[Progr
         screen.close()
 
 
+def print_event(run: str, entry: ev.Entry) -> None:
+    print(event_line(run, entry), flush=True)
+
+
 def can_draw(stream: TextIO | None) -> bool:
     smart = os.environ.get("TERM", "dumb") not in ("dumb", "unknown", "")
     return bool(smart and stream and stream.isatty() and stream.encoding.lower().startswith("utf"))
+
+
+def _in_background() -> bool:
+    """Such a job would draw over whatever the user does next."""
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
+    except OSError:  # It is not this process's controlling terminal.
+        return False
 
 
 def tell(text: str, end: str = "\n") -> None:

@@ -1,5 +1,6 @@
 """A trace as plain values, whether it comes from the journal or from a file."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ class Span:
 
     def number(self, key: str) -> float:
         value = self.attributes.get(key, 0)
-        return 0 if isinstance(value, str) else value
+        return 0 if isinstance(value, str) or not math.isfinite(value) else value
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """A trace as a tree of text, with its critical path."""
 
-import math
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -55,7 +54,7 @@ def result(span: Span) -> str:
 def _heading(root: Span) -> str:
     status = root.text("olympus.status") + (f" ({root.error})" if root.error else "")
     usd, approximate = root.number("olympus.cost_usd"), bool(root.attributes.get("olympus.cost_approximate"))
-    cost = money(Usage(cost_usd=usd, cost_approximate=approximate)) if 0 < usd < math.inf else ""
+    cost = money(Usage(cost_usd=usd, cost_approximate=approximate)) if usd else ""
     facts = filter(None, [status, duration(root.seconds), counted(root.tokens, "token"), cost])
     return f"Run {root.text('olympus.run')}: {', '.join(facts)}"
 

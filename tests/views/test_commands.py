@@ -128,5 +128,7 @@ def test_the_stat_counts_odd_files_and_an_older_run_is_named_in_its_commands(ben
         ("word.txt", 1, 1),
     ]
     puppet.run({"kael": [ask("?")]}, check=None)
-    assert f"olympus undo {ran['run']}." in bench.olympus("show", ran["run"]).out
+    bench.env["PYTHONIOENCODING"] = "ascii"
+    shown = bench.olympus("show", ran["run"]).out
+    assert f"olympus undo {ran['run']}." in shown and "here \\xe9" in shown
     assert "- **[diff]** `blob`: binary, delivered" in bench.olympus("show", ran["run"], "--markdown").out
