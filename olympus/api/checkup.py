@@ -13,7 +13,7 @@ from olympus.adapters.gateway import check_gateway
 from olympus.config.files import project_folder, state_home
 from olympus.config.layers import Layered, load_config
 from olympus.config.library import load_library
-from olympus.core.config import Config
+from olympus.core.config import LOCAL, Config, RoleConfig
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.library import Library, Manifest
 from olympus.core.secrets import Secrets
@@ -47,11 +47,22 @@ class GatewayReport:
 
 
 @dataclass(frozen=True)
+class HostReport:
+    name: str
+    git: str | None = None
+    confines: bool = False
+    harnesses: tuple[HarnessReport, ...] = ()
+    problem: str | None = None
+    """Why what is sent there cannot run, with the fix."""
+
+
+@dataclass(frozen=True)
 class Checkup:
     git: str | None
     confines: bool
     gateway: GatewayReport | None
     harnesses: list[HarnessReport]
+    hosts: list[HostReport]
     problems: list[str]
     """What would stop a run that is given no flags."""
 
@@ -85,9 +96,12 @@ async def check_up(config: Config, library: Library) -> Checkup:
     problems = [] if git else ["git is not installed. Olympus keeps its snapshots with it."]
     problems += [gateway.problem] if gateway and gateway.problem else []
     problems += [f"The configuration names {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in named]
-    if all(harness.problem for harness in harnesses):
+    hosts = [await _report_host(name, config, library) for name in config.hosts]
+    places = {config.roles.get(role, RoleConfig()).host or LOCAL for role in library.roles if role != "aegis"}
+    problems += [host.problem for host in hosts if host.problem and host.name in (*places, config.checking.host)]
+    if LOCAL in places and all(harness.problem for harness in harnesses):
         problems.append("No coding CLI is both installed and logged in.")
-    return Checkup(git, confines, gateway, harnesses, problems)
+    return Checkup(git, confines, gateway, harnesses, hosts, problems)
 
 
 async def report_harnesses(config: Config, library: Library, host: Host) -> list[HarnessReport]:
@@ -103,6 +117,24 @@ async def report_harnesses(config: Config, library: Library, host: Host) -> list
         for manifest in manifests:
             group.start_soon(examine, manifest)
     return [reports[manifest.id] for manifest in manifests]
+
+
+async def _report_host(name: str, config: Config, library: Library) -> HostReport:
+    from olympus.hosts.ssh import SshHost
+
+    host = SshHost(name, config.hosts[name], "doctor", lambda _: None)
+    wanted = {role.harness or config.harness for role in config.roles.values() if role.host == name}
+    try:
+        git, confines = await host.git_version(), await host.confines()
+        harnesses = await report_harnesses(config, library, host) if wanted else []
+    except OlympusError as error:
+        return HostReport(name, problem=str(error))
+    finally:
+        await host.close()
+    problems = [f"On host {name}, {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in wanted]
+    if wanted and all(harness.problem for harness in harnesses):
+        problems.append(f"No coding CLI is both installed and logged in on host {name}.")
+    return HostReport(name, git, confines, tuple(harnesses), next(iter(problems), None))
 
 
 async def _report_harness(manifest: Manifest, config: Config, library: Library, host: Host) -> HarnessReport:

@@ -51,6 +51,8 @@ class Request:
     may_maintain: bool = False
     """True only where the user typed the goal on their own command line or chat line."""
     earlier: EarlierGoal | None = None
+    config: Config | None = None
+    """Stands in for the configuration files and `options`."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ def _secrets(config: Config, library: Library) -> Secrets:
 def _settings(request: Request, project: Project, library: Library) -> Settings:
     goal = read_goal(request.goal, library.templates, may_maintain=request.may_maintain)
     folder = project_folder(project.start, project.root)
-    config = load_config(folder, request.options, library, project.is_tracked).config
+    config = request.config or load_config(folder, request.options, library, project.is_tracked).config
     in_place = request.in_place or goal.maintenance
     if request.branch is not None:
         if in_place:

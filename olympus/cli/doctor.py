@@ -26,6 +26,10 @@ def _describe(checkup: Checkup, library: Library) -> str:
         rows.append(("gateway", f"{gateway.url}, {'unusable' if gateway.problem else 'answers'}, {key}"))
     usable = "uses the gateway" if gateway else "logged in"
     rows += [(report.name, _harness(report, library, usable)) for report in checkup.harnesses]
+    for host in checkup.hosts:
+        confinement = "confined by bubblewrap" if host.confines else "not confined"
+        rows.append((f"host {host.name}", f"git {host.git}, {confinement}" if host.git else str(host.problem)))
+        rows += [(f"  {report.name}", _harness(report, library, usable)) for report in host.harnesses if report.path]
     width = max(len(name) for name, _ in rows)
     verdict = checkup.problems or ["Ready. No model was called, so a login may still be expired."]
     return "\n".join([*(f"{name:<{width}}  {text}" for name, text in rows), "", *verdict])

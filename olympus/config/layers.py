@@ -18,6 +18,7 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
     "model": ("model",),
     "effort": ("effort",),
     "preset": ("preset",),
+    "calibration": ("calibration",),
     "base_url": ("gateway", "base_url"),
     "jobs": ("limits", "jobs"),
     "max_tokens": ("limits", "tokens"),

@@ -182,6 +182,7 @@ class Config(Schema):
     model: ModelName | None = None
     effort: Effort | None = None
     preset: Words = "auto"
+    calibration: bool = True
     checks: tuple[ShellCommand, ...] = ()
     roles: dict[str, RoleConfig] = Field(default_factory=dict)
     chains: dict[str, Chain] = Field(default_factory=dict)

@@ -72,7 +72,7 @@ class LocalHost:
     async def confines(self) -> bool:
         async with self._probing:
             if not self._probed:
-                self._bwrap, self._probed = await anyio.to_thread.run_sync(_working_bubblewrap), True
+                self._bwrap, self._probed = await anyio.to_thread.run_sync(working_bubblewrap), True
         return self._bwrap is not None
 
     async def which(self, program: str) -> str | None:
@@ -123,7 +123,7 @@ def bundled(program: str) -> str | None:
     return shutil.which(str(Path(spec.origin).parent / _BUNDLED[program])) if spec and spec.origin else None
 
 
-def _working_bubblewrap() -> str | None:
+def working_bubblewrap() -> str | None:
     """Containers and hardened kernels have the program and refuse its namespaces."""
     for bwrap in filter(None, (shutil.which("bwrap"), bundled("bwrap"))):
         probe = [*confined(bwrap, Fence(), "/"), "/bin/sh", "-c", ":"]

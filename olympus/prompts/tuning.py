@@ -16,11 +16,18 @@ class Tuning:
 
 
 def tuning(
-    role: Role, catalog: Catalog, harness: str, model: str | None, effort: str | None, modifiers: Collection[str] = ()
+    role: Role,
+    catalog: Catalog,
+    harness: str,
+    model: str | None,
+    effort: str | None,
+    modifiers: Collection[str] = (),
+    *,
+    calibrated: bool = True,
 ) -> Tuning:
     contract = contract_of(model, catalog)
     effort = effort or (catalog.contracts[contract.id].default_effort if contract else None)
-    name, blocks = calibration_of(model, catalog) if is_high(effort) else None, {}
+    name, blocks = calibration_of(model, catalog) if calibrated and is_high(effort) else None, {}
     if name:
         calibration = catalog.calibrations[name]
         text = calibration.composer if role.id == "kael" else calibration.worker

@@ -148,7 +148,8 @@ class Conversation:
         """Records what really runs, and readies the blocks for it unless the session has had them."""
         run, catalog = self._run, self._run.library.catalog
         model, effort = session.model or route.model, session.effort or route.effort
-        wanted = tuning(self._role, catalog, route.harness, model, effort, run.state.settings.goal.modifiers)
+        modifiers, calibrated = run.state.settings.goal.modifiers, run.state.settings.config.calibration
+        wanted = tuning(self._role, catalog, route.harness, model, effort, modifiers, calibrated=calibrated)
         if not before or (before.route != route and before.calibration != wanted.calibration):
             self._tuning = join(*wanted.blocks.values())
         self._known = ev.SessionOpened(

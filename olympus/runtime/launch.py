@@ -128,7 +128,7 @@ class Launch:
             roles = [role for role in self._library.roles.values() if (role.id == "aegis") == settings.goal.maintenance]
             await sites.connect(role.id for role in roles)
             harness = harness or await crew.first_ready(sites.host("aegis" if settings.goal.maintenance else "kael"))
-            vetting = Vetting(crew, settings.config, self._library, self._project.state, self._warnings.append)
+            vetting = Vetting(crew, settings.config, self._library, self._warnings.append)
             needs = ((tuple(routes_for(settings, self._library, harness, role)), sites.host(role.id)) for role in roles)
             for routes, host in dict.fromkeys(needs):
                 group.start_soon(vetting.require_one, routes, host)

@@ -76,9 +76,7 @@ class Sites:
 
     async def _reach(self, remote: "RemoteCopies") -> None:
         host = remote.host
-        await host.connect()
-        if not await host.which("git"):
-            raise UsageError(f"Host {host.name} has no `git` on its PATH. Install git there.")
+        await host.git_version()
         if host.config.confine and not await host.confines():
             self._warn(
                 f"Bubblewrap is not available on host {host.name}. Work stayed in private copies,"

@@ -1,9 +1,7 @@
 """Whether a route can be used, found out without a model call."""
 
-import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import anyio
 
@@ -37,23 +35,22 @@ def unkept_limit(config: Config, library: Library, route: Route, session: Sessio
 
 
 @asynccontextmanager
-async def blank_session(harness: Harness, library: Library, route: Route, scratch: Path) -> AsyncIterator[Session]:
-    """A reader in an empty folder under `scratch`."""
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        role, text = library.roles["kael"], "Role: probe\n\nAnswer in one word."
-        session = await harness.open(SessionSpec(role, text, folder, Fence(), {}, route.model, route.effort))
-        try:
-            yield session
-        finally:
-            with anyio.CancelScope(shield=True):
-                await session.close()
+async def blank_session(harness: Harness, library: Library, route: Route, host: Host) -> AsyncIterator[Session]:
+    """A reader in a folder with nothing to read."""
+    folder = f"{host.scratch}/blank"
+    await host.write_file(f"{folder}/.keep", b"")
+    role, text = library.roles["kael"], "Role: probe\n\nAnswer in one word."
+    session = await harness.open(SessionSpec(role, text, folder, Fence(), {}, route.model, route.effort))
+    try:
+        yield session
+    finally:
+        with anyio.CancelScope(shield=True):
+            await session.close()
 
 
 class Vetting:
-    def __init__(
-        self, crew: Crew, config: Config, library: Library, scratch: Path, warn: Callable[[str], None]
-    ) -> None:
-        self._crew, self._config, self._library, self._scratch, self._warn = crew, config, library, scratch, warn
+    def __init__(self, crew: Crew, config: Config, library: Library, warn: Callable[[str], None]) -> None:
+        self._crew, self._config, self._library, self._warn = crew, config, library, warn
 
     async def require_one(self, routes: Sequence[Route], host: Host) -> None:
         """Raises a UsageError that names each route's obstacle, unless one has none."""
@@ -72,7 +69,7 @@ class Vetting:
             # The harness may choose a model that has a price, or a provider that has no limit.
             harness = await self._crew.harness(route.harness, host)
             try:
-                async with blank_session(harness, library, route, self._scratch) as session:
+                async with blank_session(harness, library, route, host) as session:
                     problem = unkept_limit(config, library, route, session)
             except HarnessError as error:
                 problem = f"{problem} ({one_line(str(error), 300)})"

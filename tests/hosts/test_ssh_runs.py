@@ -1,5 +1,6 @@
 """Whole runs with the real Codex at the far end of a real sshd."""
 
+import re
 import subprocess
 import sys
 
@@ -103,3 +104,17 @@ def test_what_cannot_work_is_refused_before_any_model_call(bench, sshd, config, 
 def test_a_local_run_does_not_load_asyncssh():
     code = "import sys, olympus.api.driving; sys.exit('asyncssh' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_doctor_checks_each_host_and_fails_only_for_one_in_use(bench, sshd):
+    bench.env["OPENAI_API_KEY"] = KEY
+    spare = '[hosts.spare]\ndestination = "box"\nfolder = "/dev/null/x"\n'
+    bench.configure('[hosts.box]\nsend_env = ["OPENAI_API_KEY"]\n' + spare + WRITER)
+    ran = bench.olympus("doctor")
+    assert ran.code == 0
+    assert re.search(r"host box +git \d.*\n  codex .*logged in\n(.*\n)*host spare +Host spare cannot run", ran.out)
+
+    bench.configure("[hosts.box]\n" + spare + WRITER + '[checking]\nhost = "spare"\n')
+    ran = bench.olympus("doctor", "--json")
+    assert (ran.code, len(ran["problems"])) == (1, 2)
+    assert ran["problems"][0] == "No coding CLI is both installed and logged in on host box."

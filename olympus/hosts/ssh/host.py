@@ -87,6 +87,12 @@ class SshHost:
         """The output of a script that can safely be run twice, as it is if the connection drops."""
         return await again_if_cut(self._run_once, script, stdin)
 
+    async def git_version(self) -> str:
+        """Raises a UsageError if there is no git."""
+        if not (said := await self.run("git --version 2>/dev/null || :")):
+            raise UsageError(f"Host {self.name} has no `git` on its PATH. Install it, or name its folder in `path`.")
+        return said.decode(errors="replace").strip().removeprefix("git version ")
+
     async def confines(self) -> bool:
         async with self._probing:
             if not self._probed:
