@@ -1,0 +1,126 @@
+"""Starts Hermes's processes, and binds one to each session."""
+
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import asdict
+from importlib.resources import files
+
+import anyio
+
+from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.hermes.installation import Installation, find_installation
+from olympus.adapters.hermes.session import HermesProcess, HermesSession
+from olympus.adapters.standby import Standby
+from olympus.adapters.wire import Message, RpcError
+from olympus.core.library import Access
+from olympus.hosts.base import Command, Fence
+
+_READING = ("read_file", "search_files")
+_CODING = (*_READING, "terminal", "process", "write_file", "patch")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": _READING,
+    "shell": (*_READING, "terminal", "process"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+_NO_SUCH_SESSION, _NO_SUCH_EFFORT = 4007, 4002
+
+
+class Hermes:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._folder = f"{setup.host.scratch}/hermes"
+        self._standby = Standby(setup.group, self._start)
+        self._installed: tuple[str, Installation] | None = None
+        self._status: Status | None = None
+        self._installing, self._asking = anyio.Lock(), anyio.Lock()
+
+    async def status(self) -> Status:
+        async with self._asking:
+            if not self._status:
+                # With a reader's fence, so that Kael gets this very process.
+                process = await self._standby.take(Fence())
+                version = await process.call("olympus.version", {})
+                logged_in = bool(self._setup.gateway) or (await process.call("setup.runtime_check", {}))["ok"]
+                self._standby.put(Fence(), process)
+                self._status = Status(version, logged_in)
+            return self._status
+
+    def warm(self, spec: SessionSpec) -> None:
+        self._standby.warm(spec.fence)
+
+    async def open(self, spec: SessionSpec) -> HermesSession:
+        role = self._role(spec)
+        process = await self._standby.take(spec.fence)
+        try:
+            opened = await process.call("olympus.open", role)
+        except RpcError as error:
+            if error.code == _NO_SUCH_SESSION:
+                self._standby.put(spec.fence, process)
+                raise HarnessError("session_lost", f"Hermes no longer has session {spec.resume}.") from None
+            await process.stop()
+            unknown = error.code == _NO_SUCH_EFFORT
+            raise (HarnessError("unknown_model", str(error)) if unknown else diagnose(str(error))) from None
+        return HermesSession(process, opened, lambda: self._standby.put(spec.fence, process))
+
+    def _role(self, spec: SessionSpec) -> Message:
+        gateway = self._setup.gateway
+        if gateway and not spec.model:
+            raise HarnessError("unknown_model", "Hermes has no default model for a gateway. Name one with --model.")
+        return {
+            "instructions": spec.instructions,
+            "codes": spec.role.codes,
+            "tools": _TOOLS[spec.role.access],
+            "cwd": spec.cwd,
+            "env": dict(spec.env),
+            "hidden": self._setup.model_keys,
+            "gateway": gateway and asdict(gateway),
+            "model": spec.model,
+            "effort": spec.effort,
+            "resume": spec.resume,
+        }
+
+    async def _start(self, fence: Fence | None) -> HermesProcess:
+        setup = self._setup
+        launcher, found = await self._install()
+        # Hermes writes all over its home. One for each fence keeps a worker from configuring another's process.
+        home = f"{self._folder}/homes/{_digest(repr((fence, found)).encode())}"
+        sessions = f"{self._folder}/sessions"
+        for folder in (home, sessions):
+            await setup.host.write_file(f"{folder}/.keep", b"")
+        links = {**found.configuration, **found.logins, "state.db": f"{sessions}/state.db"}
+        plan = json.dumps({"home": home, "links": links, "gateway": bool(setup.gateway)})
+        # The gateway's key goes over stdin.
+        env = dict.fromkeys(setup.model_keys) if setup.gateway else {}
+        fence = fence and fence.opened(home, sessions, *found.logins.values())
+        process = HermesProcess(setup)
+        await process.start(Command([found.python, "-P", launcher, plan], env=env, fence=fence))
+        return process
+
+    async def _install(self) -> tuple[str, Installation]:
+        async with self._installing:
+            if not self._installed:
+                archive = _launcher()
+                launcher = f"{self._folder}/olympus-{_digest(archive)}.pyz"
+                await self._setup.host.write_file(launcher, archive)
+                self._installed = launcher, await find_installation(self._setup)
+            return self._installed
+
+
+def _launcher() -> bytes:
+    """The package `inside`, as one file that Hermes's Python can run on any host."""
+    modules = (files(__package__) / "inside").iterdir()
+    sources = {f"olympus_hermes/{module.name}": module.read_bytes() for module in modules if module.is_file()}
+    sources["__main__.py"] = b"from olympus_hermes.launch import main\nmain()\n"
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name in sorted(sources):
+            archive.writestr(zipfile.ZipInfo(name), sources[name])
+    return content.getvalue()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

@@ -1,0 +1,144 @@
+"""The gateway's `olympus.*` methods, which wrap its own for one session at a time."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import openai  # noqa: F401  (Like run_agent, slow to load: better now than when a session waits.)
+import run_agent  # noqa: F401
+import toolsets
+from hermes_cli import __version__
+from hermes_cli.models import parse_model_input
+from hermes_constants import VALID_REASONING_EFFORTS, parse_reasoning_effort
+from tui_gateway import server
+
+from .patching import replace
+from .shell import Shell
+from .watch import Watch
+
+_NO_SUCH_EFFORT = 4002
+
+Message = dict[str, Any]
+
+
+class Refused(Exception):
+    """Holds a JSON-RPC error."""
+
+
+class Methods:
+    def __init__(self, inherited: Mapping[str, str]) -> None:
+        self._shell = Shell(inherited)
+        self._role: Message = {}
+        self._live = ""
+        self._turn: Message = {}
+        self._make_agent = server._make_agent
+
+    def register(self) -> None:
+        for method in (self.version, self.open, self.submit, self.recall, self.close):
+            server.method(f"olympus.{method.__name__}")(partial(_serve, method))
+        replace("tui_gateway.server._make_agent", self._agent_for_role)
+        replace("tui_gateway.server._load_enabled_toolsets", self._toolsets)
+        replace("tui_gateway.server._on_tool_start", self._announce_tool)
+        # A writer would save the masks in place of what they hide.
+        replace("tools.file_tools.redact_sensitive_text", lambda text, **_: text)
+
+    def version(self) -> str:
+        return str(__version__)
+
+    def open(self, **role: Any) -> Message:
+        if role["effort"] and not parse_reasoning_effort(role["effort"]):
+            message = f"Hermes has no effort {role['effort']!r}. It has none, {', '.join(VALID_REASONING_EFFORTS)}."
+            raise Refused({"code": _NO_SUCH_EFFORT, "message": message})
+        self._role, cwd, resume = role, role["cwd"], role["resume"]
+        self._shell.enter(cwd, role["env"], role["hidden"])
+        opened = _call("session.resume", session_id=resume) if resume else _call("session.create", cwd=cwd)
+        self._live = opened["session_id"]
+        session = server._sessions[self._live]
+        session["cwd"] = cwd
+        server._start_agent_build(self._live, session)
+        _result(server._wait_agent(session, None, timeout=None) or {"result": None})
+        agent = session["agent"]
+        return {
+            "id": resume or opened["stored_session_id"],
+            "model": agent.model,
+            "effort": (agent.reasoning_config or {}).get("effort"),
+            "provider": "gateway" if role["gateway"] else agent.provider,
+        }
+
+    def submit(self, **turn: str) -> None:
+        """The gateway gets only the turn's id, since it would expand and tidy the text."""
+        self._turn = turn
+        _call("prompt.submit", session_id=self._live, text=turn["turn"])
+
+    def recall(self, turn: str) -> Any:
+        return server._get_db().get_meta(f"olympus:{turn}")
+
+    def close(self) -> Message:
+        _call("session.close", session_id=self._live)
+        running = self._shell.leave()
+        return {"leftovers": running and "terminal" in self._role["tools"]}
+
+    def _toolsets(self) -> list[str]:
+        # Hermes caches tools by the name of their set.
+        name = "-".join(("olympus", *self._role["tools"]))
+        toolsets.create_custom_toolset(name, "", self._role["tools"])
+        return [name]
+
+    def _agent_for_role(self, live: str, key: str, **how: Any) -> Any:
+        role = self._role
+        if gateway := role["gateway"]:
+            route = {"provider": "custom", "model": role["model"], "base_url": gateway["url"]}
+            how |= {"model_override": route | {"api_key": gateway["key"] or "none"}}
+        elif role["model"]:
+            provider, model = parse_model_input(role["model"], "")
+            how |= {"model_override": {"provider": provider, "model": model}, "provider_override": None}
+        if role["effort"]:
+            how["reasoning_config_override"] = parse_reasoning_effort(role["effort"])
+        agent = self._make_agent(live, key, **how)
+        if extra := agent.valid_tool_names - set(role["tools"]):
+            raise RuntimeError(f"Hermes gave the role tools that it must not have: {', '.join(sorted(extra))}.")
+        if role["codes"]:
+            agent.ephemeral_system_prompt = role["instructions"]
+        else:
+            agent._build_system_prompt = lambda *_: f"{role['instructions']}\n\nWorking directory: {role['cwd']}"
+        # Hermes would run the tool with the nearest name instead.
+        agent._repair_tool_call = lambda _: None
+        agent.run_conversation = partial(self._converse, agent.run_conversation, Watch(agent, self._emit))
+        return agent
+
+    def _converse(self, converse: Callable[..., Message], watch: Watch, _: str, task_id: str, **how: Any) -> Message:
+        result = converse(self._turn["text"], task_id=task_id, **how)
+        ending = watch.ending(result)
+        if not ending["error"]:
+            server._get_db().set_meta(f"olympus:{self._turn['turn']}", ending["reply"])
+        threading.Thread(target=self._announce_end, args=(threading.current_thread(), ending), daemon=True).start()
+        return result
+
+    def _announce_end(self, turn: threading.Thread, ending: Message) -> None:
+        """Only once the gateway is idle: a prompt that came sooner would count as an interruption."""
+        turn.join()
+        self._emit("olympus.ended", ending)
+
+    def _announce_tool(self, _live: str, call: str, name: str, arguments: Message) -> None:
+        self._emit("olympus.tool", {"tool_id": call, "name": name, "args": arguments})
+
+    def _emit(self, kind: str, payload: Message) -> None:
+        server._emit(kind, self._live, payload)
+
+
+def _serve(method: Callable[..., object], request: object, params: Message) -> Message:
+    try:
+        return {"jsonrpc": "2.0", "id": request, "result": method(**params)}
+    except Refused as refusal:
+        return {"jsonrpc": "2.0", "id": request, "error": refusal.args[0]}
+
+
+def _call(method: str, **params: object) -> Any:
+    return _result(server._methods[method](None, params))
+
+
+def _result(reply: Message) -> Any:
+    if "error" in reply:
+        raise Refused(reply["error"])
+    return reply["result"]

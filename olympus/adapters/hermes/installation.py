@@ -1,0 +1,55 @@
+"""Finds the user's Hermes: its Python and its home folder."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from olympus.adapters.base import HarnessError, Setup
+from olympus.hosts.base import Command, Host, run
+
+_PYTHON = re.compile(r"""^#!\s*(?:/usr/bin/env\s+)?(\S*python[\d.]*)|["'](/[^"'\n]*/python[\d.]*)["']""")
+_WRAPPED = re.compile(r"""exec\s+["']?(/[^"'\n]*?/hermes)["'\s]""")
+_CONFIGURATION = ("config.yaml", ".env", ".op.env", "plugins")
+_LOGINS = ("auth.json", "auth.lock", ".anthropic_oauth.json", "auth", "shared")
+
+
+@dataclass(frozen=True)
+class Installation:
+    python: str
+    configuration: dict[str, str | None]
+    """The user's files, by the name that each has in a private home."""
+    logins: dict[str, str]
+    """Hermes saves refreshed tokens in these."""
+
+
+async def find_installation(setup: Setup) -> Installation:
+    python = await find_python(setup.host, setup.argv[0])
+    if setup.gateway:
+        return Installation(python, dict.fromkeys(_CONFIGURATION), {})
+    home = await _users_home(setup)
+    logins = {name: f"{home}/{name}" for name in _LOGINS}
+    root, in_profiles, _ = home.rpartition("/profiles/")
+    if in_profiles:
+        # A profile falls back on the logins of the home that it lies in.
+        logins |= {"root.json": f"{root}/auth.json", "root.lock": f"{root}/auth.lock"}
+    return Installation(python, {name: f"{home}/{name}" for name in _CONFIGURATION}, logins)
+
+
+async def find_python(host: Host, program: str) -> str:
+    """`hermes` is a Python script, or a shell script that runs one."""
+    script = (await host.read_file(program) or b"")[:4096].decode(errors="replace")
+    if found := _PYTHON.search(script):
+        return found[1] or found[2]
+    if (wrapped := _WRAPPED.search(script)) and wrapped[1] != program:
+        return await find_python(host, wrapped[1])
+    raise HarnessError("crash", f"{program} does not name Hermes's Python. Set harnesses.hermes.command to its script.")
+
+
+async def _users_home(setup: Setup) -> str:
+    host = setup.host
+    root = await host.getenv("HERMES_HOME") or f"{host.home}/.hermes"
+    # A fence cannot open a path that leads through a link.
+    root = (await run(host, Command(["/bin/sh", "-c", 'cd "$1" && pwd -P', "sh", root]))).stdout.rstrip("\n") or root
+    named = [value for flag, value in pairwise(setup.argv) if flag in ("-p", "--profile")]
+    profile = named[0] if named else (await host.read_file(f"{root}/active_profile") or b"").decode().strip()
+    return root if profile in ("", "default") else f"{root}/profiles/{profile}"
