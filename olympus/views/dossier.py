@@ -133,3 +133,5 @@ def _steps(now: float, event: ev.Event, state: State) -> Iterator[Step]:
             yield Step(now, "Gate", f"verified tree {state.candidate[:8]}", tone="good")
         else:
             yield Step(now, "Gate", "admitted the decision")
+    if isinstance(event, ev.RunEnded):
+        yield Step(now, "Olympus", f"ended the run as {event.status}", event.reason or "")

@@ -96,7 +96,7 @@ class Board:
     def _row(self, branch: str, name: str | None, agent: Agent, clock: float) -> list[Text]:
         status, activity = self._task_activity(agent) if isinstance(agent, Task) else self._kael_activity()
         if status == "running" and name in self._since and (tool := self._tool.get(name)):
-            activity = f"{'' if name in self._in_tool else 'after '}{tool.name} {tool.detail}"
+            activity = f"{'' if name in self._in_tool else 'thinking; last: '}{tool.name} {tool.detail}"
         glyph, style = _LOOKS.get(status, _TROUBLE)
         model = (agent.opened.model or agent.opened.route.harness) if agent.opened else ""
         return [

@@ -147,10 +147,12 @@ def _observed(task: Task, calls: list[Call], patch: Patcher) -> Iterator[Element
         left_out = f", of which these are the last {_MOST_CALLS}" * (len(calls) > _MOST_CALLS)
         lines = (tag("span.bad" if call.ok is False else "span", call.text) for call in latest)
         yield tag("details", tag("summary", counted(len(calls), "tool call"), left_out), tag("pre.lines", lines))
-    if task.start and end and end.tree and end.changed:
+    if not task.start:
+        yield tag("p.quiet", "It has not started.")
+    elif end and end.tree and end.changed:
         yield _diff(patch(task.start.base, end.tree))
     elif end:
-        yield tag("p.quiet", "No change of its was kept." if task.spec.role == "nox" else "It changed no file.")
+        yield tag("p.quiet", "A tester's edits are never kept." if task.spec.role == "nox" else "It changed no file.")
     else:
         yield tag("p.quiet", "It has not ended.")
 
