@@ -5,7 +5,7 @@ import urllib.error
 import urllib.request
 
 from olympus.adapters.base import Endpoint
-from olympus.core.errors import UsageError
+from olympus.core.errors import LoginNeeded, UsageError
 
 _SECONDS = 5
 
@@ -25,7 +25,7 @@ def check_gateway(gateway: Endpoint, key_variable: str) -> None:
         error.close()
         if error.code in (401, 403):
             problem = "rejected the key" if gateway.key else "wants a key"
-            raise UsageError(f"The gateway at {gateway.url} {problem}. Set {key_variable} to a valid one.") from None
+            raise LoginNeeded(f"The gateway at {gateway.url} {problem}. Set {key_variable} to a valid one.") from None
         if error.code >= 500 and error.code != 501:
             raise UsageError(f"The gateway at {gateway.url} answers HTTP {error.code}. Check that it is up.") from None
     except (OSError, ValueError, http.client.HTTPException) as error:

@@ -10,9 +10,6 @@ from anyio.to_thread import run_sync
 
 from olympus.adapters.base import HarnessError
 from olympus.adapters.gateway import check_gateway
-from olympus.config.files import project_folder, state_home
-from olympus.config.layers import Layered, load_config
-from olympus.config.library import load_library
 from olympus.core.config import LOCAL, Config, RoleConfig
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.library import Library, Manifest
@@ -22,7 +19,6 @@ from olympus.hosts.base import Host
 from olympus.hosts.local import LocalHost
 from olympus.runtime.crew import Crew, endpoint, model_keys
 from olympus.workspace.git import Git
-from olympus.workspace.project import find_project
 
 _START_SECONDS = 90
 
@@ -65,22 +61,6 @@ class Checkup:
     hosts: list[HostReport]
     problems: list[str]
     """What would stop a run that is given no flags."""
-
-
-def settings_at(directory: Path | str) -> tuple[Library, Layered]:
-    """Outside a project, the user's own settings alone."""
-    try:
-        project = find_project(Path(directory), state_home())
-    except UsageError:
-        if not Path(directory).is_dir():
-            raise
-        library = load_library()
-        layered = load_config(None, {}, library, lambda _: True)
-    else:
-        folder = project_folder(project.start, project.root)
-        library = load_library(folder)
-        layered = load_config(folder, {}, library, project.is_tracked)
-    return library.declaring(layered.config), layered
 
 
 async def check_up(config: Config, library: Library) -> Checkup:

@@ -18,6 +18,7 @@ from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
+from olympus.core.grant import Grant
 from olympus.core.library import Library
 from olympus.core.records import Check, EarlierGoal, Settings
 from olympus.core.secrets import Secrets
@@ -36,6 +37,8 @@ from olympus.workspace import branch
 from olympus.workspace.files import remove
 from olympus.workspace.project import Project
 
+_NARROWED = ev.Noted(text="The policy has become stricter since this run began, so it went on with less authority.")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -51,6 +54,8 @@ class Request:
     may_maintain: bool = False
     """True only where the user typed the goal on their own command line or chat line."""
     earlier: EarlierGoal | None = None
+    authority_digest: str | None = None
+    """The run is refused unless its authority has this digest."""
     config: Config | None = None
     """Stands in for the configuration files and `options`."""
 
@@ -88,6 +93,7 @@ async def resume(
     directory: Path | str = ".",
     answer: str | None = None,
     approve: bool | None = None,
+    authority_digest: str | None = None,
     warm: Warm | None = None,
 ) -> Outcome:
     refuse_nesting()
@@ -97,9 +103,13 @@ async def resume(
         with _holding(await lock_run(project, run), warm) as lock:
             ledger = await load_ledger(history, run, library, [*hooks.listeners, *exporters])
             state = ledger.state
-            first = _resuming(state, answer, approve)
+            resumed, *replies = _resuming(state, answer, approve)
             if not state.finished:
-                await Launch(ledger, state.settings, library, project, lock, warm).go(first, hooks.asker, hooks.stop)
+                settings, library = _under_todays_policy(state.settings, project, authority_digest)
+                first = [resumed, *replies]
+                if settings.grant != state.settings.grant:
+                    first[:1] = resumed.model_copy(update={"grant": settings.grant}), _NARROWED
+                await Launch(ledger, settings, library, project, lock, warm).go(first, hooks.asker, hooks.stop)
             return await history.outcome(run)
 
 
@@ -136,6 +146,8 @@ def _settings(request: Request, project: Project, library: Library) -> Settings:
     goal = read_goal(request.goal, library.templates, may_maintain=request.may_maintain)
     folder = project_folder(project.start, project.root)
     config = request.config or load_config(folder, request.options, library, project.is_tracked).config
+    grant = Grant.of(config, library)
+    grant.require(request.authority_digest)
     in_place = request.in_place or goal.maintenance
     if request.branch is not None:
         if in_place:
@@ -155,6 +167,7 @@ def _settings(request: Request, project: Project, library: Library) -> Settings:
     return Settings(
         goal=goal,
         config=config,
+        grant=grant,
         checks=tuple(checks.values()),
         criteria=tuple(map(encodable, request.criteria)),
         avoid=tuple(map(encodable, request.avoid)),
@@ -163,6 +176,18 @@ def _settings(request: Request, project: Project, library: Library) -> Settings:
         earlier=None if goal.maintenance else request.earlier,
         cwd=here,
     )
+
+
+def _under_todays_policy(settings: Settings, project: Project, approved: str | None) -> tuple[Settings, Library]:
+    """The run's own settings, less whatever the policy has since taken away. `resume` may be typed in any folder."""
+    folder = project_folder(project.root / settings.cwd, project.root)
+    library = load_library(folder)
+    flags = {"preset": "auto"}  # The run keeps its routes, so one that it got from a flag need not be found again.
+    today = Grant.of(load_config(folder, flags, library, project.is_tracked).config, library)
+    today.require(approved)
+    grant = (settings.grant or today).narrowed(today)
+    narrowed = settings.model_copy(update={"grant": grant, "config": grant.over_config(settings.config)})
+    return narrowed, grant.over_library(library)
 
 
 def _resuming(state: State, answer: str | None, approve: bool | None) -> list[ev.Event]:

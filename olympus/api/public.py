@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     max_tokens: int | None
     max_cost: float | None
     timeout: float | None
+    authority_digest: str | None
 
 
 def request(goal: str, options: Options, *, may_maintain: bool = False) -> driving.Request:
@@ -69,10 +70,19 @@ async def resume(
     directory: Path | str = ".",
     answer: str | None = None,
     approve: bool | None = None,
+    authority_digest: str | None = None,
 ) -> Outcome:
     """Goes on with a run that stopped or waits: by default, the project's latest."""
     return await _apart(
-        partial(driving.resume, run, hooks or Hooks(), directory=directory, answer=answer, approve=approve)
+        partial(
+            driving.resume,
+            run,
+            hooks or Hooks(),
+            directory=directory,
+            answer=answer,
+            approve=approve,
+            authority_digest=authority_digest,
+        )
     )
 
 

@@ -4,19 +4,50 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from olympus.api.checkup import Checkup, HarnessReport, check_up, settings_at
+from olympus.api.checkup import Checkup, HarnessReport, check_up
+from olympus.api.surroundings import settings_at
+from olympus.config.layers import Layered
+from olympus.core.config import LOCAL, RoleConfig
 from olympus.core.library import Library
 from olympus.core.text import printable
+from olympus.models.presets import run_harness
+from olympus.runtime.crew import is_bundled
+from olympus.views.profile import profile, profile_table
 
 _CONFINED = "bubblewrap: workers and checks write only to their copies, temporary folders and package caches"
 _UNCONFINED = "none: work stays in private copies, but only a harness's own sandbox keeps it from writing elsewhere"
 
 
 async def doctor(arguments: Namespace) -> int:
-    library, layered = settings_at(arguments.directory)
+    library, layered, _ = settings_at(arguments.directory, vars(arguments))
     checkup = await check_up(layered.config, library)
+    if arguments.profile:
+        return _show_profile(checkup, library, layered, as_json=arguments.json)
     print(json.dumps(asdict(checkup)) if arguments.json else printable(_describe(checkup, library)))
     return 1 if checkup.problems else 0
+
+
+def _show_profile(checkup: Checkup, library: Library, layered: Layered, *, as_json: bool) -> int:
+    """Exits 1 if a role has no route whose harness can be used."""
+    config = layered.config
+    places = {LOCAL: checkup.harnesses} | {host.name: list(host.harnesses) for host in checkup.hosts}
+    usable = "gateway" if checkup.gateway else "logged in"
+
+    def reports(role: str) -> list[HarnessReport]:
+        return places[config.roles.get(role, RoleConfig()).host or LOCAL]
+
+    def login(role: str, harness: str) -> str:
+        problem = next((report.problem for report in reports(role) if report.name == harness), "host out of reach")
+        return problem or (checkup.gateway.problem if checkup.gateway else None) or usable
+
+    likely = min(reports("kael") or checkup.harnesses, key=lambda r: (bool(r.problem), is_bundled(r.path or ""))).name
+    rows = list(profile(config, library, run_harness(config, library.catalog) or likely, login, layered.source))
+    if as_json:
+        print(json.dumps(asdict(checkup) | {"preset": config.preset, "profile": rows}))
+    else:
+        print(printable(f"Preset {config.preset} ({layered.source(('preset',))})\n\n{profile_table(rows)}"))
+    served = {row["role"] for row in rows if row["login"] == usable}
+    return 0 if served == set(library.roles) else 1
 
 
 def _describe(checkup: Checkup, library: Library) -> str:

@@ -29,6 +29,7 @@ async def resume(arguments: Namespace) -> int:
             directory=arguments.directory,
             answer=arguments.answer,
             approve=arguments.approve,
+            authority_digest=arguments.authority_digest,
         )
     print_outcome(outcome, as_json=arguments.json, as_event=arguments.events)
     return outcome.exit_code

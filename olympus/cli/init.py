@@ -6,7 +6,8 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from olympus.api.checkup import check_up, settings_at
+from olympus.api.checkup import check_up
+from olympus.api.surroundings import settings_at
 from olympus.config.files import project_folder, state_home
 from olympus.core.errors import UsageError
 from olympus.core.library import Library
@@ -50,7 +51,7 @@ async def init(arguments: Namespace) -> int:
         _ignore_personal_file(ignore)
         print(printable(f"{config} is already there, and was left as it is."))
         return 0
-    library, layered = settings_at(arguments.directory)
+    library, layered, _ = settings_at(arguments.directory)
     ready = [report.name for report in (await check_up(layered.config, library)).harnesses if not report.problem]
     check = await run_sync(_test_command, project, folder.parent, library)
     found = f"Ready on this machine: {', '.join(ready)}." if ready else "None is ready here: see `olympus doctor`."

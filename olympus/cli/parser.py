@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 
 from olympus import __version__
+from olympus.cli.model_commands import add_authority_flag, add_capabilities, add_models, add_prompt, add_route_flags
 
 
 def build_parser() -> ArgumentParser:
@@ -42,6 +43,9 @@ def build_parser() -> ArgumentParser:
     resume = command("resume", "drive:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
     _add_reply_flags(resume)
 
+    for sub in (run, maintain, resume):
+        add_authority_flag(sub)
+
     say = command("say", "steer:say", "give Kael guidance for the goal in hand", of_a_run=True)
     say.add_argument("text", metavar="TEXT")
     command("stop", "steer:stop", "end a run so that it can be resumed", of_a_run=True, json=True)
@@ -74,7 +78,14 @@ def build_parser() -> ArgumentParser:
     command("undo", "work:undo", "take a delivery back, sparing later edits", of_a_run=True)
 
     command("init", "init:init", "write a small configuration for this project")
-    command("doctor", "doctor:doctor", "check git, confinement and each coding CLI, with no model call", json=True)
+    doctor = command(
+        "doctor", "doctor:doctor", "check git, confinement and each coding CLI, with no model call", json=True
+    )
+    doctor.add_argument("--profile", action="store_true", help="show each role's model, and what decided it")
+    add_route_flags(doctor)
+    add_models(command("models", "models:listing", "list, show, probe or audit models", json=True))
+    add_prompt(command("prompt", "prompt:prompt", "print what a role is sent, block by block", json=True))
+    add_capabilities(command("capabilities", "capabilities:listing", "show what this install can do", json=True))
     command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
     _add_fleet(commands.add_parser)
     return parser
@@ -134,16 +145,11 @@ def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:
         ("--avoid", "TEXT", "what must not happen; may be repeated"),
     ):
         sub.add_argument(flag, action="append", default=[], metavar=metavar, help=summary)
+    add_route_flags(sub, without=(without,))
     for flag, metavar, summary in (
-        ("--harness", "H", "the coding CLI (default: the first that is installed and logged in)"),
-        ("--model", "M", "the model for every role (default: the harness's own)"),
-        ("--effort", "E", "the reasoning effort for every role"),
-        ("--preset", "P", "a set of models for the roles"),
-        ("--base-url", "URL", "an OpenAI-compatible gateway, with its key in OLYMPUS_API_KEY"),
         ("--jobs", "N", "how many workers may run at once (default: 4)"),
         ("--max-tokens", "N", "stop after this many tokens"),
         ("--max-cost", "USD", "stop at this cost"),
         ("--timeout", "S", "stop after this many seconds"),
     ):
-        if flag != without:
-            sub.add_argument(flag, metavar=metavar, help=summary)
+        sub.add_argument(flag, metavar=metavar, help=summary)

@@ -16,6 +16,10 @@ class UsageError(OlympusError):
     exit_code = 2
 
 
+class LoginNeeded(UsageError):
+    """A harness or a gateway has no credentials that it accepts."""
+
+
 class Conflict(OlympusError):
     """Two changes touch the same place, so nothing was written."""
 

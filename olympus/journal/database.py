@@ -1,7 +1,7 @@
 """Appends and reads events."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +56,18 @@ class Journal:
                FROM events AS start WHERE seq = 0 ORDER BY at DESC"""
         )
         return [RunRow(*row) for row in rows]
+
+    async def recent(self, most: int, kinds: Sequence[type[Event]]) -> dict[str, list[Event]]:
+        """The events of these kinds in each of the latest runs."""
+        rows = await self._db.execute_fetchall(
+            f"""SELECT run, type, body FROM events WHERE type IN ({", ".join("?" * len(kinds))})
+                AND run IN (SELECT run FROM events WHERE seq = 0 ORDER BY at DESC LIMIT ?) ORDER BY run, seq""",
+            (*(kind.__name__ for kind in kinds), most),
+        )
+        runs: dict[str, list[Event]] = {}
+        for run, kind, body in rows:
+            runs.setdefault(run, []).append(decode(kind, body))
+        return runs
 
     async def find(self, prefix: str | None) -> str:
         """The run whose id starts so, or the latest."""

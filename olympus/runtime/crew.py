@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 
 from olympus.adapters.base import Endpoint, Harness, HarnessError, Setup, Status
 from olympus.core.config import LOCAL, Config
-from olympus.core.errors import UsageError
+from olympus.core.errors import LoginNeeded, UsageError
 from olympus.core.library import Library
 from olympus.core.text import one_line
 from olympus.hosts.base import Host
@@ -29,6 +29,10 @@ def model_keys(config: Config, library: Library) -> tuple[str, ...]:
 
 def _on(host: Host) -> str:
     return "" if host.name == LOCAL else f" on host {host.name}"
+
+
+def is_bundled(path: str) -> bool:
+    return "codex_cli_bin" in path
 
 
 class Crew:
@@ -69,7 +73,7 @@ class Crew:
                 f"{manifest.title} does not start{_on(host)}: {problem} Run it by hand to see why."
             ) from None
         if not status.logged_in:
-            raise UsageError(
+            raise LoginNeeded(
                 f"{manifest.title} is not logged in{_on(host)}. Run `{manifest.login}`, or pass --base-url."
             )
         return status
@@ -79,14 +83,17 @@ class Crew:
         manifests = sorted(self._library.harnesses.values(), key=lambda manifest: manifest.rank)
         found = {m.id: path for m in manifests if (path := await host.which(self._program(m.id)))}
         problems = []
-        for name in sorted(found, key=lambda name: "codex_cli_bin" in found[name]):
+        for name in sorted(found, key=lambda name: is_bundled(found[name])):
             try:
                 await self.ready(name, host)
             except UsageError as error:
-                problems.append(str(error))
+                problems.append(error)
             else:
                 return name
-        raise UsageError(" ".join(problems) or f"No coding CLI is installed{_on(host)}. Fix: {manifests[0].install}")
+        kind = LoginNeeded if any(isinstance(problem, LoginNeeded) for problem in problems) else UsageError
+        raise kind(
+            " ".join(map(str, problems)) or f"No coding CLI is installed{_on(host)}. Fix: {manifests[0].install}"
+        )
 
     async def _gateway(self, host: Host) -> Endpoint | None:
         """With the key as that host has it. The one here goes nowhere else unless the user says so."""

@@ -87,6 +87,7 @@ class Outcome(Schema):
     usage: Usage
     seconds: float
     trace: str
+    authority_digest: str | None = None
 
     @property
     def exit_code(self) -> int:
@@ -122,6 +123,7 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
         usage=state.spend.usage,
         seconds=round(state.spend.seconds, 2),
         trace=trace,
+        authority_digest=state.settings.grant.digest if state.settings.grant else None,
     )
 
 

@@ -1,0 +1,39 @@
+"""What a new session of a role is sent, built by the functions that a run uses."""
+
+from typing import Literal, NamedTuple
+
+from olympus.core import events as ev
+from olympus.core.decision import TaskSpec
+from olympus.core.fold import begin
+from olympus.core.library import Library, Role
+from olympus.core.records import Route, Settings
+from olympus.core.state import Task
+from olympus.prompts import kael, worker
+from olympus.prompts.instructions import instruction_blocks
+from olympus.prompts.tuning import tuning
+
+
+class Block(NamedTuple):
+    name: str
+    part: Literal["instructions", "message"]
+    text: str
+
+
+def preview(settings: Settings, library: Library, role: Role, route: Route, agents_md: str | None) -> list[Block]:
+    """What only a run can know is shown in angle brackets."""
+    state = begin("preview", ev.Entry(0, 0, ev.RunStarted(settings=settings, harness=route.harness, tree="")))
+    modifiers, calibrated = settings.goal.modifiers, settings.config.calibration
+    message = tuning(
+        role, library.catalog, route.harness, route.model, route.effort, modifiers, calibrated=calibrated
+    ).blocks
+    if role.id == "kael":
+        message |= {"goal": kael.opening(state, library, kael.Survey("<the project's files>", None))}
+    else:
+        scope = ("<paths>",) if role.access == "write" else ()
+        task = Task(spec=TaskSpec(id="example", role=role.id, goal="<Kael's brief>", write=scope))
+        task = state.batch[0] if settings.goal.maintenance else task
+        message |= {"task": worker.assignment(state, task, library, fresh=True, diff="<the diff>")}
+    return [
+        *(Block(name, "instructions", text) for name, text in instruction_blocks(role, library, agents_md).items()),
+        *(Block(name, "message", text) for name, text in message.items()),
+    ]
