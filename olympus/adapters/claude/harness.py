@@ -1,0 +1,55 @@
+"""Starts Claude Code's processes, and asks after its version and login."""
+
+import anyio
+
+from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.claude import settings
+from olympus.adapters.claude.login import Login, find_login
+from olympus.adapters.claude.session import ClaudeSession
+from olympus.adapters.quarters import Lodgers, Quarters, ask
+from olympus.adapters.wire import decode
+
+
+class Claude:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._lodgers = Lodgers(setup, self._start)
+        self._login: Login | None = None
+
+    async def status(self) -> Status:
+        setup, login = self._setup, await self._find_login()
+        env = settings.environment(login, f"{setup.host.scratch}/claude/status")
+        version = (await ask(setup, "--version", env=env)).partition(" ")[0]
+        if setup.gateway or "apiKeyHelper" in login.settings:
+            return Status(version, True)
+        # It exits with 1 when there is no login.
+        answer = decode((await ask(setup, "auth", "status", env=env, codes=(0, 1))).encode()) or {}
+        return Status(version, bool(answer.get("loggedIn")))
+
+    def warm(self, spec: SessionSpec) -> None:
+        self._lodgers.warm(spec)
+
+    async def open(self, spec: SessionSpec) -> ClaudeSession:
+        return await self._lodgers.take(spec)
+
+    async def _start(self, spec: SessionSpec) -> ClaudeSession:
+        setup, quarters = self._setup, Quarters(self._setup, spec, spec.resume)
+        transcript = f"{quarters.home}/projects/{settings.PROJECT_FOLDER}/{quarters.name}.jsonl"
+        past = await setup.host.read_file(transcript) if spec.resume else b""
+        if spec.resume and not past:
+            raise HarnessError("session_lost", f"Claude Code's transcript {transcript} is gone.")
+        session = ClaudeSession(setup, spec, quarters.name, past or b"")
+        await session.start(await quarters.command(await settings.launch(spec, quarters, await self._find_login())))
+        try:
+            await session.greet()
+        except BaseException as error:
+            with anyio.CancelScope(shield=True):
+                await session.stop()
+            if spec.resume and isinstance(error, HarnessError):
+                raise HarnessError("session_lost", str(error)) from None
+            raise
+        return session
+
+    async def _find_login(self) -> Login:
+        self._login = self._login or await find_login(self._setup)
+        return self._login

@@ -1,0 +1,62 @@
+"""What leads Claude Code to a model: the user's login and provider settings, or the gateway."""
+
+import json
+from dataclasses import dataclass, field
+
+from olympus.adapters.base import Endpoint, HarnessError, Setup
+from olympus.adapters.quarters import users_folder
+from olympus.adapters.wire import Message
+from olympus.hosts.base import Host, Mount
+
+# Of the user's settings, only these are passed on. Hooks, plug-ins and permissions are not.
+_PROVIDER_SETTINGS = (
+    *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
+    *("model", "modelOverrides", "effortLevel"),
+)
+_OTHER_PROVIDERS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
+_CREDENTIALS = ".credentials.json"
+
+
+@dataclass(frozen=True)
+class Login:
+    env: dict[str, str | None] = field(repr=False)
+    settings: Message = field(default_factory=dict)
+    mounts: tuple[Mount, ...] = ()
+
+
+async def find_login(setup: Setup) -> Login:
+    return _gateway(setup.gateway) if setup.gateway else await _users(setup.host)
+
+
+def _gateway(gateway: Endpoint) -> Login:
+    others = [f"CLAUDE_CODE_USE_{name}" for name in _OTHER_PROVIDERS]
+    env: dict[str, str | None] = dict.fromkeys(
+        (*others, "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_UNIX_SOCKET", "CLAUDE_SECURESTORAGE_CONFIG_DIR")
+    )
+    # Claude Code adds `/v1` itself, and does not run without some key.
+    env |= {"ANTHROPIC_BASE_URL": gateway.url.removesuffix("/v1"), "ANTHROPIC_AUTH_TOKEN": gateway.key or "none"}
+    return Login(env)
+
+
+async def _users(host: Host) -> Login:
+    folder, chosen = await users_folder(host, "CLAUDE_CONFIG_DIR", ".claude"), await host.getenv("CLAUDE_CONFIG_DIR")
+    settings = await _read(host, f"{folder}/settings.json")
+    state = await _read(host, f"{folder if chosen else host.home}/.claude.json")
+    env: dict[str, str | None] = {name: str(value) for name, value in (settings.get("env") or {}).items()}
+    if state.get("primaryApiKey") and not await host.getenv("ANTHROPIC_API_KEY"):
+        env.setdefault("ANTHROPIC_API_KEY", state["primaryApiKey"])
+    # Empty means the usual place, which on macOS is the usual entry of the keychain.
+    env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = chosen or ""
+    mounts: tuple[Mount, ...] = ()
+    if await host.read_file(credentials := f"{folder}/{_CREDENTIALS}") is not None:
+        # Renewing a login takes locks beside it. All sessions share them, so that no two spend one refresh token.
+        await host.write_file(f"{(locks := f'{host.scratch}/claude/locks')}/.keep", b"")
+        mounts = Mount(locks, folder, writable=True), Mount(credentials, credentials, writable=True)
+    return Login(env, {name: settings[name] for name in _PROVIDER_SETTINGS if name in settings}, mounts)
+
+
+async def _read(host: Host, path: str) -> Message:
+    try:
+        return dict(json.loads((await host.read_file(path) or b"").strip() or b"{}"))
+    except (ValueError, TypeError) as error:
+        raise HarnessError("crash", f"{path} is not a JSON object: {error}.") from None

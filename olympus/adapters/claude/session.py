@@ -1,0 +1,175 @@
+"""One Claude Code process, which is one session, and the events of its turns."""
+
+import json
+import uuid
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+
+from olympus.adapters.base import (
+    Alive,
+    Failure,
+    HarnessError,
+    Observer,
+    SessionSpec,
+    Setup,
+    Signal,
+    ToolBegan,
+    ToolFinished,
+)
+from olympus.adapters.claude.settings import tools
+from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.wire import Mailbox, Message, Wire, decode
+from olympus.core.records import Usage
+
+_FAILURES: dict[str | None, Failure] = {
+    "authentication_failed": "auth",
+    "billing_error": "quota",
+    "rate_limit": "rate_limit",
+    "overloaded": "rate_limit",
+    "model_not_found": "unknown_model",
+    "max_output_tokens": "output_limit",
+    "prompt_too_long": "context_overflow",
+    "max_tokens": "output_limit",
+    "refusal": "refusal",
+}
+_COUNTS = {
+    "input_tokens": "inputTokens",
+    "cache_creation_input_tokens": "cacheCreationInputTokens",
+    "cache_read_input_tokens": "cacheReadInputTokens",
+    "output_tokens": "outputTokens",
+}
+
+
+class ClaudeSession(Wire):
+    def __init__(self, setup: Setup, spec: SessionSpec, session: str, transcript: bytes) -> None:
+        super().__init__(setup, self._route)
+        self.id, self.model, self.effort = session, spec.model, spec.effort
+        self.provider = "gateway" if setup.gateway else "anthropic"
+        self._tools, self._transcript = tools(spec), transcript
+        self._events = Mailbox()
+        self._request: Message = {}
+        """The token counts of the request that is streaming."""
+        self._counted = dict.fromkeys(_COUNTS, 0)
+
+    def reply_id(self, message: Message) -> Hashable | None:
+        return message["response"]["request_id"] if message.get("type") == "control_response" else None
+
+    async def greet(self) -> None:
+        applied = (await self._control("get_settings"))["applied"]
+        if self.effort and self.effort != applied["effort"]:
+            used = applied["effort"] or "none"
+            self._setup.warn(f"Claude Code has no effort {self.effort} for {applied['model']}, and used {used}.")
+        self.model, self.effort = applied["model"], applied["effort"]
+
+    async def send(self, turn: str, text: str, observe: Observer) -> str:
+        # `client_composed` keeps `@file` and a leading slash as text.
+        message = {"role": "user", "content": text}
+        await self.write({"type": "user", "uuid": turn, "client_composed": True, "message": message})
+        cause: str | None = None
+        reply: list[str] = []
+        while (event := await self._events.get())["type"] != "result":
+            if event["type"] == "assistant":
+                cause = event.get("error")
+                reply.append(_text(event["message"]))
+            elif event["type"] == "user" and _blocks(event["message"], "tool_result"):
+                reply.clear()
+            elif event.get("subtype") == "api_retry" and _FAILURES.get(event["error"]) == "rate_limit":
+                # Claude Code would sleep for as long as Retry-After says. Waiting is the runtime's decision.
+                said = f"The provider answered HTTP {event['error_status']}."
+                raise HarnessError("rate_limit", said, event["retry_delay_ms"] / 1000)
+            for signal in self._signals(event):
+                await observe(signal)
+        await observe(self._unseen_usage(event))
+        _check(event, cause)
+        # A reply that outgrew the output limit was continued, and `result` has only its last part.
+        return "".join(reply)
+
+    async def recall(self, turn: str) -> str | None:
+        said = [entry for entry in map(decode, self._transcript.split(b"\n")) if entry and "message" in entry]
+        asked = [place for place, entry in enumerate(said) if entry["type"] == "user" and not _is_result(entry)]
+        if not asked or said[asked[-1]].get("uuid") != turn or said[-1]["message"].get("stop_reason") != "end_turn":
+            return None
+        return "".join(
+            _text(entry["message"]) for entry in said if entry["message"].get("id") == said[-1]["message"]["id"]
+        )
+
+    async def close(self) -> None:
+        await self.stop()
+
+    async def _control(self, subtype: str) -> Message:
+        key = str(uuid.uuid4())
+        reply = await self.exchange(
+            key, {"type": "control_request", "request_id": key, "request": {"subtype": subtype}}
+        )
+        if reply["response"]["subtype"] != "success":
+            raise HarnessError("crash", f"Claude Code refused `{subtype}`: {reply['response'].get('error')}")
+        return dict(reply["response"]["response"])
+
+    def _route(self, message: Message | HarnessError) -> None:
+        if not isinstance(message, HarnessError) and message.get("type") == "control_request":
+            self._setup.group.start_soon(self._answer, message["request_id"], message["request"])
+        elif isinstance(message, HarnessError) or "type" in message:
+            self._events.put(message)
+
+    async def _answer(self, key: str, request: Message) -> None:
+        verdict: Message = {"behavior": "deny", "message": "Your role does not have this tool."}
+        if request.get("subtype") == "can_use_tool" and request.get("tool_name") in self._tools:
+            verdict = {"behavior": "allow", "updatedInput": request.get("input")}
+        response = {"subtype": "success", "request_id": key, "response": verdict}
+        with suppress(HarnessError):
+            await self.write({"type": "control_response", "response": response})
+
+    def _signals(self, event: Message) -> Iterator[Signal]:
+        match event:
+            case {"type": "assistant", "message": message}:
+                for call in _blocks(message, "tool_use"):
+                    detail = call["input"].get("command") or json.dumps(call["input"], ensure_ascii=False)
+                    yield ToolBegan(call["id"], call["name"], str(detail))
+            case {"type": "user", "message": message}:
+                for result in _blocks(message, "tool_result"):
+                    yield ToolFinished(result["tool_use_id"], not result.get("is_error"), _text(result))
+            case {"event": {"type": "message_start", "message": {"usage": counts}}}:
+                self._request = counts
+            case {"event": {"type": "message_delta", "usage": counts}}:
+                yield self._count({name: counts.get(name) or self._request.get(name) or 0 for name in _COUNTS})
+            case {"type": "stream_event"}:
+                yield Alive()
+
+    def _unseen_usage(self, result: Message) -> Signal:
+        """Compaction and web search do not stream. They show only in the totals of the process."""
+        models = (result.get("modelUsage") or {}).values()
+        totals = {name: sum(model.get(key, 0) for model in models) for name, key in _COUNTS.items()}
+        rest = {name: max(0, totals[name] - self._counted[name]) for name in _COUNTS}
+        return self._count(rest) if any(rest.values()) else Alive()
+
+    def _count(self, counts: dict[str, int]) -> Usage:
+        self._counted = {name: self._counted[name] + counts[name] for name in _COUNTS}
+        return Usage(
+            input_tokens=sum(counts.values()) - counts["output_tokens"],
+            cached_tokens=counts["cache_read_input_tokens"],
+            output_tokens=counts["output_tokens"],
+        )
+
+
+def _blocks(message: Message, kind: str) -> list[Message]:
+    content = message.get("content")
+    return [block for block in content if block["type"] == kind] if isinstance(content, list) else []
+
+
+def _is_result(entry: Message) -> bool:
+    return bool(_blocks(entry["message"], "tool_result"))
+
+
+def _text(message: Message) -> str:
+    content = message.get("content")
+    return content if isinstance(content, str) else "".join(block["text"] for block in _blocks(message, "text"))
+
+
+def _check(result: Message, cause: str | None) -> None:
+    """A failed request has the subtype `success` too."""
+    said = str(result.get("result") or " ".join(result.get("errors") or ()) or result["subtype"])
+    reasons = result.get("terminal_reason"), cause, result.get("stop_reason")
+    if kind := next((_FAILURES[reason] for reason in reasons if reason in _FAILURES), None):
+        raise HarnessError(kind, said)
+    if result["is_error"] or result["subtype"] != "success":
+        raise diagnose(f"HTTP {status}: {said}" if (status := result.get("api_error_status")) else said)

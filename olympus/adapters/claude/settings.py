@@ -1,0 +1,72 @@
+"""The flags and variables of one session. All are passed again on a resume, which would forget the effort."""
+
+import json
+
+from olympus.adapters.base import SessionSpec
+from olympus.adapters.claude.login import Login
+from olympus.adapters.quarters import Launch, Quarters
+from olympus.core.library import Access
+
+PROJECT_FOLDER = "olympus"
+
+_CODING = ("Bash", "Read", "Edit", "Write")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": ("Read", "Grep", "Glob"),
+    "shell": ("Bash", "Read"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+_FLAGS = (
+    *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
+    "--include-partial-messages",
+    # Print mode asks for no trust, and would run what the project's own settings name.
+    *("--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
+    # Root may not bypass permissions, and `dontAsk` denies in silence. So each request is answered.
+    *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
+    # File tools run in the process that holds the keys.
+    *("--disallowedTools", "Read(//proc/**)"),
+)
+_OFF = (
+    *("AUTO_MEMORY", "BACKGROUND_TASKS", "FILE_CHECKPOINTING", "GIT_INSTRUCTIONS", "NONESSENTIAL_TRAFFIC"),
+    *("NONSTREAMING_FALLBACK", "REFUSAL_FALLBACK", "REFUSAL_RETRY", "TERMINAL_TITLE"),
+)
+_ENV = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _OFF} | {
+    "DISABLE_AUTOUPDATER": "1",
+    # An alias would fall back to an older model.
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    # The default is ten, even for a rejected key.
+    "CLAUDE_CODE_MAX_RETRIES": "1",
+    "CLAUDE_CODE_PROJECT_DIR_NAME": PROJECT_FOLDER,
+    "ENABLE_TOOL_SEARCH": "false",
+}
+_SECRET = ("ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")
+
+
+def tools(spec: SessionSpec) -> tuple[str, ...]:
+    return _TOOLS[spec.role.access] + (("WebSearch",) if spec.role.web else ())
+
+
+def environment(login: Login, home: str) -> dict[str, str | None]:
+    return login.env | _ENV | {"CLAUDE_CONFIG_DIR": home}
+
+
+async def launch(spec: SessionSpec, quarters: Quarters, login: Login) -> Launch:
+    prompt = "--append-system-prompt-file" if spec.role.codes else "--system-prompt-file"
+    arguments = [
+        *_FLAGS,
+        "--tools",
+        ",".join(tools(spec)),
+        "--resume" if spec.resume else "--session-id",
+        quarters.name,
+    ]
+    arguments += [prompt, await quarters.give("instructions.md", spec.instructions)]
+    arguments += ["--settings", await quarters.give("settings.json", json.dumps(login.settings))]
+    arguments += [f"--model={spec.model}"] if spec.model else []
+    env = environment(login, quarters.home)
+    # Read after the user's shell profile, which would lead PATH back to the checkout's tools.
+    env |= {"CLAUDE_ENV_FILE": quarters.shell_setup, "CLAUDE_CODE_TMPDIR": f"{quarters.home}/tmp"}
+    if spec.effort:
+        arguments.append(f"--effort={spec.effort}")
+        env["CLAUDE_CODE_EFFORT_LEVEL"] = None  # It outranks the flag.
+    return Launch(arguments, env, _SECRET, mounts=login.mounts)
