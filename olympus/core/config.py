@@ -69,10 +69,18 @@ class Gateway(Schema):
     model: ModelName | None = None
 
 
+def _rooted(path: str) -> str:
+    if not path.startswith(("/", "~/")):
+        raise ValueError("a path starts with / or ~/")
+    return path
+
+
 class HarnessConfig(Schema):
     command: Annotated[tuple[Words, ...], _AsWords] = Field(min_length=1)
     protocol: Annotated[Literal["acp"] | None, AnyCase] = None
     """Declares an agent that Olympus has no manifest for. `command` must start it as an ACP server."""
+    writable: tuple[Annotated[Words, AfterValidator(_rooted)], ...] = ()
+    """Where such an agent keeps its login and sessions."""
 
 
 class HostConfig(Schema):

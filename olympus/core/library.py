@@ -80,6 +80,8 @@ class Manifest(Schema):
     adapter: str
     """`module:class`, imported only when the harness is used."""
     command: tuple[str, ...]
+    writable: tuple[str, ...] = ()
+    """Opened in every fence of a declared agent."""
     tested: tuple[str, ...] = ()
     install: str = ""
     login: str = ""
@@ -109,6 +111,7 @@ class Library(Schema):
                 title=name,
                 adapter="olympus.adapters.acp:Declared",
                 command=harness.command,
+                writable=harness.writable,
                 install=f"install it, or correct `harnesses.{name}.command`",
                 login=harness.command[0],
                 rank=1000,
