@@ -86,6 +86,7 @@ def build_parser() -> ArgumentParser:
     add_models(command("models", "models:listing", "list, show, probe or audit models", json=True))
     add_prompt(command("prompt", "prompt:prompt", "print what a role is sent, block by block", json=True))
     add_capabilities(command("capabilities", "capabilities:listing", "show what this install can do", json=True))
+    _add_eval_flags(command("eval", "evaluate:evaluate", "compare two ways to work, graded by hidden tests", json=True))
     command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
     _add_fleet(commands.add_parser)
     return parser
@@ -136,6 +137,28 @@ def _add_reply_flags(sub: ArgumentParser) -> None:
     reply.add_argument("--answer", metavar="TEXT", help="answer Kael's question")
     reply.add_argument("--approve", action="store_const", const=True, help="say yes, or renew a spent limit")
     reply.add_argument("--reject", dest="approve", action="store_const", const=False, help="say no, for good")
+
+
+def _add_eval_flags(sub: ArgumentParser) -> None:
+    arm = "bare, olympus, or settings such as preset=P or calibration=off; give two (default: bare and olympus)"
+    sub.add_argument("--arm", action="append", default=[], help=arm)
+    for flag, metavar, summary in (
+        ("--tasks", "FILE", "a TOML file of tasks (default: make them from this repository's history)"),
+        ("--grader", "CMD", "the command that grades a task from history; {tests} stands for its test files"),
+        ("--limit", "N", "how many tasks (default: 20 from history, or all of a file)"),
+        ("--max-cost", "USD", "stop the whole evaluation at this cost"),
+        ("--max-tokens", "N", "stop the whole evaluation after this many tokens"),
+        ("--timeout", "S", "end each attempt after this many seconds (default: 1800)"),
+        ("--harness", "H", "the coding CLI, for both arms"),
+        ("--model", "M", "the model, for both arms"),
+        ("--effort", "E", "the reasoning effort, for both arms"),
+        ("--preset", "P", "a set of models for the roles, for both arms"),
+        ("--base-url", "URL", "an OpenAI-compatible gateway, with its key in OLYMPUS_API_KEY"),
+    ):
+        sub.add_argument(flag, metavar=metavar, help=summary)
+    sub.add_argument("--seed", default=0, metavar="N", help="of the bootstrap (default: 0)")
+    sub.add_argument("--name", default="", help="start another evaluation with the same settings, or go on with it")
+    sub.add_argument("--unconfined", action="store_true", help="do without bubblewrap; arms could read the answers")
 
 
 def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:

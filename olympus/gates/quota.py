@@ -29,12 +29,12 @@ def judge_spend(state: State) -> Denial | None:
         if name in limits.per_provider
     ]
     for who, cap, spend in accounts:
-        if excess := _excess(cap, spend, state.allowances):
-            return Denial(rule="quota", message=f"{who} {excess}.", lift="quota")
+        if over := excess(cap, spend, state.allowances):
+            return Denial(rule="quota", message=f"{who} {over}.", lift="quota")
     return None
 
 
-def _excess(cap: Allowance, spend: Spend, times: int) -> str | None:
+def excess(cap: Allowance, spend: Spend, times: int) -> str | None:
     if cap.tokens and spend.tokens >= cap.tokens * times:
         return f"used {spend.tokens:,} tokens, with a limit of {cap.tokens * times:,}"
     if cap.cost_usd and spend.unpriced:

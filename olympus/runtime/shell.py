@@ -2,10 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import anyio
 
+from olympus.core.config import Config
 from olympus.core.errors import ConnectionCut
+from olympus.core.library import Library
 from olympus.core.secrets import Secrets
 from olympus.hosts.base import LOST, Command
 from olympus.runtime.copies import Copy
@@ -49,26 +52,40 @@ class Ends:
         return f"{head[: len(head) - cut]}\n[... about {lost:,} bytes clipped ...]\n{tail[cut:]}"
 
 
+@dataclass(frozen=True)
+class Shell:
+    config: Config
+    library: Library
+    root: Path
+    """The user's checkout."""
+    secrets: Secrets
+    fenced: bool = True
+
+    async def run(self, copy: Copy, command: str, cwd: str = ".") -> Result:
+        config = self.config
+        env: dict[str, str | None] = {
+            **copy.env,
+            **dict.fromkeys((*model_keys(config, self.library), *LOCATION_VARIABLES)),
+        }
+        # By the environment, since it may hold a secret; and a path into the checkout would test the wrong code.
+        env["OLYMPUS_COMMAND"] = relocator({str(self.root): copy.path})(command)
+        argv = ["/bin/sh", "-c", _LAUNCHER, "sh", os.path.join(copy.path, cwd)]
+        output = Ends(self.secrets)
+        with anyio.move_on_after(config.limits.check_timeout):
+            async with copy.host.spawn(Command(argv, copy.path, env, copy.fence if self.fenced else None)) as process:
+                await process.stdin.aclose()
+                async for chunk in process.stdout:
+                    output.add(chunk)
+                if (code := await process.wait()) == LOST:
+                    raise ConnectionCut(f"The connection to host {copy.host.name} dropped while `{command}` ran.")
+                # Before the shell starts, only a failure to start it can write there.
+                async for chunk in process.stderr:
+                    output.add(chunk)
+                return Result(code, output.text())
+        return Result(None, f"{output.text()}\n[stopped after limits.check_timeout, {config.limits.check_timeout:g} s]")
+
+
 async def run_shell(run: Run, copy: Copy, command: str, cwd: str = ".") -> Result:
-    config, root = run.state.settings.config, str(run.checkout.project.root)
-    maintains = run.state.settings.goal.maintenance
-    env: dict[str, str | None] = {
-        **copy.env,
-        **dict.fromkeys((*model_keys(config, run.library), *LOCATION_VARIABLES)),
-    }
-    # By the environment, since the command may hold a secret; and a path into the checkout would test the wrong code.
-    env["OLYMPUS_COMMAND"] = relocator({root: copy.path})(command)
-    argv = ["/bin/sh", "-c", _LAUNCHER, "sh", os.path.join(copy.path, cwd)]
-    output = Ends(run.ledger.secrets)
-    with anyio.move_on_after(config.limits.check_timeout):
-        async with copy.host.spawn(Command(argv, copy.path, env, None if maintains else copy.fence)) as process:
-            await process.stdin.aclose()
-            async for chunk in process.stdout:
-                output.add(chunk)
-            if (code := await process.wait()) == LOST:
-                raise ConnectionCut(f"The connection to host {copy.host.name} dropped while `{command}` ran.")
-            # Before the shell starts, only a failure to start it can write there.
-            async for chunk in process.stderr:
-                output.add(chunk)
-            return Result(code, output.text())
-    return Result(None, f"{output.text()}\n[stopped after limits.check_timeout, {config.limits.check_timeout:g} s]")
+    settings, root = run.state.settings, run.checkout.project.root
+    shell = Shell(settings.config, run.library, root, run.ledger.secrets, fenced=not settings.goal.maintenance)
+    return await shell.run(copy, command, cwd)

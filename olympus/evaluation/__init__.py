@@ -1,0 +1,1 @@
+"""Paired comparisons of two ways to work, on tasks that hidden tests grade."""

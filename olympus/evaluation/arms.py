@@ -1,0 +1,48 @@
+"""The two ways of working that are compared."""
+
+from collections.abc import Mapping, Sequence
+
+from olympus.config.files import project_folder, suggest
+from olympus.config.layers import load_config
+from olympus.core.config import Checking, Config
+from olympus.core.errors import UsageError
+from olympus.core.library import Library
+from olympus.core.schema import Schema
+from olympus.workspace.project import Project
+
+_KINDS = ["bare", "olympus"]
+_SETTINGS = ["harness", "model", "effort", "preset", "calibration", "jobs"]
+
+
+class Arm(Schema):
+    name: str
+    bare: bool
+    """One session of the harness, with the writer's model, and nothing of Olympus around it."""
+    config: Config
+
+
+def read_arms(typed: Sequence[str], flags: Mapping[str, object], project: Project, library: Library) -> tuple[Arm, Arm]:
+    """`flags` hold for both arms, except where one says otherwise."""
+    if len(names := typed or _KINDS) != 2:
+        raise UsageError("Give --arm twice, such as `--arm preset=auto --arm preset=olympus`, or not at all.")
+    first, second = (_read_arm(name, flags, project, library) for name in names)
+    return first, second
+
+
+def _read_arm(name: str, flags: Mapping[str, object], project: Project, library: Library) -> Arm:
+    words = [word.strip() for word in name.split(",")]
+    own = {}
+    for key, _, value in (map(str.strip, word.partition("=")) for word in words if word not in _KINDS):
+        if key not in _SETTINGS:
+            raise UsageError(f"--arm {name}: unknown word `{key}`.{suggest(key, _KINDS + _SETTINGS)}")
+        if not value:
+            raise UsageError(f"--arm {name}: `{key}` needs a value, as in `{key}=...`.")
+        own[key] = value
+    if set(_KINDS) <= set(words):
+        raise UsageError(f"--arm {name}: an arm is either `bare` or `olympus`.")
+    folder = project_folder(project.start, project.root)
+    config = load_config(folder, {**flags, **own}, library, project.is_tracked).config
+    # A host may hold copies of the project as it is today, which nothing here could hide.
+    roles = {role: settings.model_copy(update={"host": None}) for role, settings in config.roles.items()}
+    here = config.model_copy(update={"hosts": {}, "roles": roles, "checking": Checking()})
+    return Arm(name=name, bare="bare" in words, config=here)

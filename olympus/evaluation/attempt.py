@@ -1,0 +1,139 @@
+"""One arm's attempt at one task. It runs as a process of its own, so that the answers can be hidden from all of it.
+
+It reads a Job from standard input, and writes a line for each piece of usage and then one for its ending.
+"""
+
+import sys
+import uuid
+from pathlib import Path
+from typing import Literal
+
+import anyio
+
+from olympus.adapters.base import HarnessError, SessionSpec, Signal
+from olympus.api import driving
+from olympus.config.files import state_home
+from olympus.core import events as ev
+from olympus.core.config import Config
+from olympus.core.errors import OlympusError, leaves
+from olympus.core.goal import Goal
+from olympus.core.records import Settings, Usage
+from olympus.core.replies import Unusable, parse
+from olympus.core.report import Report
+from olympus.core.schema import Schema
+from olympus.core.state import Spend
+from olympus.evaluation.arms import Arm
+from olympus.evaluation.records import Spent
+from olympus.gates.quota import excess
+from olympus.hosts.local import LocalHost
+from olympus.models.cost import priced, prices_of
+from olympus.models.presets import run_harness
+from olympus.models.routing import routes_for
+from olympus.runtime.copies import Copies
+from olympus.runtime.crew import Crew
+from olympus.runtime.vetting import Vetting
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.project import find_project
+from olympus.workspace.survey import read_inside
+
+# These say nothing about the arm, so they must not count as its failures.
+_OUTAGES = ("auth", "rate_limit", "quota", "unknown_model", "transport", "disk_full", "interrupted")
+_CLOSING = 'End your reply with {"status": "done", "summary": "..."}, or with the status "failed" if it is not done.'
+
+
+class Job(Schema):
+    arm: Arm
+    goal: str
+    checks: tuple[str, ...]
+
+
+class Ending(Schema):
+    type: Literal["ending"] = "ending"
+    status: str
+    claimed: bool = False
+    at_limit: bool = False
+    outage: str | None = None
+    """Why the attempt does not count."""
+    exit_code: int = 1
+
+
+class _AtLimit(Exception):
+    pass
+
+
+def _tell(line: Spent | Ending) -> None:
+    print(line.model_dump_json(), flush=True)
+
+
+async def _with_olympus(job: Job) -> Ending:
+    def listen(run: str, entry: ev.Entry) -> None:
+        if isinstance(entry.event, ev.UsageReported):
+            _tell(Spent(usage=entry.event.usage))
+
+    request = driving.Request(job.goal, checks=job.checks, config=job.arm.config)
+    outcome = await driving.start(request, driving.Hooks([listen]))
+    at_limit = outcome.reason == "quota" and "quota" in outcome.renewable
+    return Ending(
+        status=outcome.status,
+        claimed=outcome.exit_code == 0,
+        at_limit=at_limit,
+        outage=outcome.message if outcome.reason in _OUTAGES and not at_limit else None,
+    )
+
+
+async def _bare(job: Job) -> Ending:
+    config, project = job.arm.config, find_project(Path(), state_home())
+    project.prepare()
+    library = driving.project_library(project).declaring(config)
+    host, role, paths = LocalHost(project.state / "harnesses"), library.roles["kovan"], library.policy.paths
+    place = Copies(Checkout(project, paths.litter), host, paths, config.workspace, in_place=True).keep("work")
+    spend = Spend()
+
+    async def observe(signal: Signal) -> None:
+        if isinstance(signal, Usage):
+            usage = priced(signal, prices, one_request=library.harnesses[route.harness].usage == "request")
+            _tell(Spent(usage=usage))
+            spend.add(usage)
+            if excess(config.limits, spend, 1):
+                raise _AtLimit
+
+    async with anyio.create_task_group() as group:
+        crew = Crew(config, library, group, lambda _: None)
+        name = run_harness(config, library.catalog) or await crew.first_ready(host)
+        route = routes_for(Settings(goal=Goal(text=job.goal), config=config), library, name, role)[0]
+        await Vetting(crew, config, library, lambda _: None).require_one([route], host)
+        conventions = read_inside(project.root, "AGENTS.md") or ""
+        spec = SessionSpec(role, conventions, place.path, place.fence, {}, route.model, route.effort)
+        session = await (await crew.harness(route.harness, host)).open(spec)
+        prices = prices_of(session.model or route.model, config, library.catalog, route.requested_model or route.model)
+        with anyio.fail_after(config.limits.timeout):
+            reply = await session.send(str(uuid.uuid4()), _assignment(job, config), observe)
+        group.cancel_scope.cancel()
+    status = parse(reply, Report).status
+    return Ending(status=status, claimed=status == "done")
+
+
+def _assignment(job: Job, config: Config) -> str:
+    checks = [f"This must pass: {command}" for command in (*job.checks, *config.checks)]
+    return "\n\n".join([job.goal, *checks, _CLOSING])
+
+
+async def attempt(job: Job) -> Ending:
+    try:
+        return await (_bare if job.arm.bare else _with_olympus)(job)
+    except Exception as raised:
+        match error := leaves(raised)[0]:
+            case _AtLimit() | TimeoutError():
+                return Ending(status="stopped", at_limit=True)
+            case Unusable():
+                return Ending(status="unclear")
+            case HarnessError(kind=kind):
+                outage = f"The model call failed ({kind}): {error}" if kind in _OUTAGES else None
+                return Ending(status="failed", outage=outage)
+            case OlympusError(exit_code=code):
+                return Ending(status="failed", outage=str(error), exit_code=code)
+        raise
+
+
+if __name__ == "__main__":
+    _tell(anyio.run(attempt, Job.model_validate_json(sys.stdin.buffer.read())))

@@ -1,0 +1,117 @@
+"""The comparison, from the tasks that both arms have attempted."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from olympus.core.records import Usage
+from olympus.core.schema import Schema
+from olympus.evaluation.records import Attempt
+from olympus.evaluation.statistics import bootstrap, mcnemar
+
+Pair = tuple[Attempt, Attempt]
+
+
+class Figure(Schema):
+    values: tuple[float | None, float | None]
+    """Of the two arms, in their order."""
+    difference: float | None
+    """The second less the first."""
+    interval: tuple[float, float] | None
+
+
+class TaskResult(Schema):
+    id: str
+    attempts: Pair
+
+
+class Report(Schema):
+    arms: tuple[str, str]
+    stopped: str | None
+    """Why it ended before every task was attempted."""
+    confined: bool
+    seed: int
+    figures: dict[str, Figure]
+    only_passed_by: tuple[int, int]
+    mcnemar_p: float
+    tasks: tuple[TaskResult, ...]
+    left_out: dict[str, str]
+    usage: Usage
+    """All that was spent, attempts that were cut off included."""
+    folder: str
+
+
+class Measure(NamedTuple):
+    title: str
+    form: str
+    of: Callable[[Sequence[Attempt]], float | None]
+
+
+def _cost_per_pass(attempts: Sequence[Attempt]) -> float | None:
+    costs = [attempt.usage.cost_usd for attempt in attempts if attempt.usage.tokens]
+    passes = sum(attempt.passed for attempt in attempts)
+    return sum(filter(None, costs)) / passes if passes and None not in costs else None
+
+
+MEASURES = {
+    "pass_rate": Measure("pass rate", ".0%", lambda attempts: fmean([a.passed for a in attempts])),
+    "false_completions": Measure(
+        "false completions", ".0%", lambda attempts: fmean([a.claimed and not a.passed for a in attempts])
+    ),
+    "cost_per_pass": Measure("cost per pass, $", ".4f", _cost_per_pass),
+    "seconds": Measure("wall time, s", ".1f", lambda attempts: fmean([a.seconds for a in attempts])),
+}
+
+
+def compare(pairs: Sequence[Pair], seed: int) -> tuple[dict[str, Figure], tuple[int, int], float]:
+    """The figures, how many tasks each arm alone passed, and the McNemar p-value of that."""
+    figures = {name: _figure(measure, pairs, seed) for name, measure in MEASURES.items()} if pairs else {}
+    alone = sum(a.passed > b.passed for a, b in pairs), sum(b.passed > a.passed for a, b in pairs)
+    return figures, alone, mcnemar(*alone)
+
+
+def _figure(measure: Measure, pairs: Sequence[Pair], seed: int) -> Figure:
+    def values(sample: Sequence[Pair]) -> tuple[float | None, float | None]:
+        first, second = zip(*sample, strict=True)
+        return measure.of(first), measure.of(second)
+
+    def difference(sample: Sequence[Pair]) -> float | None:
+        first, second = values(sample)
+        return None if first is None or second is None else second - first
+
+    found = difference(pairs)
+    return Figure(
+        values=values(pairs), difference=found, interval=None if found is None else bootstrap(pairs, difference, seed)
+    )
+
+
+def describe(report: Report) -> str:
+    lines = [f"Tasks that both arms attempted: {len(report.tasks)}. Left out: {len(report.left_out)}."]
+    if report.tasks:
+        (first, second), (only_first, only_second) = report.arms, report.only_passed_by
+        lines += ["", *_table(report), ""]
+        lines += [
+            f"Passed by {first} alone: {only_first}. By {second} alone: {only_second}."
+            f" Exact McNemar p = {report.mcnemar_p:.3g}."
+        ]
+        if only_first + only_second < 6:
+            lines.append("With fewer than 6 such tasks, no difference in pass rate can reach p < 0.05.")
+    cost = "at an unknown cost" if report.usage.cost_usd is None else f"${report.usage.cost_usd:.2f}"
+    lines += [f"Spent: {report.usage.tokens:,} tokens, {cost}."] if report.usage.tokens else []
+    if not report.confined:
+        lines.append("The arms were not confined, so they could have read the answers.")
+    return "\n".join([*lines, *filter(None, [report.stopped]), f"Patches and grader output: {report.folder}"])
+
+
+def _table(report: Report) -> list[str]:
+    def shown(value: float | None, form: str) -> str:
+        return "n/a" if value is None else format(value, form)
+
+    rows = [["", *report.arms, "difference", "95% interval"]]
+    for name, figure in report.figures.items():
+        title, form, _ = MEASURES[name]
+        interval = " to ".join(shown(end, f"+{form}") for end in figure.interval) if figure.interval else "n/a"
+        each = (shown(value, form) for value in figure.values)
+        rows.append([title, *each, shown(figure.difference, f"+{form}"), interval])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
