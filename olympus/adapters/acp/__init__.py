@@ -1,0 +1,8 @@
+"""The Agent Client Protocol. A role's tools, prompt and fence are fixed at the start, so each session has a process."""
+
+from olympus.adapters.acp.declared import Declared
+from olympus.adapters.acp.kimi import Kimi
+from olympus.adapters.acp.opencode import OpenCodeV1
+from olympus.adapters.acp.qwen import Qwen
+
+__all__ = ["Declared", "Kimi", "OpenCodeV1", "Qwen"]

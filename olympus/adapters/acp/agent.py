@@ -1,0 +1,81 @@
+"""What all ACP agents share. A subclass says how its agent is started, and where it tells what the protocol omits."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import anyio
+
+from olympus.adapters.acp.options import Options
+from olympus.adapters.acp.session import AcpSession
+from olympus.adapters.acp.witness import Witness
+from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.quarters import Launch, Lodgers, Quarters
+
+
+@dataclass(frozen=True)
+class Plan:
+    launch: Launch
+    witness: Witness = field(default_factory=Witness)
+    model: str | None = None
+    """To be chosen among the agent's options."""
+    effort: str | None = None
+    """Likewise."""
+    mode: str | None = None
+    opening: str = ""
+    """Goes before the first message, where an agent takes no instructions."""
+    launched_effort: str | None = None
+
+
+class Agent(ABC):
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._lodgers = Lodgers(setup, self._start)
+
+    @abstractmethod
+    async def status(self) -> Status: ...
+
+    def warm(self, spec: SessionSpec) -> None:
+        self._lodgers.warm(spec)
+
+    async def open(self, spec: SessionSpec) -> AcpSession:
+        return await self._lodgers.take(spec)
+
+    @abstractmethod
+    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan: ...
+
+    def _identify(self, model: str | None) -> tuple[str, str | None]:
+        """The provider and the model, from the agent's value for the option."""
+        return self._setup.manifest.id, model
+
+    async def _start(self, spec: SessionSpec) -> AcpSession:
+        # The agent picks its own id, so ours also names the quarters that hold its files.
+        name, _, earlier = (spec.resume or "").partition(":")
+        quarters = Quarters(self._setup, spec, name)
+        plan = await self._plan(spec, quarters)
+        session = AcpSession(self._setup, spec.role, plan.witness, "" if earlier else plan.opening)
+        await session.start(await quarters.command(plan.launch))
+        try:
+            options = await session.begin(spec.cwd, earlier)
+            await self._tune(session, options, plan)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await session.stop()
+            raise
+        session.id = f"{quarters.name}:{options.session}"
+        return session
+
+    async def _tune(self, session: AcpSession, options: Options, plan: Plan) -> None:
+        title = self._setup.manifest.title
+        if plan.mode and not await options.choose("mode", plan.mode):
+            raise HarnessError("crash", f"{title} did not load the role's settings.")
+        if plan.model and not await options.choose("model", plan.model):
+            offered = ", ".join(options.values("model")[:12]) or "no choice"
+            raise HarnessError("unknown_model", f"{plan.model!r} is not one model of {title}. It offers {offered}.")
+        provider, session.model = self._identify(options.current("model"))
+        session.provider = "gateway" if self._setup.gateway else provider
+        chosen = await options.choose("thought_level", plan.effort or "default")
+        session.effort = plan.launched_effort or options.current("thought_level")
+        if plan.effort and not chosen:
+            self._setup.warn(
+                f"{title} has no effort {plan.effort} for {session.model or 'its model'}, and kept its own."
+            )

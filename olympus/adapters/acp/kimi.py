@@ -1,0 +1,118 @@
+"""Kimi Code CLI."""
+
+import json
+import re
+
+from olympus.adapters.acp.agent import Agent, Plan
+from olympus.adapters.acp.witness import CUT_OFF, Recorded
+from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Status
+from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
+from olympus.adapters.wire import Message
+from olympus.core.library import Access
+from olympus.core.records import Usage
+from olympus.hosts.base import Command, run
+
+_CODING = ("Read", "Bash", "Edit", "Write")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": ("Read", "Grep", "Glob"),
+    "shell": ("Read", "Bash"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+_ENV = {
+    **dict.fromkeys(("KIMI_CODE_NO_AUTO_UPDATE", "KIMI_DISABLE_TELEMETRY", "KIMI_DISABLE_CRON"), "1"),
+    **dict.fromkeys(("KIMI_CODE_WATCH", "KIMI_CODE_TRUST_WORKSPACE", "KIMI_CODE_INFINITE_RETRY"), "0"),
+    **dict.fromkeys(("KIMI_CODE_PERMISSION_MODE_REMINDER", "KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START"), "0"),
+    # Its nudges would change each result, and so hide a loop from the runtime.
+    "KIMI_CODE_REPEAT_BREAKER": "0",
+    "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "2",
+}
+# Its whole prompt would bring AGENTS.md a second time, and the project's skills.
+_OWN_CODING_PROMPT = "${coding_section}${delivering_work_section}"
+_PLACE = "Working directory: ${cwd}"
+_KEY_VARIABLE = "OLYMPUS_API_KEY"
+# What Kimi Code itself assumes of a model that is named in its variables.
+_CONTEXT_TOKENS = 262_144
+_LOGIN_FOLDERS = ("credentials", "oauth")
+
+
+class Kimi(Agent):
+    async def status(self) -> Status:
+        setup, version = self._setup, await ask(self._setup, "--version", env=_ENV)
+        chosen = (
+            setup.gateway or await setup.host.getenv("KIMI_MODEL_NAME") or b"providers" in await self._users_config()
+        )
+        return Status(version, bool(chosen))
+
+    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+        setup = self._setup
+        env: dict[str, str | None] = {**_ENV, "KIMI_CODE_HOME": quarters.home}
+        links = {"agents/agent.md": await quarters.give("agent.md", _profile(spec))}
+        secret, login = ["KIMI_MODEL_API_KEY"], {}
+        if gateway := setup.gateway:
+            config = _gateway_config(gateway, needs_model(setup, spec), spec.effort)
+            links["config.toml"] = await quarters.give("config.toml", config)
+            env |= {_KEY_VARIABLE: gateway.key or "none", "KIMI_MODEL_NAME": None}
+        else:
+            users = await self._users_config()
+            links["config.toml"], login = await share(setup, "config.toml", users), await self._login()
+            secret += map(bytes.decode, re.findall(rb"""api_key_env\s*=\s*["'](\w+)""", users))
+        launch = Launch(["acp"], env, secret, links | login, list(login.values()))
+        witness = _Wire(setup.host, quarters.home, "sessions/*/*/agents/main/wire.jsonl")
+        return Plan(launch, witness, spec.model, "off" if spec.effort == "none" else spec.effort)
+
+    async def _users_folder(self) -> str:
+        return await users_folder(self._setup.host, "KIMI_CODE_HOME", ".kimi-code")
+
+    async def _users_config(self) -> bytes:
+        return await self._setup.host.read_file(f"{await self._users_folder()}/config.toml") or b""
+
+    async def _login(self) -> dict[str, str]:
+        """The tokens, and the locks under which they are renewed, which Kimi Code makes on first need."""
+        folder = await self._users_folder()
+        prepare = Command(["/bin/sh", "-c", 'cd "$0" && [ -d "$1" ] && mkdir -p "$2"', folder, *_LOGIN_FOLDERS])
+        found = not (await run(self._setup.host, prepare)).code
+        return {name: f"{folder}/{name}" for name in _LOGIN_FOLDERS if found}
+
+
+def _profile(spec: SessionSpec) -> str:
+    """It replaces the default agent, since `acp` takes no other."""
+    tools = _TOOLS[spec.role.access] + (("WebSearch", "FetchURL") if spec.role.web else ())
+    # `role_additional` is empty, and keeps Kimi Code from taking the text for one of its variables.
+    text = spec.instructions.replace("${", "$${role_additional}{")
+    parts = [_OWN_CODING_PROMPT * spec.role.codes, text, _PLACE * bool(tools)]
+    header = json.dumps({"name": "agent", "description": spec.role.id, "override": True, "tools": tools})
+    return f"---\n{header}\n---\n" + "\n\n".join(filter(None, parts))
+
+
+def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> str:
+    provider = {"type": "openai", "base_url": gateway.url, "api_key_env": _KEY_VARIABLE}
+    entry: Message = {"provider": "olympus", "model": model, "max_context_size": _CONTEXT_TOKENS}
+    entry |= {"capabilities": ["thinking"], "support_efforts": [effort]} if effort not in (None, "none") else {}
+    settings = {"default_model": model} | {f"providers.olympus.{key}": value for key, value in provider.items()}
+    table = {f"models.{json.dumps(model, ensure_ascii=False)}.{key}": value for key, value in entry.items()}
+    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in (settings | table).items())
+
+
+class _Wire(Recorded):
+    _finish: str | None = None
+
+    def check_reply(self, reply: str) -> str:
+        if self._finish == "max_tokens":
+            raise HarnessError("output_limit", CUT_OFF)
+        if not self._finish:
+            raise HarnessError("transport", "The model's stream ended before its reply did.")
+        return reply
+
+    def _take(self, entry: Message) -> Usage | None:
+        match entry:
+            case {"type": "turn.ended"}:
+                self._closed = True
+            case {"event": {"type": "step.end"} as step}:
+                self._finish = step.get("rawFinishReason") and step.get("finishReason")
+            case {"type": "usage.record", "usage": used}:
+                cached = used.get("inputCacheRead", 0)
+                read = used.get("inputOther", 0) + used.get("inputCacheCreation", 0) + cached
+                return Usage(input_tokens=read, cached_tokens=cached, output_tokens=used.get("output", 0))
+        return None

@@ -1,0 +1,187 @@
+"""OpenCode V1. Its ACP process also serves HTTP, which tells what the protocol leaves out."""
+
+import json
+import re
+import secrets
+import time
+from base64 import b64encode
+from typing import Any
+
+import anyio
+
+from olympus.adapters.acp.agent import Agent, Plan
+from olympus.adapters.acp.witness import CUT_OFF, Witness
+from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
+from olympus.adapters.wire import ANSWER_SECONDS, Message, decode
+from olympus.core.library import Access
+from olympus.core.records import Usage
+
+_CODING = ("read", "bash", "edit")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": ("read", "grep", "glob"),
+    "shell": ("read", "bash"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+_OFF = ("AUTOUPDATE", "PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "LSP_DOWNLOAD", "FFF")
+_SETTINGS = {"autoupdate": False, "snapshot": False, "share": "disabled", "lsp": False, "formatter": False}
+_CONFIG_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+_RELATIVE_FILE = re.compile(rb"\{file:(?![/~])")
+_CONTENT_VARIABLE, _KEY_VARIABLE = "OPENCODE_CONFIG_CONTENT", "OLYMPUS_API_KEY"
+# It prints no port, so we pick one, below those that the system hands out. A clash is a crash, which is retried.
+_PORTS = range(12_000, 32_000)
+# Its own pauses are shorter, so a longer one is the provider's Retry-After.
+_LONGEST_BACKOFF = 40
+
+
+class OpenCodeV1(Agent):
+    async def status(self) -> Status:
+        setup, host = self._setup, self._setup.host
+        version = await ask(setup, "--version")
+        if setup.gateway or decode(await host.read_file(await self._login_file()) or b""):
+            return Status(version, True)
+        settings = [*(await self._users_config()).values(), (await host.getenv(_CONTENT_VARIABLE) or "").encode()]
+        keys = [name for name in (*setup.model_keys, "OPENCODE_CONFIG") if await host.getenv(name)]
+        return Status(version, bool(set(keys) - {_KEY_VARIABLE}) or any(b'"provider"' in text for text in settings))
+
+    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+        setup, host = self._setup, self._setup.host
+        # A file of the user's could name an agent too, and add to its permissions.
+        agent, server = f"olympus-{quarters.name}", _Server(setup)
+        prompt = await quarters.give("instructions.md", spec.instructions)
+        role: Message = {"mode": "primary", "permission": _permissions(spec)}
+        role |= {} if spec.role.codes else {"prompt": f"{{file:{prompt}}}"}
+        config: Message = _SETTINGS | {"agent": {agent: role, "title": {"disable": True}}, "default_agent": agent}
+        config |= {"instructions": [prompt] * spec.role.codes, "shell": await host.which("bash") or "/bin/sh"}
+        env: dict[str, str | None] = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
+        # Each process has its own database: they race for a new one, and cannot open V2's.
+        env |= {"XDG_DATA_HOME": quarters.home, "XDG_STATE_HOME": f"{quarters.home}/state", "OPENCODE_DB": None}
+        # Otherwise it writes the project's id into .git.
+        env |= {"GIT_DIR": "/dev/null", "OPENCODE_PERMISSION": None}
+        env |= {"OPENCODE_SERVER_USERNAME": None, "OPENCODE_SERVER_PASSWORD": server.password}
+        links, model = {}, spec.model
+        cache = f"{await users_folder(host, 'XDG_CACHE_HOME', '.cache')}/opencode"
+        if gateway := setup.gateway:
+            config |= _gateway_config(gateway, model := needs_model(setup, spec), spec.effort)
+            env |= {_KEY_VARIABLE: gateway.key or "none", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_PURE": "1"}
+            env |= dict.fromkeys(("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"))
+            model = config["model"]
+        else:
+            if (theirs := decode((await host.getenv(_CONTENT_VARIABLE) or "{}").encode())) is None:
+                raise HarnessError("crash", f"{_CONTENT_VARIABLE} must be one plain JSON object.")
+            config, links["opencode/auth.json"] = theirs | config, await self._login_file()
+        env |= {_CONTENT_VARIABLE: json.dumps(config, ensure_ascii=False), "XDG_CONFIG_HOME": await self._config_home()}
+        arguments = ["acp", "--hostname", "127.0.0.1", "--port", str(server.port)]
+        return Plan(Launch(arguments, env, (), links, [cache, *links.values()]), server, model, spec.effort, agent)
+
+    def _identify(self, model: str | None) -> tuple[str, str | None]:
+        provider, _, name = (model or "").partition("/")
+        return provider, name or None
+
+    async def _login_file(self) -> str:
+        return f"{await users_folder(self._setup.host, 'XDG_DATA_HOME', '.local/share')}/opencode/auth.json"
+
+    async def _users_folder(self) -> str:
+        return f"{await users_folder(self._setup.host, 'XDG_CONFIG_HOME', '.config')}/opencode"
+
+    async def _users_config(self) -> dict[str, bytes]:
+        folder = await self._users_folder()
+        return {name: await self._setup.host.read_file(f"{folder}/{name}") or b"" for name in _CONFIG_FILES}
+
+    async def _config_home(self) -> str:
+        """With copies of the user's files, since V1 edits those that it reads, and installs packages beside them."""
+        setup = self._setup
+        home, files = ("gateway", {}) if setup.gateway else ("users", await self._users_config())
+        anchored = f"{{file:{await self._users_folder()}/".encode()
+        for name, text in (files | {".gitignore": b"*"}).items():
+            text = _RELATIVE_FILE.sub(lambda _: anchored, text)
+            path = await share(setup, f"{home}/opencode/{name}", text or b"{}")
+        return path.rsplit("/", 2)[0]
+
+
+def _permissions(spec: SessionSpec) -> Message:
+    """The last rule that matches wins, and a denied tool is not offered."""
+    tools = _TOOLS[spec.role.access] + (("webfetch", "websearch") if spec.role.web else ())
+    # File tools run in the process that holds the keys.
+    outside = {"external_directory": {"*": "allow", "/proc/*": "deny"}} if tools else {}
+    return {"*": "deny", **dict.fromkeys(tools, "allow"), **outside, "doom_loop": "allow"}
+
+
+def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> Message:
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": gateway.url, "apiKey": f"{{env:{_KEY_VARIABLE}}}"},
+        "models": {model: {"variants": {effort: {"reasoningEffort": effort}} if effort else {}}},
+    }
+    return {"provider": {"olympus": provider}, "enabled_providers": ["olympus"], "model": f"olympus/{model}"}
+
+
+class _Server(Witness):
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self.port, self.password = secrets.choice(_PORTS), secrets.token_urlsafe()
+        self._session = self._url = ""
+        self._counted: set[str] = set()
+        self._last: Message = {}
+        self._state: Message = {}
+
+    async def attach(self, session: str) -> None:
+        self._session, self._url = session, f"http://127.0.0.1:{await self._setup.host.reach(self.port)}/session"
+        await self.look(ended=True)
+
+    async def look(self, *, ended: bool) -> list[Usage]:
+        self._state = {} if ended else (await self._get("status")).get(self._session, {})
+        messages = await self._get(f"{self._session}/message" + ("" if ended else "?limit=3"))
+        answers = [message for message in messages if message["info"]["role"] == "assistant"]
+        self._last = answers[-1] if answers else {}
+        steps = {part["id"]: part for answer in answers for part in answer["parts"] if part["type"] == "step-finish"}
+        new = [step for name, step in steps.items() if name not in self._counted]
+        self._counted.update(steps)
+        return [self._usage(step) for step in new]
+
+    def check_waiting(self) -> None:
+        if self._state.get("type") != "retry":
+            return
+        error, wait = diagnose(self._state["message"]), self._state["next"] / 1000 - time.time()
+        kind = "rate_limit" if error.kind == "transport" and wait > _LONGEST_BACKOFF else error.kind
+        if kind != "transport" or self._state["attempt"] > 1:
+            raise HarnessError(kind, str(error), max(wait, 0))
+
+    def check_reply(self, reply: str) -> str:
+        match self._last.get("info", {}).get("finish"):
+            case "length":
+                raise HarnessError("output_limit", CUT_OFF)
+            case "stop" | "tool-calls":
+                # After a cut stream, ACP has the text of each attempt.
+                parts = self._last["parts"]
+                start = max(place for place, part in enumerate(parts) if part["type"] == "step-start")
+                return "".join(part["text"] for part in parts[start:] if part["type"] == "text")
+            case finish:
+                raise HarnessError("transport", f"The turn ended without a whole reply ({finish}).")
+
+    def _usage(self, step: Message) -> Usage:
+        tokens, cache = step["tokens"], step["tokens"]["cache"]
+        return Usage(
+            input_tokens=tokens["input"] + cache["read"] + cache["write"],
+            cached_tokens=cache["read"],
+            output_tokens=tokens["output"] + tokens["reasoning"],
+            # It prices a model that it has no prices for at zero.
+            cost_usd=step["cost"] or None,
+        )
+
+    async def _get(self, path: str) -> Any:
+        import httpcore
+
+        headers = [(b"Authorization", b"Basic " + b64encode(f"opencode:{self.password}".encode()))]
+        try:
+            with anyio.fail_after(ANSWER_SECONDS):
+                async with httpcore.AsyncConnectionPool() as pool:
+                    reply = await pool.request("GET", f"{self._url}/{path}", headers=headers)
+        except (httpcore.NetworkError, httpcore.ProtocolError, TimeoutError) as error:
+            raise HarnessError("crash", f"OpenCode stopped answering ({error!r}).") from None
+        if reply.status != 200:
+            raise HarnessError("crash", f"OpenCode answered HTTP {reply.status} when asked about its session.")
+        return json.loads(reply.content)

@@ -1,0 +1,30 @@
+"""A session's selectable options, by ACP's categories: `mode`, `model` and `thought_level`."""
+
+from olympus.adapters.wire import JsonRpc, Message
+
+
+class Options:
+    def __init__(self, rpc: JsonRpc, session: str, opened: Message) -> None:
+        self._rpc, self.session = rpc, session
+        self._options: list[Message] = opened.get("configOptions") or []
+
+    def current(self, category: str) -> str | None:
+        return self._option(category).get("currentValue")
+
+    def values(self, category: str) -> list[str]:
+        entries = self._option(category).get("options") or ()
+        return [choice["value"] for entry in entries for choice in entry.get("options") or [entry]]
+
+    async def choose(self, category: str, wanted: str) -> bool:
+        """A value can be named without its provider, where only one has it."""
+        values = self.values(category)
+        found = [wanted] if wanted in values else [value for value in values if value.partition("/")[2] == wanted]
+        if len(found) != 1:
+            return False
+        if found[0] != self.current(category):
+            choice = {"sessionId": self.session, "configId": self._option(category)["id"], "value": found[0]}
+            self._options = (await self._rpc.call("session/set_config_option", choice))["configOptions"]
+        return self.current(category) == found[0]
+
+    def _option(self, category: str) -> Message:
+        return next((option for option in self._options if category in (option.get("category"), option["id"])), {})

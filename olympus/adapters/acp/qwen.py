@@ -1,0 +1,130 @@
+"""Qwen Code."""
+
+import json
+import re
+
+from olympus.adapters.acp.agent import Agent, Plan
+from olympus.adapters.acp.witness import CUT_OFF, Recorded
+from olympus.adapters.base import HarnessError, SessionSpec, Status
+from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
+from olympus.adapters.wire import Message
+from olympus.core.library import Access
+from olympus.core.records import Usage
+
+_CODING = ("read_file", "run_shell_command", "edit", "write_file")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": ("read_file", "grep_search", "glob"),
+    "shell": ("read_file", "run_shell_command"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+# Safe mode ignores every allow-list, so the others are excluded by name.
+_ALL_TOOLS = (
+    *(*_CODING, "grep_search", "glob", "list_directory", "notebook_edit", "zoom_image", "display_image", "image_gen"),
+    *("agent", "list_agents", "create_sub_session", "send_message", "workflow", "monitor", "task_stop", "skill"),
+    *("cron_create", "cron_list", "cron_delete", "loop_wakeup", "get_goal", "update_goal", "propose_goal"),
+    *("ask_user_question", "enter_plan_mode", "exit_plan_mode", "enter_worktree", "exit_worktree", "todo_write"),
+    *("tool_search", "tool_call", "web_fetch", "web_search", "save_memory", "read_mcp_resource", "report_findings"),
+    *("artifact", "record_artifact", "record_source"),
+)
+_SETTINGS = {
+    "general": {"enableAutoUpdate": False, "preventSystemSleep": False, "chatRecording": True},
+    "privacy": {"usageStatisticsEnabled": False},
+    # No folder is trusted in a new home, so the project's settings and .env files are not read.
+    "security": {"folderTrust": {"enabled": True}},
+    "ui": {"enableFollowupSuggestions": False},
+    "tools": {"shell": {"enableInteractiveShell": False}},
+    "experimental": {"cron": False, "emitToolUseSummaries": False},
+    "fastModel": "",
+    "modelFallbacks": "",
+}
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
+# Linux takes no single argument of over 128 KiB.
+_LONGEST_PROMPT = 120_000
+# A reply that is cut off is continued this many times, and then passed off as whole.
+_CONTINUATIONS = 3
+
+
+class Qwen(Agent):
+    async def status(self) -> Status:
+        setup, version = self._setup, await ask(self._setup, "--version")
+        settings, variables = await self._users_files()
+        keyed = [key for key in _KEYS if key.encode() in variables or await setup.host.getenv(key)]
+        return Status(version, bool(setup.gateway or keyed or b'"selectedType"' in settings))
+
+    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+        setup = self._setup
+        if len(spec.instructions.encode()) > _LONGEST_PROMPT:
+            raise HarnessError("context_overflow", f"Qwen Code takes instructions of up to {_LONGEST_PROMPT:,} bytes.")
+        excluded = [tool for tool in _ALL_TOOLS if tool not in _TOOLS[spec.role.access]]
+        # Safe mode leaves out hooks, extensions, MCP servers, context files and the memory that costs a model call.
+        arguments = ["--acp", "--safe-mode", "--approval-mode=default", f"--exclude-tools={','.join(excluded)}"]
+        arguments += [f"--{'append-' * spec.role.codes}system-prompt={spec.instructions}"]
+        arguments += [f"--model={spec.model}"] if spec.model else []
+        model: Message = {"generationConfig": {"maxRetries": 0}, "skipStartupContext": spec.role.access == "none"}
+        model |= {"reasoningEffort": spec.effort} if spec.effort else {}
+        links = {"settings.json": await quarters.give("settings.json", json.dumps(_SETTINGS | {"model": model}))}
+        env: dict[str, str | None] = {"QWEN_HOME": quarters.home, "QWEN_CODE_NO_RELAUNCH": "1", "QWEN_SANDBOX": "false"}
+        env |= dict.fromkeys(("QWEN_RUNTIME_DIR", "QWEN_CODE_UNATTENDED_RETRY", "QWEN_CODE_TRUSTED_FOLDERS_PATH"))
+        settings, variables = await self._users_files()
+        if gateway := setup.gateway:
+            arguments.append("--auth-type=openai")
+            env |= {"OPENAI_BASE_URL": gateway.url, "OPENAI_MODEL": needs_model(setup, spec)}
+            env["OPENAI_API_KEY"] = gateway.key or "none"
+        elif settings:
+            env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"] = await share(setup, "settings.json", settings)
+            links[".env"] = f"{await self._users_folder()}/.env"
+        named = re.findall(rb'"envKey"\s*:\s*"(\w+)"', settings) + re.findall(rb"(?m)^(?:export )?(\w+)=", variables)
+        launch = Launch(arguments, env, [*_KEYS, *map(bytes.decode, named)], links)
+        return Plan(launch, _Chat(setup.host, quarters.home, "projects/*/chats/*.jsonl"), launched_effort=spec.effort)
+
+    def _identify(self, model: str | None) -> tuple[str, str | None]:
+        named = re.fullmatch(r"(?:.*\|)?(.*)\((.*)\)", model or "")
+        return (named[2], named[1]) if named else ("qwen", model)
+
+    async def _users_folder(self) -> str:
+        return await users_folder(self._setup.host, "QWEN_HOME", ".qwen")
+
+    async def _users_files(self) -> tuple[bytes, bytes]:
+        host, folder = self._setup.host, await self._users_folder()
+        return await host.read_file(f"{folder}/settings.json") or b"", await host.read_file(f"{folder}/.env") or b""
+
+
+class _Chat(Recorded):
+    _answers = _errors = 0
+    """In a row, with no tool call between."""
+    _error = ""
+
+    def expect(self) -> None:
+        super().expect()
+        self._answers = self._errors = 0
+
+    def check_waiting(self) -> None:
+        if self._errors and ((error := diagnose(self._error)).kind in ("rate_limit", "quota") or self._errors > 1):
+            raise error
+
+    def check_reply(self, reply: str) -> str:
+        if self._answers > _CONTINUATIONS:
+            raise HarnessError("output_limit", CUT_OFF)
+        return reply
+
+    def _take(self, entry: Message) -> Usage | None:
+        event = (entry.get("systemPayload") or {}).get("uiEvent") or {}
+        self._closed |= entry.get("subtype") == "branch_checkpoint"
+        match event.get("event.name"):
+            case "qwen-code.tool_call":
+                self._answers = 0
+            case "qwen-code.api_error":
+                self._errors, self._error = self._errors + 1, event["error_message"]
+            case "qwen-code.api_response":
+                self._answers, self._errors = self._answers + 1, 0
+                return Usage(
+                    input_tokens=event["input_token_count"],
+                    cached_tokens=event["cached_content_token_count"],
+                    output_tokens=max(
+                        event["output_token_count"], event["total_token_count"] - event["input_token_count"]
+                    ),
+                )
+        return None

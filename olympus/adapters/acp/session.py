@@ -1,0 +1,156 @@
+"""One ACP process with its one session."""
+
+import json
+from collections.abc import Hashable
+
+import anyio
+
+from olympus import __version__
+from olympus.adapters.acp.options import Options
+from olympus.adapters.acp.updates import Updates
+from olympus.adapters.acp.witness import CUT_OFF, Witness
+from olympus.adapters.base import Alive, Failure, HarnessError, Observer, Setup, ToolBegan
+from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
+from olympus.core.library import Role
+
+_AUTH_REQUIRED = -32000
+_PERMISSION = "session/request_permission"
+_UNFINISHED: dict[str, tuple[Failure, str]] = {
+    "max_tokens": ("output_limit", CUT_OFF),
+    "max_turn_requests": ("output_limit", "The agent reached its limit of model calls for one turn."),
+    "refusal": ("refusal", "The model refused."),
+}
+_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 1.0, 8.0
+
+
+class AcpSession(JsonRpc):
+    id: str
+    model: str | None
+    effort: str | None
+    provider: str
+
+    def __init__(self, setup: Setup, role: Role | None, witness: Witness, opening: str = "") -> None:
+        super().__init__(setup, self._route)
+        self._role, self._witness, self._opening = role, witness, opening
+        self._events = Mailbox()
+        self._session = self.version = ""
+
+    def reply_id(self, message: Message) -> Hashable | None:
+        # The reply to a prompt, whose id is the turn's, must stay in order behind the turn's updates.
+        return None if isinstance(message.get("id"), str) else super().reply_id(message)
+
+    async def begin(self, cwd: str, earlier: str = "") -> Options:
+        # Without `notices`, an agent's remarks come as the model's reply.
+        client = {"clientInfo": {"name": "olympus", "version": __version__}}
+        place = {"cwd": cwd, "mcpServers": []}
+        try:
+            hello = await self.call(
+                "initialize", {"protocolVersion": 1, "clientCapabilities": {"session": {"notices": {}}}, **client}
+            )
+            if not isinstance(hello, dict) or hello.get("protocolVersion") != 1:
+                raise HarnessError("crash", f"{self._setup.manifest.title} does not speak version 1 of ACP.")
+            self.version = (hello.get("agentInfo") or {}).get("version", "")
+            if earlier:
+                opened = await self._reopen(hello.get("agentCapabilities") or {}, place | {"sessionId": earlier})
+            else:
+                opened = await self.call("session/new", place)
+        except RpcError as error:
+            raise _failure(error) from None
+        self._session = earlier or opened["sessionId"]
+        await self._witness.attach(self._session)
+        return Options(self, self._session, opened)
+
+    async def send(self, turn: str, text: str, observe: Observer) -> str:
+        if self.failure:
+            raise self.failure
+        text, self._opening, self._events, updates = self._opening + text, "", Mailbox(), Updates()
+        # Agents take a leading slash for a command, even after white space.
+        prompt = [{"type": "text", "text": f"Message:\n{text}" if text.lstrip().startswith("/") else text}]
+        params = {"sessionId": self._session, "prompt": prompt}
+        self._witness.expect()
+        await self.write({"jsonrpc": "2.0", "id": turn, "method": "session/prompt", "params": params})
+        while "method" in (message := await self._next(updates, observe)):
+            await self._handle(message, updates, observe)
+        stop = (message.get("result") or {}).get("stopReason")
+        await self._look(observe, ended=stop == "end_turn")
+        if "error" in message:
+            raise _failure(RpcError(message["error"]))
+        if stop != "end_turn":
+            raise HarnessError(*_UNFINISHED.get(str(stop), ("transport", f"The turn ended early ({stop}).")))
+        return self._witness.check_reply(updates.reply)
+
+    async def recall(self, turn: str) -> str | None:
+        """A replay has no stop reason, so it never shows that a turn was finished."""
+        return None
+
+    async def close(self) -> None:
+        await self.stop()
+
+    async def _reopen(self, capabilities: Message, params: Message) -> Message:
+        quietly = "resume" in (capabilities.get("sessionCapabilities") or {})
+        if not quietly and not capabilities.get("loadSession"):
+            raise HarnessError("session_lost", f"{self._setup.manifest.title} cannot reopen a session.")
+        try:
+            return await self.call("session/resume" if quietly else "session/load", params) or {}
+        except RpcError as error:
+            raise (error if error.code == _AUTH_REQUIRED else HarnessError("session_lost", str(error))) from None
+
+    async def _next(self, updates: Updates, observe: Observer) -> Message:
+        patience = _FIRST_LOOK_SECONDS
+        while True:
+            with anyio.move_on_after(None if updates.busy else patience):
+                return await self._events.get()
+            await self._look(observe, ended=False)
+            self._witness.check_waiting()
+            patience = min(patience * 1.5, _LAST_LOOK_SECONDS)
+
+    async def _handle(self, message: Message, updates: Updates, observe: Observer) -> None:
+        params, asks = message["params"], message["method"] == _PERMISSION
+        try:
+            signals = list(updates.tool(params["toolCall"], runs=True) if asks else updates.read(params["update"]))
+            outcome = self._outcome(params, updates) if asks else None
+        except (LookupError, TypeError, AttributeError) as error:
+            title = self._setup.manifest.title
+            raise HarnessError("crash", f"{title} sent a message of an unknown shape ({error!r}).") from None
+        for signal in signals or [Alive()]:
+            await observe(signal)
+            if isinstance(signal, ToolBegan):
+                await self._look(observe, ended=False)
+        if outcome:
+            self.answer(message, {"outcome": outcome})
+
+    def _outcome(self, request: Message, updates: Updates) -> Message:
+        """Never `always`, which an agent would save in its configuration."""
+        allowed = self._role and _may(self._role, updates.kind_of(request["toolCall"]["toolCallId"]))
+        wanted = "allow_once" if allowed else "reject_once"
+        option = next((option["optionId"] for option in request["options"] if option["kind"] == wanted), None)
+        return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}
+
+    async def _look(self, observe: Observer, *, ended: bool) -> None:
+        for used in await self._witness.look(ended=ended):
+            await observe(used)
+
+    def _route(self, message: Message | HarnessError) -> None:
+        if isinstance(message, HarnessError) or message.get("method") in ("session/update", _PERMISSION):
+            self._events.put(message)
+        elif "id" in message and "method" in message:
+            self.answer(message)
+        elif "id" in message and ("result" in message or "error" in message):
+            self._events.put(message)
+
+
+def _may(role: Role, kind: str) -> bool:
+    if role.codes or role.access == "none":
+        return role.codes
+    if role.access == "shell":
+        return kind not in ("edit", "delete", "move", "switch_mode")
+    return kind in ("read", "search", "think") or (kind == "fetch" and role.web)
+
+
+def _failure(error: RpcError) -> HarnessError:
+    data = error.data if isinstance(error.data, dict) else {}
+    said = str(data.get("details") or error)
+    if error.code == _AUTH_REQUIRED:
+        return HarnessError("auth", said)
+    return HarnessError(diagnose(f"{said} {json.dumps(data)}").kind, said)

@@ -1,0 +1,74 @@
+"""ACP says `end_turn` for a reply that was cut off, shows no retries, and has no standard for usage.
+
+A witness reads these from wherever an agent does tell them.
+"""
+
+from abc import ABC, abstractmethod
+
+import anyio
+
+from olympus.adapters.base import HarnessError
+from olympus.adapters.wire import Message, decode
+from olympus.core.records import Usage
+from olympus.hosts.base import Command, Host, run
+
+CUT_OFF = "The reply was cut off by the output limit."
+_TAIL = 'for file in "$1"/$2; do exec tail -c "+$3" "$file"; done'
+_FLUSH_SECONDS = 10
+
+
+class Witness:
+    """This one knows nothing."""
+
+    async def attach(self, session: str) -> None:
+        """Whatever happened in the session before now is none of its business."""
+
+    def expect(self) -> None:
+        """A turn is about to start."""
+
+    async def look(self, *, ended: bool) -> list[Usage]:
+        """Catches up, and returns the usage of the requests that it had not seen."""
+        return []
+
+    def check_waiting(self) -> None:
+        """Raises HarnessError if the agent is silently retrying what the runtime should decide on."""
+
+    def check_reply(self, reply: str) -> str:
+        """The reply of a turn that has ended. Raises HarnessError if it is not whole."""
+        return reply
+
+
+class Recorded(Witness, ABC):
+    """For an agent that appends JSON lines to a file of the session's."""
+
+    def __init__(self, host: Host, home: str, pattern: str) -> None:
+        """`pattern` is a glob that finds the one such file in `home`."""
+        self._host, self._home, self._pattern = host, home, pattern
+        self._read = 0
+        self._closed = False
+
+    async def attach(self, session: str) -> None:
+        await self.look(ended=False)
+
+    async def look(self, *, ended: bool) -> list[Usage]:
+        used = await self._catch_up()
+        deadline = anyio.current_time() + _FLUSH_SECONDS
+        while ended and not self._closed:
+            if anyio.current_time() > deadline:
+                raise HarnessError("crash", "The harness kept no record of its turn, so the reply may not be whole.")
+            await anyio.sleep(0.05)
+            used += await self._catch_up()
+        return used
+
+    def expect(self) -> None:
+        self._closed = False
+
+    @abstractmethod
+    def _take(self, entry: Message) -> Usage | None:
+        """Sets `_closed` at the entry that ends a turn."""
+
+    async def _catch_up(self) -> list[Usage]:
+        argv = ["/bin/sh", "-c", _TAIL, "sh", self._home, self._pattern, str(self._read + 1)]
+        *whole, _ = (await run(self._host, Command(argv))).stdout.encode().split(b"\n")
+        self._read += sum(len(line) + 1 for line in whole)
+        return [used for line in whole if (used := self._take(decode(line) or {}))]
