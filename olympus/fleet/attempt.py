@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from olympus.api import public
 from olympus.api.driving import project_library
-from olympus.api.history import History
+from olympus.api.history import History, open_history
 from olympus.config.layers import SHORTCUTS, load_config
 from olympus.core import events as ev
 from olympus.core.config import Config
@@ -19,6 +19,7 @@ from olympus.core.errors import UsageError, ungrouped
 from olympus.core.fold import fold
 from olympus.core.text import clip
 from olympus.fleet.checkpoints import Checkpoints, Refused
+from olympus.fleet.clone import free_clone
 from olympus.fleet.messages import Leg, Reply, Standing
 from olympus.hosts.local import write_atomically
 from olympus.views.outcome import outcome
@@ -32,10 +33,22 @@ _MILESTONES = (ev.TaskEnded, ev.Answered)
 _OF_THE_MACHINE = ("gateway", "harnesses", "hosts", "telemetry")
 _TEXT_KEPT = 8_000
 
+Confirm = Callable[[], Awaitable[bool]]
+"""Asks Temporal whether this attempt is still wanted."""
 
-class Attempt:
+
+async def attempt(leg: Leg, options: public.Options, scheduled: float, stop: anyio.Event, confirm: Confirm) -> Standing:
+    """`options` are the worker's own. Of two attempts, the one that was `scheduled` later wins."""
+    with ungrouped(), free_clone(leg.goal.repo) as clone:
+        await run_sync(clone.create)
+        checkpoints = Checkpoints(clone, leg.goal)
+        found = await run_sync(checkpoints.find, scheduled)
+        async with open_history(clone.path) as history:
+            return await _Attempt(leg, options, history, checkpoints).go(found, stop, confirm)
+
+
+class _Attempt:
     def __init__(self, leg: Leg, options: public.Options, history: History, checkpoints: Checkpoints) -> None:
-        """`options` are the worker's own."""
         self._leg, self._history, self._checkpoints = leg, history, checkpoints
         self._options = _combined(options, leg) | public.Options(directory=history.project.root)
         self._library = project_library(history.project)
@@ -43,8 +56,7 @@ class Attempt:
         self._entries: list[ev.Entry] = []
         self._milestone = anyio.Event()
 
-    async def go(self, found: list[ev.Entry], stop: anyio.Event, confirm: Callable[[], Awaitable[bool]]) -> Standing:
-        """`confirm` asks Temporal whether this attempt is still wanted."""
+    async def go(self, found: list[ev.Entry], stop: anyio.Event, confirm: Confirm) -> Standing:
         self._entries = found
         if found and fold("", found).finished:
             return self._standing(found)
@@ -54,11 +66,10 @@ class Attempt:
             return self._standing(found)
         if found:
             await self._restore()
-        with ungrouped():
-            async with anyio.create_task_group() as group:
-                group.start_soon(self._keep_saving)
-                await self._drive(public.Hooks([self._listen], stop=stop))
-                group.cancel_scope.cancel()
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._keep_saving)
+            await self._drive(public.Hooks([self._listen], stop=stop))
+            group.cancel_scope.cancel()
         return await self._conclude(confirm)
 
     def _is_over(self) -> bool:
@@ -119,7 +130,7 @@ class Attempt:
                     await run_sync(self._checkpoints.push, entries, self._checkout.store)
                     saved = len(entries)
 
-    async def _conclude(self, confirm: Callable[[], Awaitable[bool]]) -> Standing:
+    async def _conclude(self, confirm: Confirm) -> Standing:
         salvage = (self._history.project.run_folder(self._run) / "salvage").glob("[!.]*")
         left = {file.name: file.read_text() for file in salvage}
         self._checkpoints.claim = self._checkpoints.claim.model_copy(update={"salvage": left})

@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,6 +49,8 @@ class FleetGoal(Spoken):
     def _holds_no_secret(cls, repo: str) -> str:
         if _URL_SECRET.search(repo):
             raise ValueError("Temporal would store this login. Leave it to each worker's git credentials")
+        if "\0" in repo:
+            raise ValueError("it holds a NUL character")
         return repo
 
     @property
@@ -77,8 +80,8 @@ def make_goal(fields: Mapping[str, Any], source: str) -> FleetGoal:
             raise UsageError("Maintenance cannot be submitted. Run it in a checkout: olympus maintain TASK")
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
-    for name in {goal.ref, goal.branch or "HEAD"} - {"HEAD"}:
-        if name.startswith(("-", "+")) or Git.of_user(Path()).lookup("check-ref-format", f"refs/heads/{name}") is None:
+    for name in filter(None, (None if goal.ref == "HEAD" else goal.ref, goal.branch)):
+        if not _is_ref_name(name):
             raise UsageError(f"{source}: {name!r} is not a valid name for a ref or branch.")
     # A worker stands elsewhere.
     return goal.model_copy(update={"repo": os.path.realpath(goal.repo)}) if os.path.isdir(goal.repo) else goal
@@ -98,6 +101,13 @@ def read_goals(path: Path, shared: Mapping[str, Any]) -> list[FleetGoal]:
     if not goals:
         raise UsageError(f'{path} has no goals. Write one to a line: {{"goal": "fix the failing cart test"}}')
     return list(goals.values())
+
+
+@cache
+def _is_ref_name(name: str) -> bool:
+    if name == "HEAD" or name.startswith(("-", "+")) or "\0" in name:
+        return False
+    return Git.of_user(Path()).lookup("check-ref-format", f"refs/heads/{name}") is not None
 
 
 def _object(line: str, source: str) -> dict[str, Any]:

@@ -15,15 +15,12 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from olympus.adapters.gateway import check_gateway
 from olympus.api import public
 from olympus.api.driving import refuse_nesting
-from olympus.api.history import open_history
 from olympus.config.files import state_home
 from olympus.config.layers import load_config
 from olympus.config.library import load_library
 from olympus.core.errors import OlympusError, UsageError, ungrouped
 from olympus.core.secrets import Secrets
-from olympus.fleet.attempt import Attempt
-from olympus.fleet.checkpoints import Checkpoints
-from olympus.fleet.clone import free_clone
+from olympus.fleet.attempt import attempt
 from olympus.fleet.messages import Leg, Standing
 from olympus.fleet.workflow import PURSUE, GoalWorkflow
 from olympus.hosts.local import LocalHost
@@ -59,9 +56,9 @@ class FleetWorker:
     @activity.defn(name=PURSUE)
     async def pursue(self, leg: Leg) -> Standing:
         self._tell(Standing(id=leg.goal.name, status="running"))
-        stop = anyio.Event()
+        stop, scheduled = anyio.Event(), activity.info().current_attempt_scheduled_time.timestamp()
         # Apart from this task, which Temporal cancels, so that a stopped run can still be checkpointed.
-        work = asyncio.create_task(self._attempt(leg, stop))
+        work = asyncio.create_task(attempt(leg, self._options, scheduled, stop, self._is_wanted))
         while not work.done():
             try:
                 activity.heartbeat()
@@ -79,15 +76,6 @@ class FleetWorker:
         if standing.reason == "interrupted" and why and not why.cancel_requested:
             raise ApplicationError("Its worker left.", next_retry_delay=_BEAT, category=_EXPECTED)
         return standing
-
-    async def _attempt(self, leg: Leg, stop: anyio.Event) -> Standing:
-        scheduled = activity.info().current_attempt_scheduled_time.timestamp()
-        with ungrouped(), free_clone(leg.goal.repo) as clone:
-            await run_sync(clone.create)
-            checkpoints = Checkpoints(clone, leg.goal)
-            found = await run_sync(checkpoints.find, scheduled)
-            async with open_history(clone.path) as history:
-                return await Attempt(leg, self._options, history, checkpoints).go(found, stop, self._is_wanted)
 
     async def _is_wanted(self) -> bool:
         """Heartbeats fail in silence, so a worker that is cut off from Temporal would not know of a stop."""

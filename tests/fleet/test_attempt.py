@@ -1,0 +1,77 @@
+"""Attempts against a real git remote, in the orders that a failing network can bring about."""
+
+import os
+from unittest import mock
+
+import anyio
+import pytest
+
+from olympus.core.errors import UsageError
+from olympus.demo.server import MODEL
+from olympus.fleet.attempt import attempt
+from olympus.fleet.checkpoints import Superseded
+from olympus.fleet.goals import FleetGoal
+from olympus.fleet.messages import Leg, Reply
+from tests.support.story import CHECK, GOAL, ask, simple_fix
+
+pytestmark = pytest.mark.slow
+
+
+async def wanted():
+    return True
+
+
+@pytest.fixture
+def try_goal(bench, remote):
+    async def go(scheduled, confirm=wanted, entries=0, answer=None, **fields):
+        goal = FleetGoal(**{"id": "one", "goal": GOAL, "repo": str(remote), "checks": [CHECK]} | fields)
+        leg = Leg(goal=goal, entries=entries, reply=Reply(leg=0, answer=answer))
+        options = {"harness": "codex", "base_url": bench.model.url, "model": MODEL}
+        return await attempt(leg, options, scheduled, anyio.Event(), confirm)
+
+    with mock.patch.dict(os.environ, bench.env, clear=True):
+        yield go
+
+
+async def test_only_the_newest_attempt_that_is_still_wanted_delivers(bench, remote, try_goal):
+    def branches():
+        return bench.sh(f"git -C {remote} for-each-ref --format='%(objectname)' refs/heads/olympus").split()
+
+    async def unwanted():
+        return False
+
+    async def overtaken():
+        bench.model.load(simple_fix())
+        assert (await try_goal(2, unwanted)).status == "stopped"
+        return True
+
+    bench.model.load(simple_fix())
+    with pytest.raises(Superseded):
+        await try_goal(1, overtaken)
+    with pytest.raises(Superseded):
+        await try_goal(1.5)
+    assert branches() == []
+
+    bench.model.load({})
+    delivered = await try_goal(3)
+    assert (delivered.status, branches()) == ("complete", [delivered.commit])
+    assert (await try_goal(4), bench.model.calls) == (delivered, [])
+
+
+async def test_a_reply_that_is_sent_again_never_answers_a_later_question(bench, try_goal):
+    bench.model.load({"kael": [ask("First?"), ask("Second?")]})
+    first = await try_goal(1)
+    for scheduled in (2, 3):
+        assert (await try_goal(scheduled, entries=first.entries, answer="yes")).question == "Second?"
+    assert len(bench.model.calls) == 2
+    with pytest.raises(UsageError, match="belongs to another goal"):
+        await try_goal(4, goal="something else")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"), [({"ref": "nope"}, "has no ref nope"), ({"branch": "main"}, "already exists")]
+)
+async def test_a_wrong_ref_or_a_taken_branch_costs_no_model_call(bench, try_goal, wrong, cause):
+    with pytest.raises(UsageError, match=cause):
+        await try_goal(1, **wrong)
+    assert not bench.model.calls

@@ -1,0 +1,62 @@
+import socket
+
+import pytest
+
+from olympus.core.errors import UsageError
+from olympus.fleet.goals import read_goals
+
+SHARED = {"repo": "git@example.invalid:team/shop.git", "checks": ["make test"]}
+LINES = ['{"id": "a", "goal": "fix the café\u2028menu", "checks": ["make lint"]}', '{"goal": "b", "ref": null}']
+
+
+def read(tmp_path, content):
+    path = tmp_path / "goals.jsonl"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_goals(path, SHARED)
+
+
+def test_a_line_adds_to_the_flags_and_a_repeated_goal_counts_once(tmp_path):
+    first, second = read(tmp_path, "\n".join([*LINES, LINES[1]]))
+    assert (first.target, first.checks) == ("olympus/a", ("make test", "make lint"))
+    assert (second.ref, second.target) == ("HEAD", f"olympus/{second.digest[:12]}")
+
+
+def test_a_file_saved_on_windows_gives_the_same_goals(tmp_path):
+    assert read(tmp_path, "\ufeff" + "\r\n \r\n".join(LINES)) == read(tmp_path, "\n".join(LINES) + "\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "has no goals"),
+        (LINES[0].encode("utf-16"), "not UTF-8"),
+        ('{"goal": "\\udcff"}', "not UTF-8"),
+        (LINES[0] + '\n{"goal": ', "line 2 is not valid JSON"),
+        ('["a"]', "not a JSON object"),
+        ('{"goal": "a", "goal": "b"}', "given twice"),
+        ('{"goal": " "}', "goal is empty"),
+        ('{"goal": "a", "check": ["x"]}', "nearest valid one is `checks`"),
+        ('{"goal": "a", "checks": "x"}', "a list"),
+        ('{"goal": "a", "base_url": "http://example.invalid"}', "unknown key `base_url`"),
+        ('{"goal": "/maintain push it"}', "Maintenance cannot be submitted"),
+        ('{"goal": "a", "id": "../a"}', "`id`"),
+        ('{"goal": "a", "ref": "--upload-pack=x"}', "not a valid name"),
+        ('{"goal": "a", "branch": "HEAD"}', "not a valid name"),
+        ('{"goal": "a", "ref": "a\\u0000"}', "not a valid name"),
+        ('{"goal": "a", "repo": "https://token@example.invalid/a"}', "would store this login"),
+        ('{"goal": "a", "id": "x"}\n{"goal": "b", "id": "x"}', "line 2: an earlier line"),
+        pytest.param(f'{{"goal": "{"é" * 500_000}"}}', "over 1,000,000 bytes", id="too large"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
+    with pytest.raises(UsageError, match=cause):
+        read(tmp_path, content)
+
+
+@pytest.mark.slow
+def test_without_a_server_the_error_says_how_to_start_one(bench):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        bench.env["TEMPORAL_ADDRESS"] = f"127.0.0.1:{deaf.getsockname()[1]}"
+        ran = bench.olympus("fleet", "status")
+    assert ran.code == 2 and "temporal server start-dev" in ran.err
