@@ -3,6 +3,7 @@
 The agent is not the user: it cannot approve, enter maintenance, work in place, or choose programs, models or limits.
 """
 
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -95,4 +96,10 @@ async def _carry_on(
             begun = True
             task_status.started(run)
 
-    await drive(public.Hooks([listen]))
+    try:
+        await drive(public.Hooks([listen]))
+    except Exception:
+        if not begun:
+            raise
+        # Not even its ending could be journalled. The other runs go on.
+        logging.getLogger(__name__).exception("A run was left unfinished")

@@ -1,5 +1,6 @@
 """Reaches a run that another process, or another task of this one, is driving."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import anyio
 from olympus.api.driving import refuse_nesting
 from olympus.api.history import open_history
 from olympus.core.errors import OlympusError, UsageError
+from olympus.core.secrets import Secrets
 from olympus.prompts.blocks import REPORT_LIMIT
 from olympus.runtime.letters import Letterbox
 from olympus.views.outcome import Outcome
@@ -28,7 +30,7 @@ async def say(run: str | None, text: str, *, directory: Path | str = ".") -> boo
         if (await history.journal.started(run)).settings.goal.maintenance:
             raise UsageError(f"Run {run} is maintenance. Its task stays as it was typed, and Kael takes no part.")
         folder, kept = history.project.run_folder(run), False
-        letter = Letterbox(folder).post(text)
+        letter = Letterbox(folder).post(Secrets(os.environ).hide(text))
         try:
             while letter.exists():
                 if lock := try_lock(folder / "lock"):

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
 from olympus.config.files import read_text, validate
 from olympus.core.decision import ShellCommand, Words
@@ -27,7 +27,7 @@ _URL_SECRET = re.compile(r"://[^/@]*:[^/@]*@|^https?://[^/@]*@", re.I)
 class FleetGoal(Spoken):
     """It names no gateway, program or host. Those are each worker's own."""
 
-    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")] | None = None
+    id: Words | None = None
     goal: str
     repo: Words
     ref: Words = "HEAD"
@@ -43,6 +43,13 @@ class FleetGoal(Spoken):
     max_tokens: PositiveInt | None = None
     max_cost: PositiveFloat | None = None
     timeout: PositiveFloat | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _fits_a_ref(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w-]{0,99}", name, re.ASCII):
+            raise ValueError("use up to 100 ASCII letters, digits, hyphens and underscores, and no hyphen first")
+        return name
 
     @field_validator("repo")
     @classmethod

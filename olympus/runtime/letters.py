@@ -33,7 +33,8 @@ class Letterbox:
             for name in sorted(os.listdir(self._folder)):
                 if name.startswith(_GUIDANCE) and ledger.state.takes_guidance:
                     with suppress(FileNotFoundError):  # Its sender gave up waiting.
-                        await ledger.record(ev.Guided(text=(self._folder / name).read_bytes().decode()))
+                        text = ledger.secrets.reveal((self._folder / name).read_bytes().decode())
+                        await ledger.record(ev.Guided(text=text))
                         (self._folder / name).unlink()
 
     async def attend(self, ledger: Ledger) -> None:
