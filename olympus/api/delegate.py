@@ -15,8 +15,11 @@ from pydantic import Field
 
 from olympus.api import public
 from olympus.api.history import open_history
+from olympus.api.surroundings import settings_at
 from olympus.core import events as ev
 from olympus.core.errors import UsageError
+from olympus.core.grant import Grant
+from olympus.views.capabilities import declared
 from olympus.workspace.files import try_lock
 
 # Hosts commonly give up on a tool call after a minute.
@@ -65,6 +68,14 @@ class Delegate:
     async def stop(self, run: str) -> dict[str, Any]:
         """End a run so that it can be resumed."""
         return (await public.stop(run, directory=self._directory)).model_dump(mode="json")
+
+    async def capabilities(self) -> dict[str, Any]:
+        """List the roles, gates, templates and harnesses that a run in this project can use."""
+        library, layered, _ = settings_at(self._directory, self._options)
+        sections: dict[str, Any] = {}
+        for each in declared(layered.config, library):
+            sections.setdefault(each.section, {})[each.id] = each.summary
+        return sections | {"authority_digest": Grant.of(layered.config, library).digest}
 
     async def _go_on(self, run: str, answer: str | None) -> dict[str, Any]:
         async with open_history(self._directory) as history:
