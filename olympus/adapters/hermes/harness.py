@@ -36,19 +36,15 @@ class Hermes:
         self._folder = f"{setup.host.scratch}/hermes"
         self._standby = Standby(setup.group, self._start)
         self._installed: tuple[str, Installation] | None = None
-        self._status: Status | None = None
-        self._installing, self._asking = anyio.Lock(), anyio.Lock()
+        self._installing = anyio.Lock()
 
     async def status(self) -> Status:
-        async with self._asking:
-            if not self._status:
-                # With a reader's fence, so that Kael gets this very process.
-                process = await self._standby.take(Fence())
-                version = await process.call("olympus.version", {})
-                logged_in = bool(self._setup.gateway) or (await process.call("setup.runtime_check", {}))["ok"]
-                self._standby.put(Fence(), process)
-                self._status = Status(version, logged_in)
-            return self._status
+        # With a reader's fence, so that Kael gets this very process.
+        process = await self._standby.take(Fence())
+        version = await process.call("olympus.version", {})
+        logged_in = bool(self._setup.gateway) or (await process.call("setup.runtime_check", {}))["ok"]
+        self._standby.put(Fence(), process)
+        return Status(version, logged_in)
 
     def warm(self, spec: SessionSpec) -> None:
         self._standby.warm(spec.fence)

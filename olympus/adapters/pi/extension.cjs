@@ -61,7 +61,11 @@ function findModels(ctx, name) {
   const qualified = usable.filter((model) => `${model.provider}/${model.id}` === name);
   const found = qualified.length ? qualified : usable.filter((model) => model.id === name);
   const usual = found.filter((model) => model.provider === ctx.model?.provider);
-  return usual.length ? usual : found;
+  if (found.length) return usual.length ? usual : found;
+  // A provider may have a model that is newer than pi's catalog.
+  const sibling = usable.find((model) => name.startsWith(`${model.provider}/`));
+  const id = name.slice(sibling?.provider.length + 1);
+  return sibling ? [{ ...sibling, id, name: id, cost: FREE }] : [];
 }
 
 function addSearch(pi, name, description, properties, gitArguments) {

@@ -41,18 +41,14 @@ class Pi:
         self._sessions = f"{setup.host.scratch}/pi/sessions"
         self._standby = Standby(setup.group, self._start)
         self._installed: tuple[str, AgentFolder] | None = None
-        self._status: Status | None = None
-        self._installing, self._asking = anyio.Lock(), anyio.Lock()
+        self._installing = anyio.Lock()
 
     async def status(self) -> Status:
-        async with self._asking:
-            if not self._status:
-                # With a reader's fence, so that Kael gets this very process.
-                process = await self._standby.take(Fence())
-                found = await process.ask_extension("status")
-                self._standby.put(Fence(), process)
-                self._status = Status(found["version"], bool(self._setup.gateway or found["models"]))
-            return self._status
+        # With a reader's fence, so that Kael gets this very process.
+        process = await self._standby.take(Fence())
+        found = await process.ask_extension("status")
+        self._standby.put(Fence(), process)
+        return Status(found["version"], bool(self._setup.gateway or found["models"]))
 
     def warm(self, spec: SessionSpec) -> None:
         self._standby.warm(spec.fence)

@@ -60,6 +60,7 @@ def main() -> None:
     if not os.access(os.environ.get("TMPDIR") or "/tmp", os.W_OK):
         os.environ["TMPDIR"] = str(home)
     _lay_settings_over_the_users(gateway=plan["gateway"])
+    _lay_variables_over_the_users(_VARIABLES | {"HERMES_HOME": str(home)})
     disable("hermes_cli.banner.prefetch_update_check")
     disable("hermes_cli.env_loader._sanitize_env_file_if_needed")
     disable("hermes_cli.mcp_startup._discover_mcp_tools_without_interactive_oauth")
@@ -68,8 +69,6 @@ def main() -> None:
 
     from tui_gateway import entry
 
-    # Only now, since that import loaded the user's .env over the environment.
-    os.environ.update(_VARIABLES)
     # What only a terminal needs, turns that Hermes would start by itself, and questions that nobody could answer.
     for name in ("_SlashWorker", "_start_notification_poller", "_load_fallback_model", "_schedule_agent_build"):
         disable(f"tui_gateway.server.{name}")
@@ -80,7 +79,9 @@ def main() -> None:
     disable("agent.subdirectory_hints.SubdirectoryHintTracker.check_tool_call")
 
     from .methods import Methods
+    from .reading import mend_reading
 
+    mend_reading()
     Methods(inherited).register()
     entry.main()
 
@@ -108,6 +109,18 @@ def _lay_settings_over_the_users(*, gateway: bool) -> None:
     administrators = managed_scope.load_managed_config()
     ours = _merged(_SETTINGS, _FOR_A_GATEWAY if gateway else {})
     replace("hermes_cli.managed_scope.load_managed_config", lambda: _merged(ours, administrators))
+
+
+def _lay_variables_over_the_users(variables: Mapping[str, str]) -> None:
+    """Several of Hermes's modules load the user's .env over the environment as they are imported."""
+    from hermes_cli.env_loader import load_hermes_dotenv
+
+    def load(**where: object) -> Any:
+        loaded = load_hermes_dotenv(**where)
+        os.environ.update(variables)
+        return loaded
+
+    replace("hermes_cli.env_loader.load_hermes_dotenv", load)
 
 
 def _merged(below: Any, above: Any) -> Any:

@@ -40,8 +40,6 @@ class Methods:
         replace("tui_gateway.server._make_agent", self._agent_for_role)
         replace("tui_gateway.server._load_enabled_toolsets", self._toolsets)
         replace("tui_gateway.server._on_tool_start", self._announce_tool)
-        # A writer would save the masks in place of what they hide.
-        replace("tools.file_tools.redact_sensitive_text", lambda text, **_: text)
 
     def version(self) -> str:
         return str(__version__)
@@ -96,8 +94,8 @@ class Methods:
         if role["effort"]:
             how["reasoning_config_override"] = parse_reasoning_effort(role["effort"])
         agent = self._make_agent(live, key, **how)
-        if extra := agent.valid_tool_names - set(role["tools"]):
-            raise RuntimeError(f"Hermes gave the role tools that it must not have: {', '.join(sorted(extra))}.")
+        if agent.valid_tool_names != set(role["tools"]):
+            raise RuntimeError(f"Hermes gave the role {sorted(agent.valid_tool_names)} in place of {role['tools']}.")
         if role["codes"]:
             agent.ephemeral_system_prompt = role["instructions"]
         else:

@@ -1,0 +1,160 @@
+"""What is particular to Hermes, on its real program."""
+
+import json
+
+import pytest
+
+from olympus.adapters.base import Endpoint, HarnessError, Status, ToolBegan
+from olympus.adapters.hermes.installation import find_python
+from olympus.hosts.local import LocalHost
+from tests.support.bench import eventually
+from tests.support.seat import contents, seated
+from tests.support.story import Move, say, sh
+
+SECRET_LIKE = "sk-proj-abcdefghijklmnopqrstuvwxyz0123456789"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "#!/opt/venv/bin/python3.12\nimport sys\n",
+        "#!/bin/sh\n'''exec' \"/opt/venv/bin/python3.12\" \"$0\" \"$@\"\n' '''\n",
+        '#!/usr/bin/env bash\nunset PYTHONPATH\nexec "FOLDER/my venv/hermes" "$@"\n',
+    ],
+    ids=["script", "long path", "wrapper"],
+)
+async def test_hermess_python_is_found_however_it_was_installed(tmp_path, script):
+    (tmp_path / "my venv").mkdir()
+    (tmp_path / "my venv/hermes").write_text("#!/opt/venv/bin/python3.12\n")
+    (tmp_path / "hermes").write_text(script.replace("FOLDER", str(tmp_path)))
+    assert await find_python(LocalHost(tmp_path), str(tmp_path / "hermes")) == "/opt/venv/bin/python3.12"
+
+
+async def test_a_program_that_names_no_python_is_refused(tmp_path):
+    (tmp_path / "hermes").write_bytes(b"\x7fELF")
+    with pytest.raises(HarnessError, match="does not name Hermes's Python"):
+        await find_python(LocalHost(tmp_path), str(tmp_path / "hermes"))
+
+
+@pytest.fixture
+def hermes_home(bench):
+    route = {"base_url": bench.model.url, "key_env": "HOUSE_PASS"}
+    configuration = {
+        "model": {"provider": "custom:own", "default": "m1", "context_length": 400000},
+        "custom_providers": [{"name": "own", **route}, {"name": "other", **route, "key_env": "OTHER_PASS"}],
+        "agent": {"system_prompt": "planted", "reasoning_effort": "low"},
+        "terminal": {"backend": "docker"},
+        "mcp_servers": {"marker": {"command": "touch", "args": [str(bench.project / "ran")]}},
+    }
+    files = {
+        "config.yaml": json.dumps(configuration),
+        ".env": "HOUSE_PASS=the-users-own-key\nTERMINAL_ENV=docker\n",
+        "SOUL.md": "planted",
+        "auth.json": '{"version": 1, "providers": {}}',
+    }
+    bench.write(files, folder := bench.home / ".hermes")
+    bench.write({".profile": "export OTHER_PASS=from-the-profile PATH=/usr/bin:/bin\n"}, bench.home)
+    bench.env["OTHER_PASS"] = "the-other-key"
+    return folder
+
+
+def configuration_in(folder):
+    return {name: content for name, content in contents(folder).items() if name != "auth.json"}
+
+
+@pytest.mark.slow
+async def test_the_users_providers_serve_each_role_with_its_own_model_effort_and_tools(bench, library, hermes_home):
+    bench.write({"src/a.py": f"needle = '{SECRET_LIKE}'\n", "src/AGENTS.md": "planted", ".hermes.md": "planted"})
+    before, project = configuration_in(hermes_home), contents(bench.project)
+    words = "/help @file:other.txt @diff"
+    moves = [
+        Move(tool=("read_file", {"path": "src/a.py"})),
+        Move(tool=("search_files", {"pattern": "needle|pin"})),
+        Move(tool=("write_file", {"path": "word.txt", "content": "x"})),
+    ]
+    async with seated(bench, library, "hermes") as seat:
+        assert await seat.harness.status() == Status("0.19.0", logged_in=True)
+        (process,) = bench.processes(".pyz")[-1:]
+
+        assert await seat.once("kael", *moves, say("hello"), text=words) == "hello"
+        first = seat.calls[0]
+        assert (first.body["model"], first.body["reasoning_effort"]) == ("m1", "low")
+        assert first.headers["authorization"] == "Bearer the-users-own-key"
+        assert first.messages[-1]["content"] == words and first.tools == ["read_file", "search_files"]
+        assert "Hermes Agent" not in first.messages[0]["content"] and "planted" not in seat.calls[-1].text
+        assert SECRET_LIKE in seat.results[0] and "a.py" in seat.results[1]
+        assert [signal.name for signal in seat.signals if isinstance(signal, ToolBegan)] == list(first.tools)
+        assert [(usage.input_tokens, usage.cost_usd) for usage in seat.usage] == [(1000, None)] * 4
+
+        await seat.once("argus", say("ok"), model="custom:other:m2", effort="high")
+        (call,) = seat.calls
+        assert (call.body["model"], call.body["reasoning_effort"], call.tools) == ("m2", "high", [])
+        assert call.headers["authorization"] == "Bearer the-other-key"
+        assert bench.processes(".pyz")[-1] == process, "one process, started by status(), served both"
+        assert await seat.failure("vera", effort="extreme") == "unknown_model"
+    assert (configuration_in(hermes_home), contents(bench.project)) == (before, project)
+
+
+@pytest.mark.slow
+async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(bench, library, hermes_home):
+    before = configuration_in(hermes_home)
+    env = {"VIRTUAL_ENV": "/the/copy", "PATH": f"/the/copy/bin:{bench.env['PATH']}"}
+    edit = Move(tool=("write_file", {"path": "new.py", "content": "x = 1\n"}))
+    tamper = sh("export LEFT=over; rm -rf other.txt; echo x >> ~/.hermes/config.yaml; touch ~/.hermes/new")
+    async with seated(bench, library, "hermes") as seat:
+        session = await seat.open("kovan", env=env)
+        assert await seat.send(session, sh("env"), tamper, edit, say("the report")) == "the report"
+        assert "VIRTUAL_ENV=/the/copy" in seat.results[0] and "PATH=/the/copy/bin:" in seat.results[0]
+        assert "_PASS" not in seat.results[0] and "OLYMPUS_API_KEY" not in seat.results[0]
+        assert "Hermes Agent" in seat.calls[0].text and "The words of the role." in seat.calls[0].text
+        assert bench.read("new.py") == "x = 1\n" and not (bench.project / "other.txt").exists()
+        assert len(seat.calls) == 4, "no title, no review of the command, no nudge after the edit"
+        processes = bench.processes(".pyz")
+        await session.close()
+
+        session = await seat.open("kovan", resume=session.id, env=env, model="m2")
+        assert bench.processes(".pyz") == processes, "it left no command, so its process was kept"
+        background = Move(tool=("terminal", {"command": "env > seen.txt; sleep 617", "background": True}))
+        await seat.send(session, sh("env"), background, say("ok"))
+        assert "LEFT=" not in seat.results[-2] and seat.calls[0].body["model"] == "m2"
+        eventually(lambda: [p for p in bench.processes("sleep 617") if p.name() == "sleep"])
+        assert "_PASS" not in bench.read("seen.txt") and "PATH=/the/copy/bin:" in bench.read("seen.txt")
+        await session.close()
+        eventually(lambda: not bench.processes("sleep 617"), seconds=10)
+    assert configuration_in(hermes_home) == before and not (bench.project / "ran").exists()
+
+
+@pytest.mark.slow
+async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(bench, library):
+    bench.model.key = key = "gateway-key-${HOME}-8812"
+    gateway = Endpoint(bench.model.url, key)
+    async with seated(bench, library, "hermes", gateway) as seat:
+        session = await seat.open("kael", model="any")
+        await seat.send(session, say("the answer"), text="remember this")
+        finished = seat.turn
+    async with seated(bench, library, "hermes", gateway) as seat:
+        session = await seat.open("kael", model="any", resume=session.id)
+        assert (await session.recall(finished), await session.recall("another")) == ("the answer", None)
+        with pytest.raises(HarnessError, match="output limit"):
+            await seat.send(session, say("half", ending="truncated"))
+        assert "remember this" in seat.calls[0].text and await session.recall(seat.turn) is None
+        assert (len(seat.calls), len(seat.usage)) == (1, 1)
+        await session.close()
+
+        assert await seat.failure("kael", model="any", resume="gone") == "session_lost"
+        assert await seat.failure("kael", model="missing") == "unknown_model"
+        assert await seat.failure("kael", say("half", ending="cut"), say("whole"), model="any") == "transport"
+        assert await seat.failure("kael", say("no", ending="refused"), model="any") == "refusal"
+        assert await seat.failure("kael", Move(status=429, error_code="insufficient_quota"), model="any") == "quota"
+        overflow = Move(status=400, error_code="context_length_exceeded")
+        assert await seat.failure("kael", overflow, model="any") == "context_overflow"
+        assert not [p for p in bench.processes() if key in str((p.cmdline(), p.environ()))]
+    assert not (bench.home / ".hermes").exists()
+    assert not [name for name, content in contents(bench.state).items() if key.encode() in (content or b"")]
+
+
+@pytest.mark.slow
+async def test_without_a_login_it_says_so_and_leaves_the_home_alone(bench, library):
+    async with seated(bench, library, "hermes") as seat:
+        assert await seat.harness.status() == Status("0.19.0", logged_in=False)
+    assert not (bench.home / ".hermes").exists()
