@@ -53,9 +53,9 @@ class Ledger:
 
     async def caught_up(self) -> None:
         """Until the caller next waits, no event can come between the state that it reads and one that it records."""
+        # Not by taking the lock, which two callers would hand to each other for ever.
         while self._writing.locked():
-            async with self._writing:
-                pass
+            await self.next_change()
 
     async def next_change(self) -> None:
         if self._changed.is_set():
