@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Hashable
 from contextlib import suppress
 from itertools import count
 from typing import Any, cast
@@ -21,7 +21,7 @@ _STDERR_KEPT = 2000
 Message = dict[str, Any]
 
 
-async def lines(stream: ByteReceiveStream) -> AsyncIterator[bytes]:
+async def lines(stream: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     """Split at LF alone, since JSON strings may hold other line separators."""
     pending = bytearray()
     async for chunk in stream:

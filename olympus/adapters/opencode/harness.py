@@ -1,0 +1,138 @@
+"""Keeps the server running and opens sessions in it. OpenCode V1 is another program with the same name."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anyio
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
+
+from olympus.adapters.base import Harness, HarnessError, Session, SessionSpec, Setup, Status, Warmable
+from olympus.adapters.opencode.guard import Guard
+from olympus.adapters.opencode.providers import Choice, GatewayProvider, OwnProviders
+from olympus.adapters.opencode.server import ApiError, Server, at
+from olympus.adapters.opencode.session import OpenCodeSession
+from olympus.adapters.opencode.settings import CONTENT_VARIABLE, agent_for, permissions, server_environment
+from olympus.adapters.wire import Message
+from olympus.hosts.base import Command, run
+
+# The server is kept from seeing git, and tells the model what it sees.
+_ABOUT_GIT = "\n\nDisregard the environment's line on git: only git itself can tell."
+
+
+@dataclass(frozen=True)
+class _Running:
+    server: Server
+    version: str
+    providers: OwnProviders | GatewayProvider
+    own_variables: tuple[str, ...]
+    """Set for the server, and not meant for the commands that it runs."""
+
+
+class OpenCode:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._guard = setup, Guard(setup.host)
+        self._backend: _Running | Harness | None = None
+        self._starting = anyio.Lock()
+
+    async def status(self) -> Status:
+        if isinstance(backend := await self._ready(), _Running):
+            return Status(backend.version, backend.providers.logged_in)
+        return await backend.status()
+
+    def warm(self, spec: SessionSpec) -> None:
+        self._setup.group.start_soon(self._warm, spec)
+
+    async def open(self, spec: SessionSpec) -> Session:
+        if not isinstance(backend := await self._ready(), _Running):
+            return await backend.open(spec)
+        server, choice = backend.server, await backend.providers.choose(spec)
+        opened = await (_resume if spec.resume else _create)(server, spec, choice)
+        text = spec.instructions
+        if spec.role.access not in ("none", "read"):
+            hidden = dict.fromkeys((*backend.own_variables, *self._setup.model_keys, *choice.keys))
+            await self._guard.admit(opened["id"], spec, {**spec.env, **hidden})
+            text += _ABOUT_GIT
+        # Not in the settings, where OpenCode would expand `{file:...}`.
+        await server.call("PUT", f"/experimental/session/{opened['id']}/instructions/entries/role", {"value": text})
+        return OpenCodeSession(server, opened, spec, choice, self._guard)
+
+    async def _warm(self, spec: SessionSpec) -> None:
+        """The first use of a folder starts its services."""
+        with suppress(HarnessError):
+            if isinstance(backend := await self._ready(), _Running):
+                await backend.providers.choose(spec)
+                await backend.server.get(f"/model/default{at(spec.cwd)}")
+            elif isinstance(backend, Warmable):
+                backend.warm(spec)
+
+    async def _ready(self) -> _Running | Harness:
+        async with self._starting:
+            if not self._backend or (isinstance(self._backend, _Running) and self._backend.server.wire.failure):
+                # Processes that share a new database can lose a race for it as they start.
+                crashed = retry_if_exception_type(HarnessError)
+                again = AsyncRetrying(
+                    retry=crashed, stop=stop_after_attempt(3), wait=wait_random(0.1, 0.5), reraise=True
+                )
+                self._backend = await again.wraps(self._start)()
+            return self._backend
+
+    async def _start(self) -> _Running | Harness:
+        server = Server(self._setup)
+        try:
+            return await self._serve(server)
+        except BaseException as error:
+            with anyio.CancelScope(shield=True):
+                await server.wire.stop()
+            # V1 rejects the arguments. Asking for the version first would slow every start of V2.
+            if not isinstance(error, HarnessError) or not await self._is_v1():
+                raise
+        from olympus.adapters.acp import OpenCodeV1
+
+        return OpenCodeV1(self._setup)
+
+    async def _serve(self, server: Server) -> _Running:
+        setup, guard = self._setup, self._guard
+        env = server_environment(setup, guard.shell, await setup.host.getenv(CONTENT_VARIABLE))
+        providers: OwnProviders | GatewayProvider = OwnProviders(setup, server)
+        if setup.gateway:
+            env["OPENCODE_CONFIG"] = file = f"{guard.folder}/live/{uuid.uuid4().hex}.json"
+            providers = GatewayProvider(setup.gateway, setup.host, server, file)
+        await server.start(await guard.install(), env)
+        if isinstance(providers, OwnProviders):
+            await providers.load(guard.folder)
+        return _Running(server, (await server.call("GET", "/info"))["version"], providers, tuple(env))
+
+    async def _is_v1(self) -> bool:
+        with anyio.move_on_after(30):
+            return (await run(self._setup.host, Command([*self._setup.argv, "--version"]))).stdout.startswith("1.")
+        return False
+
+
+async def _create(server: Server, spec: SessionSpec, choice: Choice) -> Message:
+    session = {
+        # A session without a title costs a model call to name it.
+        "title": f"Olympus: {spec.role.id}",
+        "agent": agent_for(spec.role),
+        "location": {"directory": spec.cwd},
+        "permissions": permissions(spec.role),
+    }
+    created = await server.call("POST", "/session", session | ({"model": choice.ref} if choice.ref else {}))
+    return dict(created["data"])
+
+
+async def _resume(server: Server, spec: SessionSpec, choice: Choice) -> Message:
+    path = f"/session/{spec.resume}"
+    try:
+        session: Message = await server.get(path)
+    except ApiError as error:
+        raise (HarnessError("session_lost", str(error)) if error.status in (400, 404) else error) from None
+    if (session["location"]["directory"], session.get("agent")) != (spec.cwd, agent_for(spec.role)):
+        raise HarnessError("session_lost", "The session belongs to another folder or agent.")
+    if session.get("permissions") != (rules := permissions(spec.role)):
+        await server.call("PATCH", path, {"permissions": rules})
+    provider, _, model = choice.model.partition("/")
+    wanted = {"variant": "default"} | (choice.ref or {"providerID": provider, "id": model})
+    if (choice.ref or "model" in session) and {"variant": "default"} | session.get("model", {}) != wanted:
+        await server.call("POST", f"{path}/model", {"model": wanted})
+    return session
