@@ -60,7 +60,7 @@ class Quarters:
         }
         shell: dict[str, str | None] = dict.fromkeys((*env, *setup.model_keys, *launch.secret))
         shell |= {name: await setup.host.getenv(name) for name in _GIVEN_BACK if name in env}
-        await self.give("shell.sh", _as_script(shell | dict(spec.env)))
+        await self.give("shell.sh", as_script(shell | dict(spec.env)))
         if not spec.resume:
             await self.give("home/.keep", "")  # A fence can open only a folder that exists.
         fence = spec.fence and spec.fence.opened(self.home, *launch.writable)
@@ -70,7 +70,7 @@ class Quarters:
         return Command(argv, spec.cwd, env, fence)
 
 
-def _as_script(env: Mapping[str, str | None]) -> str:
+def as_script(env: Mapping[str, str | None]) -> str:
     return "".join(
         f"unset {name}\n" if value is None else f"export {name}={shlex.quote(value)}\n"
         for name, value in env.items()
