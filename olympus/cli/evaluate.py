@@ -39,5 +39,5 @@ async def evaluate(arguments: Namespace) -> int:
         confined=not arguments.unconfined,
     )
     report = await run_evaluation(plan, lambda line: tell(printable(line)))
-    print(report.model_dump_json() if arguments.json else printable(describe(report)))
+    print(report.model_dump_json(ensure_ascii=True) if arguments.json else printable(describe(report)))
     return 1 if report.stopped else 0

@@ -162,7 +162,7 @@ class _Experiment:
             raise _Stop(f"Stopped, since {arm.name} could not work: {ending.outage} The same command goes on.")
         if ending.at_limit:
             self._stop_at_cap()
-        passed, output = await self._ground.grade(task, work)
+        passed, output, _ = await self._ground.grade(task, work)
         self._keep(task, f"arm-{index + 1}.patch", await self._ground.patch(task, work))
         self._keep(task, f"arm-{index + 1}.log", output.encode())
         self._records.add(

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
@@ -22,6 +23,12 @@ HISTORY_DEPTH = 100
 _FETCH = ("fetch", "--quiet", "--keep", "--no-tags", "--no-write-fetch-head")
 
 
+class Grade(NamedTuple):
+    passed: bool
+    output: str
+    set_up: bool = True
+
+
 class Ground:
     def __init__(self, checkout: Checkout, config: Config, library: Library, secrets: Secrets) -> None:
         self._checkout, self._store, self._config = checkout, checkout.store, config
@@ -37,13 +44,14 @@ class Ground:
         """A grader must fail on the starting commit, and pass on the solution if one is known. With its output."""
         # First, since it brings the hidden tests into the store.
         solution = await self._tree_of(task.solution) if task.solution else None
-        passed, output = await self.grade(task, await self._tree_of(task.commit))
-        if passed:
-            return "its grader passes before any change", output
-        if not solution:
-            return None, output
-        passed, output = await self.grade(task, solution)
-        return None if passed else "its grader fails on its own solution", output
+        before = await self.grade(task, await self._tree_of(task.commit))
+        if not before.set_up:
+            return "`workspace.setup` fails on it", before.output
+        if before.passed:
+            return "its grader passes before any change", before.output
+        if solution and not (after := await self.grade(task, solution)).passed:
+            return "its grader fails on its own solution", after.output
+        return None, before.output
 
     @asynccontextmanager
     async def prepared(self, task: Task) -> AsyncIterator[Copy]:
@@ -54,15 +62,17 @@ class Ground:
             await self._set_up(copy)
             yield copy
 
-    async def grade(self, task: Task, work: str) -> tuple[bool, str]:
+    async def grade(self, task: Task, work: str) -> Grade:
         """In a copy that no arm has seen, with every test as the task has it, whatever the work did to them."""
         changes = await run_sync(self._store.differences, await self._tree_of(task.commit), work)
         restored = {path: old for path, old, _ in changes if is_test(path, self._paths)}
         tree = await run_sync(self._store.edit, work, restored | dict(task.hidden))
         async with self._copies.lend("check") as copy:
             await copy.reset(tree)
-            result = await self._set_up(copy) or await self._shell.run(copy, task.grader)
-        return result.code == 0 and not ran_no_tests(result.output), result.output
+            if failure := await self._set_up(copy):
+                return Grade(False, failure.output, set_up=False)
+            result = await self._shell.run(copy, task.grader)
+        return Grade(result.code == 0 and not ran_no_tests(result.output), result.output)
 
     async def patch(self, task: Task, work: str) -> bytes:
         return await run_sync(self._store.patch, await self._tree_of(task.commit), work, "-p", "--binary")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from shlex import join
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from olympus.config.files import read_toml, validate
 from olympus.core import globs
@@ -43,10 +44,19 @@ class Task:
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
 
+def _plainly_spaced(command: str) -> str:
+    """A grader that can never pass would fail both arms on the task, and nothing would show why."""
+    if odd := next((letter for letter in command if letter.isspace() and not letter.isascii()), None):
+        raise ValueError(
+            f"it has an unusual space (U+{ord(odd):04X}), at which a shell does not split words. Retype it"
+        )
+    return command
+
+
 class _Entry(Schema):
     id: Words
     goal: Words
-    grader: ShellCommand
+    grader: Annotated[ShellCommand, AfterValidator(_plainly_spaced)]
     commit: Words = "HEAD"
     hidden: Words | None = None
     solution: Words | None = None

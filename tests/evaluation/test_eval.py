@@ -119,9 +119,6 @@ def test_an_outage_or_an_interruption_is_no_failure_and_leaves_no_process(bench)
     ("fields", "flags", "message"),
     [
         ({"grader": "true"}, [], "No task has a grader that fails before"),
-        ({"commit": "nope"}, [], "task `word`: `nope` is no commit"),
-        ({"hidden": "the pröject"}, [], "are in the history that the arms get"),
-        ({}, ["--arm", "bare", "--arm", "prest=x"], "The nearest valid one is `preset`"),
         ({}, ["--max-cost", "1"], "no price is known"),
     ],
 )

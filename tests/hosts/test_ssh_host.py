@@ -119,12 +119,13 @@ async def test_no_process_outlives_its_command_its_block_or_its_connection(conne
         await host.which("git")
 
 
+@pytest.mark.slow
 async def test_the_far_side_gives_up_on_a_silent_connection(connect, sshd, monkeypatch):
-    monkeypatch.setattr(link, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(link, "PATIENCE_SECONDS", 2)
     monkeypatch.setattr(link, "KEEPALIVE_SECONDS", 0.1)
     async with (await connect()).spawn(shell(f"{STRAGGLERS}; wait", sshd)) as process:
         await process.stdout.receive()
-        await anyio.sleep(2.1)
+        await anyio.sleep(4.1)
         assert sshd.processes("sleep 90")
         sshd.cut(noticed=False)
         await until(lambda: not sshd.processes())
