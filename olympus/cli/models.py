@@ -80,7 +80,8 @@ async def audit(arguments: Namespace) -> int:
     if bool(arguments.inventory) == bool(arguments.file):
         raise UsageError("Name one inventory: a JSON file, or - for standard input.")
     source = arguments.inventory or arguments.file
-    inventory = validate(Inventory, _read_inventory(source), lambda _: source)
+    name = "Standard input" if source == "-" else source
+    inventory = validate(Inventory, _read_inventory(source, name), lambda _: name)
     exclusions = dict(map(_exclusion, arguments.intentional_exclusion))
     required, recommended = arguments.required_model, arguments.recommended_model
     report = audit(inventory, load_library().catalog, load_portfolio(), required, recommended, exclusions)
@@ -112,16 +113,16 @@ def _exclusion(argument: str) -> tuple[str, str]:
     return name, reason
 
 
-def _read_inventory(source: str) -> dict[str, Any]:
+def _read_inventory(source: str, name: str) -> dict[str, Any]:
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
             raw = file.read(_LARGEST_INVENTORY + 1)
     except OSError as error:
-        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
+        raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
     if len(raw) > _LARGEST_INVENTORY:
-        raise UsageError(f"{source} is over {_LARGEST_INVENTORY:,} bytes. Keep only the ids.")
+        raise UsageError(f"{name} is over {_LARGEST_INVENTORY:,} bytes. Keep only the ids.")
     try:
         data = json.loads(raw)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{source} is not valid JSON: {error}.") from None
+        raise UsageError(f"{name} is not valid JSON: {error}.") from None
     return data if isinstance(data, dict) else {"models": data}

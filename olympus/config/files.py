@@ -67,11 +67,14 @@ def validate(schema: type[M], data: dict[str, Any], source: Callable[[Key], obje
         key = problem["loc"]
         name = ".".join(map(str, key))
         if problem["type"] == "extra_forbidden":
-            raise UsageError(
-                f"{source(key)}: unknown key `{name}`.{suggest(str(key[-1]), _keys(schema, key))}"
-            ) from None
+            # `[models.gpt-5.5]` is a table `5` in a table `gpt-5`.
+            dotted = str(key[-1])[:1].isdigit()
+            advice = " A name with a dot needs quotes." if dotted else suggest(str(key[-1]), _keys(schema, key))
+            raise UsageError(f"{source(key)}: unknown key `{name}`.{advice}") from None
         advice = problem["msg"].replace("a valid tuple", 'a list, such as ["..."]').removeprefix("Value error, ")
-        raise UsageError(f"{source(key)}: bad value for `{name}`: {advice}.") from None
+        advice = "write it as YYYY-MM-DD" if problem["type"].startswith("date_") else advice
+        what = f"bad value for `{name}`: " if key else ""
+        raise UsageError(f"{source(key)}: {what}{advice}.") from None
 
 
 def suggest(word: str, valid: list[str]) -> str:

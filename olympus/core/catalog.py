@@ -14,7 +14,7 @@ class Family(Schema):
     except_prefixes: tuple[str, ...] = ()
     """Ids that share the prefix but are another design."""
     vendor: str | None = None
-    """The maker's name as a provider, for harnesses that take only `provider/model`."""
+    """The maker's name as a provider."""
 
 
 class Alias(Schema):
@@ -48,7 +48,6 @@ class Dialect(Schema):
     family: str | None = None
     """None where it serves many."""
     reads_hints: bool = False
-    needs_provider: bool = False
     efforts: tuple[Effort, ...] | None = None
 
 

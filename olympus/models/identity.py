@@ -10,6 +10,10 @@ GENERIC = "generic"
 def plain_id(model: str, catalog: Catalog) -> str:
     """As the catalog has it: in lower case, without a provider, and with a hint spelt out."""
     name = model.strip().lower().rpartition("/")[2]
+    # Hermes writes `provider:id`, and Ollama `id:tag`.
+    tail = name.partition(":")[2]
+    if tail and any(tail.startswith(family.prefixes) for family in catalog.families.values()):
+        name = tail
     return catalog.hints.get(name, name)
 
 

@@ -53,12 +53,12 @@ class Planner:
         config, name = self._config, category.value
         own = name in config.chains
         options = []
-        for index, entry in enumerate(config.chains[name] if own else self._catalog.chains[name]):
+        for index, entry in enumerate(chain := config.chains[name] if own else self._catalog.chains[name]):
             key = ("chains", name, index) if own else category.key
             options += self._options_for(_choice(entry.model, key), entry, key)
         if not own:
             # The user has not said that they have any of the built-in chain's models.
-            options += self._options_for(self._gateway_model, RouteConfig(), ())
+            options += self._options_for(self._gateway_model, RouteConfig(effort=chain[0].effort), category.key)
         return sorted(options, key=lambda option: not option.served)
 
     def _wish(self, task: TaskSpec | None, template_category: str | None) -> tuple[Choice | None, Choice | None]:
@@ -76,7 +76,11 @@ class Planner:
         ]
         for said, key in self._preset:
             wishes += [(_choice(said.model, (*key, "model")), None), (None, _choice(said.category, (*key, "category")))]
-        wishes += [(self._gateway_model, None), (None, _choice(template_category, BY_TEMPLATE))]
+        wishes += [(self._gateway_model, None)]
+        # A template alone must not send the project to a provider that the user did not pick.
+        one_provider = config.gateway.base_url or self._dialect(own.harness or self._harness).family
+        if one_provider or template_category in config.chains:
+            wishes += [(None, _choice(template_category, BY_TEMPLATE))]
         return next(filter(any, wishes), (None, None))
 
     @property
@@ -137,22 +141,20 @@ class Planner:
     def _serves(self, harness: str, model: str | None) -> bool:
         if self._config.gateway.base_url:
             return True
-        only = self._catalog.dialects.get(harness, Dialect()).family
+        only = self._dialect(harness).family
         return only is None or family_of(model, self._catalog) in (only, GENERIC)
 
     def _spelt_for(self, harness: str, model: Choice) -> str:
-        name, catalog, direct = model.value, self._catalog, not self._config.gateway.base_url
-        if inline := self._config.models.get(name):
-            if inline.id:
-                return inline.id
-        elif model == self._gateway_model:
+        name, hint = model.value, model.value.lower()
+        if (inline := self._config.models.get(name)) and inline.id:
+            return inline.id
+        if hint not in self._catalog.hints or model == self._gateway_model:
             return name
-        dialect = catalog.dialects.get(harness, Dialect())
-        if name.lower() in catalog.hints:
-            name = name.lower() if dialect.reads_hints and direct else catalog.hints[name.lower()]
-        family = catalog.families.get(family_of(name, catalog))
-        qualify = dialect.needs_provider and direct and "/" not in name
-        return f"{family.vendor}/{name}" if qualify and family and family.vendor else name
+        direct = self._dialect(harness).reads_hints and not self._config.gateway.base_url
+        return hint if direct else self._catalog.hints[hint]
+
+    def _dialect(self, harness: str) -> Dialect:
+        return self._catalog.dialects.get(harness, Dialect())
 
 
 def _choice(value: str | None, key: Key) -> Choice | None:

@@ -65,7 +65,7 @@ def _declared(config: Config, library: Library) -> Iterator[Capability]:
         summary = str(import_module(f"olympus.gates.{rule}").__doc__).partition("\n")[0]
         yield Capability("gates", rule, summary, {name: figures[name] for name in _FIGURES.get(rule, ())})
     for template in library.templates.values():
-        summary = one_line(template.prompt.partition(". ")[0])
+        summary = one_line(template.prompt).partition(". ")[0]
         yield Capability("templates", template.id, summary, template.model_dump(exclude={"id"}))
     for manifest in library.harnesses.values():
         yield Capability("harnesses", manifest.id, manifest.title, manifest.model_dump(exclude={"id", "title"}))

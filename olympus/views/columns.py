@@ -20,5 +20,5 @@ def _words(cell: object) -> str:
         case Mapping():
             return "; ".join(f"{name} {_words(value)}" for name, value in cell.items() if value is not None) or "-"
         case list() | tuple():
-            return ", ".join(map(_words, cell)) or "-"
+            return ", ".join(map(_words, cell)).replace("., ", ". ") or "-"
     return "-" if cell is None else str(cell)

@@ -37,7 +37,7 @@ def profile_table(rows: list[dict[str, Any]]) -> str:
     sources = list(dict.fromkeys(source for row in rows for source in row["decided_by"].values()))
     lines = [
         (
-            "  then" if row["fallback"] else row["role"],
+            "...then" if row["fallback"] else row["role"],
             *(f"{row[field] or 'default'} [{sources.index(row['decided_by'][field]) + 1}]" for field in _FIELDS),
             row["login"],
         )

@@ -6,13 +6,13 @@ from olympus.models.effort import fitted
 from olympus.models.identity import calibration_of, contract_of, family_of
 
 FAMILIES = {
-    "gpt": "gpt-6-astra gpt-5.6-sol digitalocean/openai-gpt-5.6-sol openai/gpt-6-astra",
+    "gpt": "gpt-6-astra gpt-5.6-sol digitalocean/openai-gpt-5.6-sol openai/gpt-6-astra openai-codex:gpt-6-luna",
     "claude": "claude-fable-5-1 claude-mythos-5-1 digitalocean/anthropic-claude-opus-5 opus Sonnet haiku fable mythos",
     "gemini": "gemini-3.1-pro",
     "kimi": "kimi-k3 kimi-k3-ultrafast opencode/kimi-k3",
     "glm": "glm-5.3 glm-5.3-flash glm-5.2-ultrafast glm-5.3-highspeed",
     "grok": "grok-code-fast-1",
-    "qwen": "qwen3-coder qwen/qwen3.8-flash qwen-max",
+    "qwen": "qwen3-coder qwen/qwen3.8-flash qwen-max qwen3-coder:30b",
     "deepseek": "deepseek-v4.1-flash deepseek-flash deepseek/deepseek-v4.1-flash deepseek-chat",
     "mistral": "mistral-large-latest",
     "llama": "openrouter/meta-llama/llama-4-maverick",

@@ -97,17 +97,14 @@ def test_a_bad_category_or_model_is_denied_and_a_refused_id_goes_back_to_kael(pu
     assert "quick, deep" in denied and "haiku, sonnet" in denied and "no such model" in told
 
 
-def test_a_logged_out_harness_is_passed_over(bench, puppet, opened, monkeypatch):
-    bench.configure('[roles.kael]\ncategory = "c"\n[chains]\nc = [{harness = "pi"}, {harness = "codex"}]')
+def test_a_logged_out_harness_is_passed_over(bench, puppet, monkeypatch):
+    bench.configure('preset = "p"\npresets.p.category = "c"\nchains.c = [{harness = "pi"}, {harness = "codex"}]')
+    logins = [False, True, False]  # pi and Codex before the run, then pi again for Kael.
 
-    async def harness(_, name, host):
-        async def status():
-            return Status("0", logged_in=name != "pi")
+    async def status():
+        return Status("0", logged_in=logins.pop(0))
 
-        return SimpleNamespace(status=status, open=puppet.open)
-
-    monkeypatch.setattr("tests.support.puppet.mock.patch.object", lambda crew, *_: monkeypatch.context())
-    monkeypatch.setattr("olympus.runtime.crew.Crew.harness", harness)
+    monkeypatch.setattr(puppet, "status", status)
     ran = puppet.run({"kael": [finish()]}, check=None)
     assert ran.code == 0 and any("on pi was passed over" in note and "not logged in" in note for note in ran["notes"])
 

@@ -1,0 +1,1 @@
+from tests.support.settings import desk  # noqa: F401
