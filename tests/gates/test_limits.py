@@ -1,0 +1,71 @@
+"""Retries, progress, loops and quotas."""
+
+import pytest
+
+from olympus.gates.loop import Repeats
+from tests.support.story import FIX, delegate, does, finish, report, sh, simple_fix, task
+
+
+def attempts(*commands):
+    names = [f"try{number}" for number in range(len(commands))]
+    script = {name: does(command, summary=name) for name, command in zip(names, commands, strict=True)}
+    return script | {"kael": [*(delegate(task(name), final=True) for name in names), finish("blocked")]}
+
+
+def test_only_the_user_renews_the_corrective_retries(puppet):
+    ran = puppet.run(attempts(*(f"echo {number} > word.txt" for number in range(3)), FIX))
+    assert (ran.rules, ran["renewable"]) == (["consultation_limit"], ["consultations"])
+    puppet.script["kael"] = [delegate(task("try3"), final=True)]
+    assert puppet.resume().ending == (1, "stopped", "consultation_limit")
+    assert puppet.resume(approve=True).code == 0
+
+
+def test_a_retry_that_came_back_to_a_failed_tree_needs_new_evidence(puppet):
+    script = attempts("echo same > word.txt", "echo same > word.txt", FIX)
+    script["kael"][-1] = delegate(task("look", "nox"), task("try2", after=["look"]), final=True)
+    ran = puppet.run(script | {"look": [report("a new fact")]})
+    assert (ran.code, ran.rules) == (0, ["no_progress"])
+
+
+def test_a_consultation_after_a_scout_who_found_nothing_new_does_not_start(puppet):
+    rounds = [
+        delegate(task(f"v{n}", "veyra"), task(f"a{n}", "argus", basis="regression", after=[f"v{n}"])) for n in range(9)
+    ]
+    ran = puppet.run({"kael": rounds}, check=None)
+    assert ran.ending == (1, "stopped", "no_progress") and len(puppet.heard_by("argus")) == 1
+    assert len(puppet.heard_by("veyra")) == 4
+
+
+def test_repeats_are_counted_since_the_last_new_result():
+    repeats = Repeats(8)
+    assert not any(repeats.judge("t", call, str(n) * (call == "edit")) for n in range(20) for call in ("edit", "test"))
+    assert any(repeats.judge("t", call, "") for _ in range(8) for call in ("look", "test"))
+
+
+@pytest.mark.parametrize(
+    ("limit", "moves"), [("idle_timeout", [sh("true", delay=60)]), ("task_timeout", [sh("exec sleep 60")])]
+)
+def test_a_silent_or_endless_worker_is_interrupted_and_its_work_kept(puppet, limit, moves):
+    puppet.bench.configure(f"[limits]\n{limit} = 2")
+    ran = puppet.run({"kael": [delegate(task("fix")), finish("failed")], "fix": [sh(FIX), *moves]})
+    assert ran.tasks["fix"]["status"] == "interrupted" and limit in ran["denials"][0]["message"]
+    assert "+right" in puppet.bench.olympus("diff").out
+
+
+def test_waiting_on_a_command_is_not_silence(puppet):
+    puppet.bench.configure("[limits]\nidle_timeout = 1")
+    assert puppet.run(simple_fix(f"sleep 2; {FIX}")).code == 0
+
+
+@pytest.mark.parametrize("limits", ["tokens = 500", "per_provider.puppet.tokens = 500"])
+def test_a_quota_stops_a_running_task_and_holds_until_the_user_renews_it(puppet, limits):
+    puppet.bench.configure(f"[limits]\n{limits}")
+    ran = puppet.run(simple_fix() | {"fix": [sh(f"echo {number}") for number in range(5)] + does(FIX)})
+    assert ran.ending == (1, "stopped", "quota") and ran["usage"]["input_tokens"] == 500
+    assert puppet.resume()["usage"] == ran["usage"]
+    assert puppet.resume(approve=True).code == 0
+
+
+def test_the_clock_stops_a_run(puppet):
+    ran = puppet.run(simple_fix("exec sleep 60"), options={"timeout": 1})
+    assert ran.ending == (1, "stopped", "quota")

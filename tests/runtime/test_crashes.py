@@ -1,0 +1,76 @@
+"""Kills a run at a point, resumes it, and expects what an undisturbed run gives.
+
+A seeded sample by default. CRASH_POINTS=all tries every point.
+"""
+
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.bench import eventually
+from tests.support.story import delegate, report, sh, task
+
+POINTS = 118
+DELIVERY = range(POINTS - 18, POINTS)
+SAMPLE = sorted([*random.Random(1).sample(range(POINTS - len(DELIVERY)), 6), *random.Random(1).sample(DELIVERY, 3)])
+CRASHING = str(Path(__file__).parents[1] / "support/crashing.py")
+FILES = {"one": "word.txt", "two": "new/two.txt", "three": "other.txt"}
+
+pytestmark = pytest.mark.slow
+
+
+def answer(call):
+    """Goes by what it is told, as a model does. It looks before it acts only if it is warned to."""
+    if call.role == "kael" and "one (kovan) ended done" in call.text:
+        return delegate(task("two", write=["new"], continues="one"), task("three", write=["other.txt"]), final=True)
+    if call.role == "kael":
+        return delegate(task("look", "veyra"), task("one", after=["look"]))
+    if call.role == "veyra" or call.messages[-1].get("type") == "function_call_output":
+        return report(f"{call.task} is done")
+    effect = f"mkdir -p new; echo {call.task} >> {FILES[call.task]}"
+    return sh(
+        f"grep -q {call.task} {FILES[call.task]} || {{ {effect}; }}" if "cut off" in str(call.messages[-1]) else effect
+    )
+
+
+def crash(bench, point):
+    def move_for(call):
+        bench.model.calls.append(call)
+        return answer(call)
+
+    bench.model.move_for = move_for
+    argv = [sys.executable, CRASHING, str(point), *bench.arguments({}, check="cat new/two.txt")]
+    return subprocess.run(argv, cwd=bench.project, env=bench.env, capture_output=True, text=True)
+
+
+def test_the_number_of_points_is_as_stated(bench):
+    assert crash(bench, -1).stderr.splitlines()[-1] == f"points {POINTS}"
+
+
+@pytest.mark.parametrize("point", range(POINTS) if os.environ.get("CRASH_POINTS") == "all" else SAMPLE)
+def test_a_killed_run_resumes_to_the_same_tree(bench, point):
+    killed = crash(bench, point)
+    print(killed.stderr)
+    assert killed.returncode == -9
+    eventually(lambda: not bench.processes(), seconds=10)
+    if point == 0:
+        assert "no runs yet" in bench.resume().err and not bench.model.calls
+        return
+    finished = {name for name, task in bench.olympus("show", "--json").tasks.items() if task["status"] == "done"}
+    bench.model.calls.clear()
+    ran = bench.resume()
+    assert ran.ending == (0, "complete", None) and ran.rules == []
+    assert [bench.read(name) for name in FILES.values()] == ["wrong\none\n", "two\n", "untouched\nthree\n"]
+    assert bench.sh("git status --porcelain --ignored") == " M other.txt\n M word.txt\n?? new/\n"
+    assert not finished & {call.task for call in bench.model.calls}
+    assert ran.tasks["one"]["session"] == ran.tasks["two"]["session"]
+    assert bench.olympus("undo").code == 0 and bench.sh("git status --porcelain --ignored") == ""
+
+
+def test_a_reply_that_the_journal_missed_is_read_back(bench):
+    assert crash(bench, "before Proposed").returncode == -9
+    assert bench.resume().code == 0 and len(bench.model.calls_by("kael")) == 2
