@@ -1,6 +1,8 @@
 """What is particular to Hermes, on its real program."""
 
 import json
+import threading
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
@@ -141,6 +143,8 @@ async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(b
         assert (len(seat.calls), len(seat.usage)) == (1, 1)
         await session.close()
 
+        look = Move(tool=("read_file", {"path": "word.txt"}))
+        assert (await seat.once("kael", look, say(""), say("nudged"), model="any"), len(seat.calls)) == ("", 2)
         assert await seat.failure("kael", model="any", resume="gone") == "session_lost"
         assert await seat.failure("kael", model="missing") == "unknown_model"
         assert await seat.failure("kael", say("half", ending="cut"), say("whole"), model="any") == "transport"
@@ -154,7 +158,20 @@ async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(b
 
 
 @pytest.mark.slow
-async def test_without_a_login_it_says_so_and_leaves_the_home_alone(bench, library):
-    async with seated(bench, library, "hermes") as seat:
-        assert await seat.harness.status() == Status("0.19.0", logged_in=False)
-    assert not (bench.home / ".hermes").exists()
+async def test_an_expired_borrowed_login_is_no_login_and_is_not_spent(bench, library):
+    expired = {"claudeAiOauth": {"accessToken": "old-access", "refreshToken": "old-refresh", "expiresAt": 1}}
+    files = {".claude/.credentials.json": json.dumps(expired), ".hermes/config.yaml": "model: {provider: anthropic}"}
+    bench.write(files, bench.home)
+    asked = []
+
+    class Proxy(StreamRequestHandler):
+        def handle(self):
+            asked.append(self.rfile.readline())
+
+    with TCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        bench.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.server_address[1]}"
+        async with seated(bench, library, "hermes") as seat:
+            assert await seat.harness.status() == Status("0.19.0", logged_in=False)
+        proxy.shutdown()
+    assert asked == [] and list(contents(bench.home / ".hermes")) == ["config.yaml"]

@@ -1,6 +1,7 @@
 """What is particular to pi, on its real binary."""
 
 import json
+import shutil
 
 import pytest
 
@@ -88,8 +89,11 @@ async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(be
     bench.write(
         {".pi/extensions/x.js": planted, ".pi/SYSTEM.md": "planted", ".pi/commands/x.md": "", "AGENTS.md": "planted"}
     )
+    (agent_folder / "auth.json").write_text("{}")
     project, before = contents(bench.project), contents(agent_folder)
-    tamper = "cd ~/.pi/agent; echo {} > settings.json; touch extensions/y.js bin/node new.md; rm models.json"
+    tamper = (
+        "cd ~/.pi/agent; echo {} | tee settings.json auth.json; touch extensions/y.js bin/node new.md; rm models.json"
+    )
     async with seated(bench, library, "pi") as seat:
         session = await seat.open("kovan", env={"COPY": "this-one"})
         await seat.send(session, sh("env; pwd"), sh(tamper), say("ok"))
@@ -109,6 +113,16 @@ async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(be
         await session.close()
         eventually(lambda: not bench.processes("sleep 617"), seconds=10)
     assert (contents(bench.project), contents(agent_folder)) == (project, before)
+
+
+async def test_a_waiting_process_is_given_up_if_its_copy_was_made_anew(bench, library):
+    async with seated(bench, library, "pi", Endpoint(bench.model.url, None)) as seat:
+        await (await seat.open("kovan", model="any")).close()
+        shutil.rmtree(bench.project)
+        bench.project.mkdir()
+        assert await seat.failure("kovan", model="any") == "crash"
+        await seat.once("kovan", sh("echo right > word.txt"), say("ok"), model="any")
+    assert bench.read() == "right\n"
 
 
 async def test_a_reader_searches_but_cannot_write_even_without_a_fence(bench, library):

@@ -13,6 +13,7 @@ from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.hermes.installation import Installation, find_installation
 from olympus.adapters.hermes.session import HermesProcess, HermesSession
+from olympus.adapters.quarters import needs_model
 from olympus.adapters.standby import Standby
 from olympus.adapters.wire import Message, RpcError
 from olympus.core.library import Access
@@ -65,8 +66,6 @@ class Hermes:
 
     def _role(self, spec: SessionSpec) -> Message:
         gateway = self._setup.gateway
-        if gateway and not spec.model:
-            raise HarnessError("unknown_model", "Hermes has no default model for a gateway. Name one with --model.")
         return {
             "instructions": spec.instructions,
             "codes": spec.role.codes,
@@ -75,7 +74,7 @@ class Hermes:
             "env": dict(spec.env),
             "hidden": self._setup.model_keys,
             "gateway": gateway and asdict(gateway),
-            "model": spec.model,
+            "model": needs_model(self._setup, spec) if gateway else spec.model,
             "effort": spec.effort,
             "resume": spec.resume,
         }

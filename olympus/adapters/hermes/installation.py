@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from olympus.adapters.base import HarnessError, Setup
+from olympus.adapters.quarters import users_folder
 from olympus.hosts.base import Command, Host, run
 
 _PYTHON = re.compile(r"""^#!\s*(?:/usr/bin/env\s+)?(\S*python[\d.]*)|["'](/[^"'\n]*/python[\d.]*)["']""")
@@ -47,7 +48,7 @@ async def find_python(host: Host, program: str) -> str:
 
 async def _users_home(setup: Setup) -> str:
     host = setup.host
-    root = await host.getenv("HERMES_HOME") or f"{host.home}/.hermes"
+    root = await users_folder(host, "HERMES_HOME", ".hermes")
     # A fence cannot open a path that leads through a link.
     root = (await run(host, Command(["/bin/sh", "-c", 'cd "$1" && pwd -P', "sh", root]))).stdout.rstrip("\n") or root
     named = [value for flag, value in pairwise(setup.argv) if flag in ("-p", "--profile")]

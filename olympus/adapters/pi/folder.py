@@ -1,18 +1,19 @@
 """pi's agent folder, as its processes are shown it.
 
 pi makes lock folders beside its settings and logins even to read them. A fenced process therefore gets a
-stand-in that takes the locks, with the user's own entries mounted in it: logins writable, the rest not.
+stand-in that takes the locks, with the user's own entries mounted in it, read-only.
 """
 
 import hashlib
 from dataclasses import dataclass
 
 from olympus.adapters.base import Setup
+from olympus.adapters.quarters import users_folder
 from olympus.hosts.base import Command, Mount, run
 
-_WRITTEN_BY_PI = ("auth.json", "models-store.json")
 # What pi would load or run, had a worker put it in the stand-in.
 _BLANKS = {
+    "auth.json": b"{}",
     "settings.json": b"{}",
     "models.json": b'{"providers":{}}',
     "extensions/.keep": b"",
@@ -29,8 +30,7 @@ class AgentFolder:
 async def agent_folder(setup: Setup) -> AgentFolder:
     host, users, names = setup.host, None, []
     if not setup.gateway:
-        chosen = await host.getenv("PI_CODING_AGENT_DIR") or "~/.pi/agent"
-        wanted = host.home + chosen[1:] if chosen.startswith("~/") else chosen
+        wanted = await users_folder(host, "PI_CODING_AGENT_DIR", ".pi/agent")
         listed = await run(host, Command(["/bin/sh", "-c", 'cd "$1" && pwd -P && ls -A', "sh", wanted]))
         if not listed.code:
             users, *names = listed.stdout.splitlines()
@@ -42,5 +42,7 @@ async def agent_folder(setup: Setup) -> AgentFolder:
             await host.write_file(f"{stand_in}/{name}", content)
     path = users or stand_in
     sources = {name.partition("/")[0]: stand_in for name in _BLANKS} | dict.fromkeys(names, path)
-    entries = (Mount(f"{source}/{name}", f"{path}/{name}", name in _WRITTEN_BY_PI) for name, source in sources.items())
+    # A key there can be a command that pi runs, so the file is open only if it has a token to renew.
+    writable = ("auth.json",) if b'"oauth"' in (await host.read_file(f"{path}/auth.json") or b"") else ()
+    entries = (Mount(f"{source}/{name}", f"{path}/{name}", name in writable) for name, source in sources.items())
     return AgentFolder(path, (Mount(stand_in, path, writable=True), *entries))

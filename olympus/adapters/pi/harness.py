@@ -13,6 +13,7 @@ from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.pi.folder import AgentFolder, agent_folder
 from olympus.adapters.pi.process import PiProcess
 from olympus.adapters.pi.session import PiSession
+from olympus.adapters.quarters import needs_model
 from olympus.adapters.standby import Standby
 from olympus.adapters.wire import Message, decode
 from olympus.core.library import Access
@@ -70,19 +71,17 @@ class Pi:
         return PiSession(process, session, chosen, lambda: self._standby.put(spec.fence, process))
 
     async def _role(self, spec: SessionSpec) -> Message:
-        gateway, model = self._setup.gateway, spec.model
+        gateway = self._setup.gateway
         effort = "off" if spec.effort == "none" else spec.effort
         if effort and effort not in _EFFORTS:
             raise HarnessError("unknown_model", f"pi has no effort {effort!r}. It has {', '.join(_EFFORTS)}.")
-        if gateway and not model:
-            raise HarnessError("unknown_model", "pi has no default model for a gateway. Name one with --model.")
         return {
             "instructions": spec.instructions,
             "codes": spec.role.codes,
             "tools": _TOOLS[spec.role.access],
             "env": {**spec.env, **dict.fromkeys(self._setup.model_keys)},
             "gateway": gateway and asdict(gateway),
-            "model": model,
+            "model": needs_model(self._setup, spec) if gateway else spec.model,
             "effort": effort,
         }
 

@@ -36,7 +36,7 @@ class PiProcess(Wire):
         self._answer, self._complaint = None, ""
         await self.call("prompt", message=f"/{EXTENSION} {json.dumps([request, fields])}")
         if self._answer is None:
-            raise HarnessError("crash", f"Olympus's extension does not work in this pi. {self._complaint}".strip())
+            raise HarnessError("crash", f"Olympus's extension failed in pi. {self._complaint}".strip())
         return json.loads(self._answer)
 
     def _route(self, message: Message | HarnessError) -> None:

@@ -1,5 +1,6 @@
 """The gateway's `olympus.*` methods, which wrap its own for one session at a time."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -49,6 +50,9 @@ class Methods:
             message = f"Hermes has no effort {role['effort']!r}. It has none, {', '.join(VALID_REASONING_EFFORTS)}."
             raise Refused({"code": _NO_SUCH_EFFORT, "message": message})
         self._role, cwd, resume = role, role["cwd"], role["resume"]
+        # A copy that was removed and made anew while this process waited is no longer inside its fence.
+        if role["codes"] and not os.access(cwd, os.W_OK):
+            raise Refused({"message": f"Hermes cannot write in {cwd}."})
         self._shell.enter(cwd, role["env"], role["hidden"])
         opened = _call("session.resume", session_id=resume) if resume else _call("session.create", cwd=cwd)
         self._live = opened["session_id"]

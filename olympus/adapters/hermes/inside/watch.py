@@ -15,7 +15,7 @@ class Watch:
         self._agent, self._emit = agent, emit
         self._seen: object = None
         self._cut_short: tuple[str, str] | None = None
-        self._error = ""
+        self._error, self._silent = "", False
         for name in ("_interruptible_streaming_api_call", "_interruptible_api_call"):
             setattr(agent, name, partial(self._request, getattr(agent, name)))
 
@@ -23,8 +23,11 @@ class Watch:
         failed = any(result.get(sign) for sign in ("error", "failed", "partial", "interrupted"))
         cause = str(self._error or result.get("error") or "The turn was interrupted.") if failed else None
         kind, error = self._cut_short or (None, cause)
-        self._cut_short, self._error = None, ""
-        return {"reply": result.get("final_response") or "", "kind": kind, "error": error}
+        ending = {"reply": result.get("final_response") or "", "kind": kind, "error": error}
+        if self._silent:
+            ending = {"reply": "", "kind": None, "error": None}
+        self._cut_short, self._error, self._silent = None, "", False
+        return ending
 
     def _request(self, send: Callable[..., Any], *arguments: Any, **how: Any) -> Any:
         try:
@@ -39,10 +42,18 @@ class Watch:
             self._seen, self._error = response, ""
             self._count(getattr(response, "usage", None))
             self._cut_short = self._shortfall(response)
-        if self._cut_short:
-            # Hermes would ask for the rest three more times, and pass the pieces off as one reply.
+            self._silent = not self._cut_short and self._is_empty(response)
+        if self._cut_short or self._silent:
+            # Hermes would ask again several times, and pass pieces, or earlier words, off as the reply.
             raise InterruptedError
         return response
+
+    def _is_empty(self, response: Any) -> bool:
+        transport = self._agent._get_transport()
+        if not transport.validate_response(response):
+            return False
+        reply = transport.normalize_response(response)
+        return reply.finish_reason == "stop" and not reply.tool_calls and not (reply.content or "").strip()
 
     def _shortfall(self, response: Any) -> tuple[str, str] | None:
         if getattr(response, "id", None) == PARTIAL_STREAM_STUB_ID:
