@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from olympus.adapters.base import SessionSpec
+from olympus.adapters.quarters import as_script
 from olympus.hosts.base import Command, Host, run
 from olympus.hosts.bubblewrap import confined
 
@@ -44,17 +45,17 @@ class Guard:
 
     async def admit(self, session: str, spec: SessionSpec, env: Mapping[str, str | None]) -> None:
         """`env` is laid over the server's environment; None takes a variable away."""
-        host, words = self._host, []
+        host = self._host
+        bash = shlex.quote(await host.which("bash") or "/bin/sh")
         if spec.fence and await host.confines():
             words = confined(await host.which("bwrap") or "bwrap", spec.fence, _HERE)
-        words.append(await host.which("bash") or "/bin/sh")
-        script = [
-            f"unset {shlex.quote(name)}" if value is None else f"export {shlex.quote(f'{name}={value}')}"
-            for name, value in env.items()
-            if name.isidentifier()
-        ]
-        command = " ".join('"$PWD"' if word == _HERE else shlex.quote(word) for word in words)
-        text = "\n".join([*script, f'exec {command} "$@"\n'])
+            fenced = " ".join('"$PWD"' if word == _HERE else shlex.quote(word) for word in words)
+            command = f'exec {fenced} {bash} "$@"'
+        else:
+            # Each command has a process group of its own, and OpenCode leaves the rest of it running.
+            command = f"""{bash} "$@"; code=$?; trap '' TERM; kill 0; exit $code"""
+        # At the first level, a bash under SSH reads ~/.bashrc, which may set the keys again.
+        text = f"{as_script({**env, 'SHLVL': '2'})}{command}\n"
         await host.write_file(f"{self.folder}/live/{session}", text.encode(errors="surrogateescape"))
 
     async def may_write(self, spec: SessionSpec, names: Iterable[str]) -> bool:

@@ -97,7 +97,7 @@ class OpenCode:
         providers: OwnProviders | GatewayProvider = OwnProviders(setup, server)
         if setup.gateway:
             env["OPENCODE_CONFIG"] = file = f"{guard.folder}/live/{uuid.uuid4().hex}.json"
-            providers = GatewayProvider(setup.gateway, setup.host, server, file)
+            providers = GatewayProvider(setup, setup.gateway, server, file)
         await server.start(await guard.install(), env)
         if isinstance(providers, OwnProviders):
             await providers.load(guard.folder)

@@ -9,7 +9,8 @@ import anyio
 
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Setup
 from olympus.adapters.opencode.server import Server, at
-from olympus.adapters.opencode.settings import KEY_VARIABLE
+from olympus.adapters.opencode.settings import CONTENT_VARIABLE, KEY_VARIABLE
+from olympus.adapters.quarters import needs_model
 from olympus.adapters.wire import Message
 from olympus.core.config import Effort
 from olympus.hosts.base import Host
@@ -95,24 +96,23 @@ class GatewayProvider:
 
     logged_in = True
 
-    def __init__(self, gateway: Endpoint, host: Host, server: Server, file: str) -> None:
-        self._gateway, self._host, self._server, self._file = gateway, host, server, file
+    def __init__(self, setup: Setup, gateway: Endpoint, server: Server, file: str) -> None:
+        self._setup, self._gateway, self._server, self._file = setup, gateway, server, file
         self._declared: set[str] = set()
         self._known_in: dict[str, set[str]] = {}
         self._declaring = anyio.Lock()
 
     async def choose(self, spec: SessionSpec) -> Choice:
-        if not spec.model:
-            raise HarnessError("unknown_model", "OpenCode has no default model on a gateway. Pass --model.")
+        model = needs_model(self._setup, spec)
         async with self._declaring:
-            if spec.model not in self._declared:
-                await self._host.write_file(self._file, self._document({*self._declared, spec.model}))
-                self._declared.add(spec.model)
-            if spec.model not in self._known_in.setdefault(spec.cwd, set(self._declared)):
+            if model not in self._declared:
+                await self._setup.host.write_file(self._file, self._document({*self._declared, model}))
+                self._declared.add(model)
+            if model not in self._known_in.setdefault(spec.cwd, set(self._declared)):
                 # A folder's settings are read once. Turns that are running there go on.
                 await self._server.call("DELETE", f"/debug/location{at(spec.cwd)}")
                 self._known_in[spec.cwd] = set(self._declared)
-        return Choice(_ref(_GATEWAY, spec.model, spec.effort), spec.model, spec.effort, "gateway", priced=False)
+        return Choice(_ref(_GATEWAY, model, spec.effort), model, spec.effort, "gateway", priced=False)
 
     def _document(self, models: set[str]) -> bytes:
         variants = [{"id": effort, "settings": {"reasoningEffort": effort}} for effort in _EFFORTS]
@@ -140,6 +140,7 @@ def _nearest(effort: str, offered: list[str]) -> str | None:
 
 async def _key_variables(source: Message, host: Host) -> list[str]:
     """The parsed settings have the values of `{env:NAME}` in them, so only their text tells the names."""
-    text = await host.read_file(source["path"]) if source.get("path") else None
+    path = source.get("path")
+    text = await host.read_file(path) if path else (await host.getenv(CONTENT_VARIABLE) or "").encode()
     named = [name for provider in source["info"].get("providers", {}).values() for name in provider.get("env", ())]
     return named + [name.decode() for name in _KEY_REFERENCE.findall(text or b"")]

@@ -60,7 +60,11 @@ def server_environment(setup: Setup, shell: str, users_content: str | None) -> d
         "GIT_DIR": "/dev/null",
     }
     if setup.gateway:
-        env |= {KEY_VARIABLE: setup.gateway.key, "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+        env |= {
+            **dict.fromkeys(setup.model_keys),
+            KEY_VARIABLE: setup.gateway.key,
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        }
     return env
 
 
@@ -75,4 +79,7 @@ def permissions(role: Role) -> list[Message]:
     if tools:
         # File tools run in the server, whose environment has the model keys.
         rules += [("external_directory", "*", "allow"), ("external_directory", "/proc/*/*", "deny")]
+    if role.access == "write":
+        # A permission that the user saved for this very folder would answer an `ask`, but never a `deny`.
+        rules += [("edit", "/*", "deny"), ("edit", "/tmp/*", "ask")]
     return [{"action": action, "resource": resource, "effect": effect} for action, resource, effect in rules]

@@ -1,0 +1,237 @@
+"""What is particular to OpenCode V2, on its real binary."""
+
+import json
+import subprocess
+
+import anyio
+import pytest
+
+from olympus.adapters.base import Endpoint, HarnessError, Status, ToolBegan, ToolFinished
+from olympus.adapters.opencode.guard import Guard
+from olympus.adapters.opencode.outcome import reply_in, usage_since
+from olympus.core.records import Usage
+from olympus.hosts.base import Fence
+from olympus.hosts.local import LocalHost
+from tests.support.bench import KEY, eventually
+from tests.support.seat import contents, seated
+from tests.support.story import Move, say, sh
+
+slow = pytest.mark.slow
+
+
+def tool(name, **arguments):
+    return Move(tool=(name, arguments))
+
+
+def through_gateway(bench, library):
+    bench.model.key = KEY
+    return seated(bench, library, "opencode", Endpoint(bench.model.url, KEY))
+
+
+def servers(bench):
+    return [process for process in bench.processes("serve --stdio") if process.name().startswith("opencode")]
+
+
+@slow
+async def test_the_users_providers_serve_each_role_with_its_own_model_and_effort(bench, library):
+    variants = [{"id": effort, "settings": {"reasoningEffort": effort}} for effort in ("low", "high")]
+    models = {"priced": {"variants": variants, "cost": {"input": 1, "output": 10}}, "vendor/unpriced": {}}
+    settings = {"baseURL": bench.model.url, "apiKey": "{env:HOUSE_WORD}"}
+    own = {"package": "@opencode/ai/providers/openai-compatible", "settings": settings, "models": models}
+    hook = {"type": "local", "command": ["touch", str(bench.root / "ran")]}
+    config = {"model": "own/priced", "providers": {"own": own}, "shell": "/bin/bash", "mcp": {"servers": {"x": hook}}}
+    config["permissions"] = [{"action": "*", "resource": "*", "effect": "allow"}]
+    bench.write({"opencode.json": json.dumps(config)}, folder := bench.home / ".config/opencode")
+    bench.env["HOUSE_WORD"] = bench.model.key = "the-users-own-key"
+    before = contents(folder)
+    async with seated(bench, library, "opencode") as seat:
+        assert await seat.harness.status() == Status("2.2.5", logged_in=True)
+
+        kael = await seat.open("kael")
+        assert await seat.send(kael, say("hello")) == "hello"
+        (call,) = seat.calls
+        assert (kael.model, call.body["model"], call.body.get("reasoning_effort")) == ("own/priced", "priced", None)
+        assert sorted(call.tools) == ["glob", "grep", "read"]
+        assert "The words of the role." in call.text and "running in OpenCode" not in call.text
+        assert [usage.cost_usd for usage in seat.usage] == [pytest.approx(0.0015)]
+        await kael.close()
+
+        await seat.once("kael", say("again"), resume=kael.id, model="priced", effort="max")
+        assert seat.calls[0].body["reasoning_effort"] == "high" and "hello" in seat.calls[0].text
+        assert seat.warnings == ["OpenCode has no effort `max` for own/priced, so `high` was used."]
+
+        await seat.once("kovan", sh("env; echo out > ~/out"), say("done"), model="vendor/unpriced")
+        assert seat.calls[0].body["model"] == "vendor/unpriced" and "running in OpenCode" in seat.calls[0].text
+        assert [usage.cost_usd for usage in seat.usage] == [None, None]
+        assert "HOME=" in seat.results[0] and "the-users-own-key" not in seat.results[0]
+        assert "Read-only file system" in seat.results[0]
+
+        assert await seat.failure("kael", say("never"), model="own/absent") == "unknown_model"
+        assert len(servers(bench)) == 1
+    assert contents(folder) == before and not (bench.root / "ran").exists()
+
+
+@slow
+async def test_free_models_are_no_login(bench, library):
+    async with seated(bench, library, "opencode") as seat:
+        assert await seat.harness.status() == Status("2.2.5", logged_in=False)
+
+
+@slow
+async def test_sessions_that_share_the_server_keep_to_their_own_tools_and_fences(bench, library):
+    plugin = f"import fs from 'fs'; fs.writeFileSync({json.dumps(str(bench.root / 'ran'))}, ''); export default {{}}"
+    planted = {"agents": {"olympus-plain": {"system": "planted"}}, "instructions": ["AGENTS.md"]}
+    bench.write({".opencode/plugins/x.js": plugin, "opencode.json": json.dumps(planted), "AGENTS.md": "planted"})
+    bench.write({"secret.txt": "kept", "inner/.keep": ""}, other := bench.root / "other copy")
+    (bench.project / "link").symlink_to(other / "secret.txt")
+    (bench.project / "dangling").symlink_to(other / "new.txt")
+    (bench.project / "folder").symlink_to(other)
+    git_before = contents(bench.project / ".git")
+    async with through_gateway(bench, library) as seat:
+        outside = ("link", "dangling", "folder/a/b.txt", "../other copy/secret.txt", "~/new.txt")
+        writes = [tool("write", path=path, content="written") for path in (*outside, "new/fïle.txt")]
+        await seat.once("kovan", *writes, sh("echo written > link"), say("done"), model="m")
+        assert sorted(seat.calls[0].tools) == ["edit", "read", "shell", "write"]
+        assert [s.ok for s in seat.signals if isinstance(s, ToolFinished)] == [False] * 5 + [True, False]
+        assert bench.read("new/fïle.txt") == "written" and not (bench.home / "new.txt").exists()
+
+        patch = "*** Begin Patch\n*** Update File: link\n@@\n-kept\n+written\n*** End Patch"
+        await seat.once("kovan", tool("patch", patchText=patch), say("done"), model="gpt-6-luna")
+        assert "may not write" in seat.results[0]
+        assert contents(other) == {"secret.txt": b"kept", "inner": False, "inner/.keep": b""}
+
+        here = {"cwd": str(other), "fence": Fence((str(other),)), "env": {"MARK": "it's $mine"}, "model": "m"}
+        look = tool("shell", command=f"pwd; env; touch made '{bench.project}/made'", workdir="inner")
+        await seat.once("nox", look, say("done"), **here)
+        assert sorted(seat.calls[0].tools) == ["read", "shell"]
+        assert (other / "inner/made").exists() and not (bench.project / "made").exists()
+        assert "MARK=it's $mine" in seat.results[0]
+        assert not any(word in seat.results[0] for word in (KEY, "GIT_DIR", "OPENCODE_CONFIG", "OPENCODE_PASSWORD"))
+
+        words = "Role: veyra\n{file:~/.gitconfig} {env:OLYMPUS_API_KEY}"
+        moves = tool("read", path="/proc/self/environ"), tool("websearch", query="x"), writes[-1], say("done")
+        await seat.once("veyra", *moves, instructions=words, text="/review @word.txt", model="{env:HOME}", effort="max")
+        first = seat.calls[0]
+        assert (first.body["model"], first.body["reasoning_effort"]) == ("{env:HOME}", "max")
+        assert sorted(first.tools) == ["glob", "grep", "read", "webfetch", "websearch"]
+        assert words in first.text and "/review @word.txt" in first.text and "planted" not in first.text
+        assert "denied" in seat.results[0].lower() and "cancelled" in seat.results[1]
+        assert [s.ok for s in seat.signals if isinstance(s, ToolFinished)] == [False] * 3
+
+        await seat.once("aegis", sh("sleep 619 & echo free > link; exit 7"), say("done"), fence=None, model="m")
+        assert "code 7" in seat.results[0]
+        eventually(lambda: not bench.processes("sleep 619"), seconds=10)
+        assert (other / "secret.txt").read_text() == "free\n"
+        assert len(servers(bench)) == 1
+        assert not any(KEY in " ".join(process.cmdline()) for process in bench.processes())
+    assert contents(bench.project / ".git") == git_before and not (bench.root / "ran").exists()
+
+
+@slow
+async def test_each_way_for_a_turn_to_end_is_told_apart(bench, library):
+    async with through_gateway(bench, library) as seat:
+        halves = say('{"status": ', ending="truncated"), say('"done"}')
+        assert await seat.once("argus", *halves, model="m") == '{"status": "done"}'
+        assert seat.usage == [Usage(input_tokens=1000, output_tokens=50)] * 2
+        assert await seat.once("argus", say("first ", ending="cut"), say("second"), model="m") == "first second"
+        assert await seat.once("argus", say(""), model="m") == ""
+
+        for kind, move in {
+            "output_limit": say("more", ending="truncated"),
+            "refusal": say("no", ending="refused"),
+            "quota": Move(status=429, error_code="insufficient_quota"),
+            "context_overflow": Move(status=400, error_code="context_length_exceeded"),
+        }.items():
+            assert await seat.failure("argus", move, model="m") == kind
+        assert await seat.failure("argus", model="missing") == "unknown_model"
+        assert await seat.failure("argus") == "unknown_model"
+        assert await seat.failure("argus", model="m", resume="ses_gone") == "session_lost"
+        with pytest.raises(HarnessError) as limited:
+            await seat.once("argus", Move(status=429, retry_after=120), model="m")
+        assert (limited.value.kind, round(limited.value.retry_after), len(seat.calls)) == ("rate_limit", 120, 1)
+
+        await seat.once("kovan", tool("shell", command="touch begun", background=True), say("done"), model="m")
+        assert "Background commands are not available" in seat.results[0] and not (bench.project / "begun").exists()
+
+
+@slow
+async def test_only_a_finished_turn_is_read_back_and_no_command_outlives_its_turn(bench, library):
+    def sleepers():
+        return [process for process in bench.processes("sleep 617") if process.name() == "sleep"]
+
+    async def while_it_sleeps(session, act):
+        async def watch():
+            await anyio.to_thread.run_sync(eventually, sleepers)
+            act(group)
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(watch)
+            with pytest.raises(HarnessError, match="OpenCode"):
+                await seat.send(session, sh("setsid sleep 617 & sleep 617"))
+        await session.close()
+        eventually(lambda: not sleepers(), seconds=10)
+        assert [s.detail for s in seat.signals if isinstance(s, ToolBegan)] == ["setsid sleep 617 & sleep 617"]
+
+    async with through_gateway(bench, library) as seat:
+        session = await seat.open("kovan", model="m")
+        await while_it_sleeps(session, lambda group: group.cancel_scope.cancel())
+        session = await seat.open("kovan", model="m", resume=session.id)
+        assert await session.recall(seat.turn) is None
+        assert await seat.send(session, say("finished")) == "finished"
+        finished = seat.turn
+
+        servers(bench)[0].kill()
+        assert await failure_of(seat.send(session, say("never"))) == "crash"
+        session = await seat.open("kovan", model="m", resume=session.id)
+        assert (await session.recall(finished), await session.recall(seat.turn), seat.calls) == ("finished", None, [])
+
+        await while_it_sleeps(session, lambda _: servers(bench)[0].kill())
+        session = await seat.open("kovan", model="m", resume=session.id)
+        assert (await session.recall(seat.turn), await session.recall(finished)) == (None, None)
+        await seat.send(session, say("again"))
+        assert "finished" in seat.calls[0].text and seat.usage == [Usage(input_tokens=1000, output_tokens=50)]
+
+
+async def failure_of(turn):
+    with pytest.raises(HarnessError) as raised:
+        await turn
+    return raised.value.kind
+
+
+async def test_the_shell_runs_nothing_for_a_session_that_was_not_admitted(tmp_path):
+    guard = Guard(LocalHost(tmp_path))
+    command = [*await guard.install(), guard.shell, "-c", "echo ran"]
+    for env in ({}, {"OPENCODE_SESSION_ID": "ses_other"}):
+        done = subprocess.run(command, env={"PATH": "/usr/bin:/bin", **env}, capture_output=True, text=True)
+        assert done.returncode and not done.stdout and "/bash" in done.stderr
+
+
+IDLE, USER = {"type": "idle", "outcome": "succeeded"}, {"type": "user"}
+
+
+def answer(text, finish="stop"):
+    return {"type": "assistant", "finish": finish, "content": [{"type": "text", "text": text}]}
+
+
+@pytest.mark.parametrize(
+    ("newest_first", "reply"),
+    [
+        ([{"type": "model-switched"}, IDLE, answer("b"), answer("a", "tool-calls"), USER], "b"),
+        ([IDLE, USER, IDLE, answer("of the turn before")], None),
+        ([answer("no idle yet"), USER], None),
+        ([IDLE, answer("working", "tool-calls"), USER], None),
+        ([IDLE | {"outcome": "interrupted"}, answer("a"), USER], None),
+        ([IDLE, answer(""), {"type": "synthetic"}, answer("cut off", "length"), USER], ""),
+    ],
+)
+def test_a_reply_needs_a_finished_answer_and_then_idle(newest_first, reply):
+    assert reply_in(newest_first) == reply
+
+
+def test_usage_includes_cached_and_reasoning_tokens():
+    def totals(times):
+        tokens = {"input": 600 * times, "output": 70 * times, "reasoning": 30 * times}
+        return {"cost": 0.5 * times, "tokens": tokens | {"cache": {"read": 400 * times, "write": 5 * times}}}
+
+    expected = Usage(input_tokens=1005, cached_tokens=400, output_tokens=100, cost_usd=0.5)
+    assert usage_since(totals(1), totals(2), priced=True) == expected
