@@ -69,8 +69,9 @@ class FleetWorker:
             standing = work.result()
         except (OlympusError, OSError) as error:
             message = Secrets(os.environ).hide(str(error))
-            self._tell(Standing(id=leg.goal.name, status="failed", summary=message))
-            raise ApplicationError(message, non_retryable=isinstance(error, UsageError), category=_EXPECTED) from None
+            final = isinstance(error, UsageError)
+            self._tell(Standing(id=leg.goal.name, status="failed" if final else "given back", summary=message))
+            raise ApplicationError(message, non_retryable=final, category=_EXPECTED) from None
         self._tell(standing)
         why = activity.cancellation_details()
         if standing.reason == "interrupted" and why and not why.cancel_requested:
