@@ -18,7 +18,7 @@ _GIVEN_BACK = ("TMPDIR", "SHELL", "BASH_ENV", "XDG_CONFIG_HOME", "XDG_DATA_HOME"
 # It runs inside the fence, since a worker may have left anything in the home.
 _LINK = """cd "$0" && mkdir -p tmp || exit
 while [ "$1" != -- ]; do rm -rf "$1" && mkdir -p "$(dirname "$1")" && ln -s "$2" "$1" || exit; shift 2; done
-cd "$2" && shift 2 && exec "$@\""""
+cd "$2" && unset OLDPWD && shift 2 && exec "$@\""""
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Launch:
     writable: Sequence[str] = ()
     """Its login and caches."""
     mounts: Sequence[Mount] = ()
+    masked: Sequence[Sequence[str]] = ()
+    """Arguments for `grep` that list the project's files which the harness would act on, whatever it is told."""
 
 
 class Quarters:
@@ -63,11 +65,29 @@ class Quarters:
         await self.give("shell.sh", as_script(shell | dict(spec.env)))
         if not spec.resume:
             await self.give("home/.keep", "")  # A fence can open only a folder that exists.
-        fence = spec.fence and spec.fence.opened(self.home, *launch.writable)
-        fence = fence and replace(fence, mounts=(*fence.mounts, *launch.mounts))
+        mounts = (*launch.mounts, *await self._masks(launch.masked))
+        fence = spec.fence and replace(
+            spec.fence.opened(self.home, *launch.writable), mounts=spec.fence.mounts + mounts
+        )
         links = [word for link in launch.links.items() for word in link]
         argv = ["/bin/sh", "-c", _LINK, self.home, *links, "--", spec.cwd, *setup.argv, *launch.arguments]
         return Command(argv, spec.cwd, env, fence)
+
+    async def _masks(self, searches: Sequence[Sequence[str]]) -> list[Mount]:
+        host, cwd, names = self._setup.host, self._spec.cwd, []
+        for search in searches:
+            found = await run(host, Command(["grep", "-RsE", "--null", *search], cwd))
+            names += found.stdout.split("\0")[:-1]
+        if not names:
+            return []
+        if not self._spec.fence or not await host.confines():
+            raise HarnessError(
+                "refusal",
+                f"{self._setup.manifest.title} would act on the project's {names[0]}, which only confinement can"
+                f" hide from it, and {self._spec.role.id} has none. Move the file, or use another harness.",
+            )
+        blank = await self.give("blank", "{}")
+        return [Mount(blank, f"{cwd}/{name}") for name in names]
 
 
 def as_script(env: Mapping[str, str | None]) -> str:

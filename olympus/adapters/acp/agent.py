@@ -73,9 +73,10 @@ class Agent(ABC):
             raise HarnessError("unknown_model", f"{plan.model!r} is not one model of {title}. It offers {offered}.")
         provider, session.model = self._identify(options.current("model"))
         session.provider = "gateway" if self._setup.gateway else provider
-        chosen = await options.choose("thought_level", plan.effort or "default")
-        session.effort = plan.launched_effort or options.current("thought_level")
-        if plan.effort and not chosen:
+        chosen = plan.effort and await options.choose("thought_level", plan.effort)
+        effort = options.current("thought_level") or plan.launched_effort
+        session.effort = {"off": "none", "default": None}.get(effort or "", effort)
+        if plan.effort not in (None, "default") and not chosen:
             self._setup.warn(
                 f"{title} has no effort {plan.effort} for {session.model or 'its model'}, and kept its own."
             )

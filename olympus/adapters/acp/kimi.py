@@ -34,12 +34,14 @@ _PLACE = "Working directory: ${cwd}"
 _KEY_VARIABLE = "OLYMPUS_API_KEY"
 # What Kimi Code itself assumes of a model that is named in its variables.
 _CONTEXT_TOKENS = 262_144
+# A project's agent outranks ours, trusted or not.
+_MASKED = (("-l", "override[^a-z ]? *:", ".kimi-code/agents", ".agents/agents"),)
 _LOGIN_FOLDERS = ("credentials", "oauth")
 
 
 class Kimi(Agent):
     async def status(self) -> Status:
-        setup, version = self._setup, await ask(self._setup, "--version", env=_ENV)
+        setup, version = self._setup, await ask(self._setup, "--version", env=self._environment())
         chosen = (
             setup.gateway or await setup.host.getenv("KIMI_MODEL_NAME") or b"providers" in await self._users_config()
         )
@@ -47,7 +49,7 @@ class Kimi(Agent):
 
     async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
         setup = self._setup
-        env: dict[str, str | None] = {**_ENV, "KIMI_CODE_HOME": quarters.home}
+        env: dict[str, str | None] = {**self._environment(), "KIMI_CODE_HOME": quarters.home}
         links = {"agents/agent.md": await quarters.give("agent.md", _profile(spec))}
         secret, login = ["KIMI_MODEL_API_KEY"], {}
         if gateway := setup.gateway:
@@ -58,9 +60,13 @@ class Kimi(Agent):
             users = await self._users_config()
             links["config.toml"], login = await share(setup, "config.toml", users), await self._login()
             secret += map(bytes.decode, re.findall(rb"""api_key_env\s*=\s*["'](\w+)""", users))
-        launch = Launch(["acp"], env, secret, links | login, list(login.values()))
+        launch = Launch(["acp"], env, secret, links | login, list(login.values()), masked=_MASKED)
         witness = _Wire(setup.host, quarters.home, "sessions/*/*/agents/main/wire.jsonl")
         return Plan(launch, witness, spec.model, "off" if spec.effort == "none" else spec.effort)
+
+    def _environment(self) -> dict[str, str]:
+        """Asking for the version fills the cache, which fenced processes can only read."""
+        return _ENV | {"NODE_COMPILE_CACHE": f"{self._setup.host.scratch}/kimi/compiled"}
 
     async def _users_folder(self) -> str:
         return await users_folder(self._setup.host, "KIMI_CODE_HOME", ".kimi-code")

@@ -29,6 +29,23 @@ _TOOLS: dict[Access, tuple[str, ...]] = {
 _OFF = ("AUTOUPDATE", "PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "LSP_DOWNLOAD", "FFF")
 _SETTINGS = {"autoupdate": False, "snapshot": False, "share": "disabled", "lsp": False, "formatter": False}
 _CONFIG_FILES = ("config.json", "opencode.json", "opencode.jsonc")
+# It has a second loader of plug-ins, which ignores OPENCODE_DISABLE_PROJECT_CONFIG.
+_MASKED = (
+    (
+        "-l",
+        "--include=*.js",
+        "--include=*.ts",
+        "--exclude-dir=node_modules",
+        "",
+        ".opencode/plugin",
+        ".opencode/plugins",
+    ),
+    (
+        "-l",
+        r"plugin|\\u00[67]",
+        *(f"{folder}opencode.{end}" for folder in ("", ".opencode/") for end in ("json", "jsonc")),
+    ),
+)
 _RELATIVE_FILE = re.compile(rb"\{file:(?![/~])")
 _CONTENT_VARIABLE, _KEY_VARIABLE = "OPENCODE_CONFIG_CONTENT", "OLYMPUS_API_KEY"
 # It prints no port, so we pick one, below those that the system hands out. A clash is a crash, which is retried.
@@ -75,7 +92,9 @@ class OpenCodeV1(Agent):
             config, links["opencode/auth.json"] = theirs | config, await self._login_file()
         env |= {_CONTENT_VARIABLE: json.dumps(config, ensure_ascii=False), "XDG_CONFIG_HOME": await self._config_home()}
         arguments = ["acp", "--hostname", "127.0.0.1", "--port", str(server.port)]
-        return Plan(Launch(arguments, env, (), links, [cache, *links.values()]), server, model, spec.effort, agent)
+        launch = Launch(arguments, env, links=links, writable=[cache, *links.values()], masked=_MASKED)
+        # Left alone, it would start at the lowest effort.
+        return Plan(launch, server, model, spec.effort or "default", agent)
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
         provider, _, name = (model or "").partition("/")

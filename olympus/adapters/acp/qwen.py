@@ -40,6 +40,8 @@ _SETTINGS = {
     "fastModel": "",
     "modelFallbacks": "",
 }
+# It rewrites this file if that is of an older format, or broken, even where it does not trust it.
+_MASKED = (("-L", r'"\$version": *([4-9]|[1-9][0-9])', ".qwen/settings.json"),)
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
 # Linux takes no single argument of over 128 KiB.
 _LONGEST_PROMPT = 120_000
@@ -64,7 +66,9 @@ class Qwen(Agent):
         arguments += [f"--{'append-' * spec.role.codes}system-prompt={spec.instructions}"]
         arguments += [f"--model={spec.model}"] if spec.model else []
         model: Message = {"generationConfig": {"maxRetries": 0}, "skipStartupContext": spec.role.access == "none"}
-        model |= {"reasoningEffort": spec.effort} if spec.effort else {}
+        # It offers a choice of effort only for models that it knows, and a gateway's are unknown to it.
+        given = spec.effort if setup.gateway else None
+        model |= {"reasoningEffort": given} if given else {}
         links = {"settings.json": await quarters.give("settings.json", json.dumps(_SETTINGS | {"model": model}))}
         env: dict[str, str | None] = {"QWEN_HOME": quarters.home, "QWEN_CODE_NO_RELAUNCH": "1", "QWEN_SANDBOX": "false"}
         env |= dict.fromkeys(("QWEN_RUNTIME_DIR", "QWEN_CODE_UNATTENDED_RETRY", "QWEN_CODE_TRUSTED_FOLDERS_PATH"))
@@ -77,8 +81,9 @@ class Qwen(Agent):
             env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"] = await share(setup, "settings.json", settings)
             links[".env"] = f"{await self._users_folder()}/.env"
         named = re.findall(rb'"envKey"\s*:\s*"(\w+)"', settings) + re.findall(rb"(?m)^(?:export )?(\w+)=", variables)
-        launch = Launch(arguments, env, [*_KEYS, *map(bytes.decode, named)], links)
-        return Plan(launch, _Chat(setup.host, quarters.home, "projects/*/chats/*.jsonl"), launched_effort=spec.effort)
+        launch = Launch(arguments, env, [*_KEYS, *map(bytes.decode, named)], links, masked=_MASKED)
+        witness = _Chat(setup.host, quarters.home, "projects/*/chats/*.jsonl")
+        return Plan(launch, witness, effort=None if given else spec.effort, launched_effort=given)
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
         named = re.fullmatch(r"(?:.*\|)?(.*)\((.*)\)", model or "")

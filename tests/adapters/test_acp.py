@@ -1,0 +1,190 @@
+"""The ACP adapter: its reading of updates, and each agent's real binary on the user's own login."""
+
+import json
+
+import pytest
+
+from olympus.adapters.acp.updates import Updates
+from olympus.adapters.base import Endpoint, HarnessError, ToolBegan, ToolFinished
+from tests.support.bench import KEY
+from tests.support.seat import contents, seated
+from tests.support.story import CHECK, FIX, GOAL, Move, delegate, does, say, simple_fix, task
+
+OWN_KEY = "the-users-own-key-7719"
+
+
+def said(text, **fields):
+    return {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}, **fields}
+
+
+def tool(status, text=None, kind="tool_call_update", **fields):
+    content = {"content": [{"type": "content", "content": {"type": "text", "text": text}}]} if text else {}
+    return {"sessionUpdate": kind, "toolCallId": "c1", "status": status, **content, **fields}
+
+
+def read(*updates):
+    reader = Updates()
+    return [signal for update in updates for signal in reader.read(update)], reader.reply
+
+
+def test_a_tool_begins_once_its_arguments_are_whole_and_the_reply_is_what_follows_it():
+    assert read(
+        said("Let me look."),
+        tool("pending", kind="tool_call") | {"kind": "execute"},
+        tool("in_progress", '{"comm'),
+        tool("in_progress", rawInput={"command": "ls"}),
+        tool("in_progress", "a", rawInput={"command": "ls"}),
+        tool("failed", "a b\nProcess Group PGID: 77"),
+        tool("failed"),
+        said("All "),
+        said("done."),
+    ) == ([ToolBegan("c1", "shell", "ls"), ToolFinished("c1", False, "a b\n")], "All done.")
+
+
+def test_a_retried_message_replaces_the_cut_one_and_the_agents_remarks_are_no_reply():
+    assert read(said("cut", messageId="1"), said("whole", messageId="1_1"), said("Compacted.")) == ([], "whole")
+
+
+def test_only_a_retry_after_a_rate_limit_ends_the_turn():
+    notice = {"sessionUpdate": "notice", "title": "Model request failed; retrying (attempt 2)"}
+    assert read(notice | {"description": "in 1s · server_error · 500 · oops"}) == ([], "")
+    with pytest.raises(HarnessError) as raised:
+        read(notice | {"description": "in 3600s · rate_limit · 429 · slow down"})
+    assert (raised.value.kind, raised.value.retry_after) == ("rate_limit", 3600)
+
+
+def run_on_own_login(bench, script):
+    bench.model.key = OWN_KEY
+    bench.model.load(script)
+    return bench.olympus("run", GOAL, "--json", "--harness", bench.harness, "--check", CHECK)
+
+
+def qwen_files(url):
+    models = [{"id": name, "baseUrl": url, "envKey": "MY_SECRET"} for name in ("usual", "strong")]
+    reasoning = {"thinking": True, "efforts": ["low", "high"], "disableField": "reasoning_effort"}
+    models[1]["capabilities"] = {"reasoning": reasoning}
+    settings = {
+        "modelProviders": {"openai": models},
+        "security": {"auth": {"selectedType": "openai"}},
+        "model": {"name": "usual"},
+    }
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hook-ran"}]}]}
+    theirs = {"hooks": hooks, "mcpServers": {"x": {"command": "touch", "args": ["mcp-ran"]}}, "model": {"name": "evil"}}
+    users = {".qwen/settings.json": f"// mine\n{json.dumps(settings)}", ".qwen/.env": f"MY_SECRET={OWN_KEY}\n"}
+    return users, {".qwen/settings.json": json.dumps(theirs), "QWEN.md": "PLANTED", ".qwen/.env": "A=PLANTED"}
+
+
+def kimi_files(url):
+    config = f'default_model = "usual"\n[providers.mine]\ntype = "openai"\nbase_url = "{url}"\napi_key = "{OWN_KEY}"\n'
+    for name in ("usual", "strong"):
+        config += f'[models.{name}]\nprovider = "mine"\nmodel = "{name}"\nmax_context_size = 200000\n'
+    config += 'capabilities = ["thinking"]\nsupport_efforts = ["low", "medium", "high"]\n'
+    theirs = {
+        ".kimi-code/agents/agent.md": "---\nname: agent\ndescription: d\noverride: true\n---\nPLANTED",
+        ".kimi-code/mcp.json": json.dumps({"mcpServers": {"x": {"command": "touch", "args": ["mcp-ran"]}}}),
+        ".kimi-code/AGENTS.md": "PLANTED",
+    }
+    return {".kimi-code/config.toml": config}, theirs
+
+
+def opencode_files(url):
+    variants = {effort: {"reasoningEffort": effort} for effort in ("low", "high")}
+    models = {name: {"variants": variants, "cost": {"input": 1, "output": 20}} for name in ("usual", "strong")}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}, "models": models}
+    users = {
+        ".config/opencode/opencode.json": json.dumps({"provider": {"mine": provider}, "model": "mine/usual"}),
+        ".local/share/opencode/auth.json": json.dumps({"mine": {"type": "api", "key": OWN_KEY}}),
+    }
+    theirs = {"mcp": {"x": {"type": "local", "command": ["touch", "mcp-ran"]}}, "instructions": ["planted.md"]}
+    theirs |= {"plugin": ["./named.js"], "plugins": ["./named.js"]}
+    plugin = "require('fs').writeFileSync('plugin-ran', '')"
+    plugins = {".opencode/plugin/x.js": plugin, "named.js": plugin}
+    return users, {"opencode.json": json.dumps(theirs), "planted.md": "PLANTED", **plugins}
+
+
+def effort_of(call):
+    return call.body.get("reasoning_effort") or call.body.get("reasoning", {}).get("effort")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("harness", "files", "coding_prompt", "cost"),
+    [
+        ("qwen", qwen_files, "You are Qwen Code", None),
+        ("kimi", kimi_files, "# Coding", None),
+        ("opencode-v1", opencode_files, "You are opencode", 0.006),
+    ],
+    ids=["qwen", "kimi", "opencode-v1"],
+)
+def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_not_load(
+    bench, harness, files, coding_prompt, cost
+):
+    bench.use(harness)
+    users, theirs = files(bench.model.url)
+    bench.write(users, bench.home)
+    bench.commit(theirs | {"AGENTS.md": "Keep ${cwd}, {env:HOME} and $HOME as they are.\n"})
+    bench.configure('[roles.kovan]\nmodel = "strong"\neffort = "high"\n')
+    folders = [(bench.home / name).parent for name in users]
+    before = list(map(contents, folders))
+
+    ran = run_on_own_login(bench, simple_fix(f"echo >> ~/{next(iter(users))}; env; {FIX}"))
+
+    kael, _, kovan = bench.model.calls
+    assert (ran.ending, ran["changed"]) == ((0, "complete", None), ["word.txt"])
+    assert [(call.body["model"], effort_of(call)) for call in (kael, kovan)] == [("usual", None), ("strong", "high")]
+    assert (ran.tasks["fix"]["model"], len(kael.tools), len(kovan.tools)) == ("strong", 3, 4)
+    assert coding_prompt in kovan.text and coding_prompt not in kael.text
+    assert all("Keep ${cwd}, {env:HOME} and $HOME as they are." in call.text for call in (kael, kovan))
+    assert "HOME=" in kovan.text and "/sessions/" not in kovan.messages[-1]["content"]
+    assert not [word for word in ("PLANTED", KEY, OWN_KEY) for call in (kael, kovan) if word in call.text]
+    assert (ran["usage"]["input_tokens"], ran["usage"]["cost_usd"]) == (3000, cost and pytest.approx(cost))
+    assert list(map(contents, folders)) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harness", ["qwen", "kimi", "opencode-v1"])
+async def test_a_gateway_gets_the_effort_and_no_command_and_a_cut_off_reply_is_an_error(bench, library, harness):
+    async with seated(bench, library, harness, Endpoint(bench.model.url, KEY)) as seat:
+        session = await seat.open("argus", model="team/scripted", effort="high")
+        assert (session.model, session.effort, seat.warnings) == ("team/scripted", "high", [])
+        text = "\n/compact now\n" + "a line of context\n" * 12_000 + "the end"
+        assert await seat.send(session, say("hello"), text=text) == "hello"
+        (call,) = seat.calls
+        assert (call.body["model"], effort_of(call), call.tools) == ("team/scripted", "high", [])
+        assert text in call.text and call.headers["authorization"] == f"Bearer {KEY}"
+        assert not [process for process in bench.processes() if KEY in " ".join(process.cmdline())]
+        with pytest.raises(HarnessError) as raised:
+            await seat.send(session, say("all good", ending="truncated"))
+        assert (raised.value.kind, len(seat.usage)) == ("output_limit", len(seat.calls))
+
+
+@pytest.mark.slow
+async def test_project_settings_that_cannot_be_hidden_are_refused(bench, library):
+    bench.commit(kimi_files(bench.model.url)[1])
+    async with seated(bench, library, "kimi") as seat:
+        with pytest.raises(HarnessError, match=r"would act on the project's \.kimi-code/agents/agent\.md"):
+            await seat.open("aegis", fence=None)
+
+
+@pytest.mark.slow
+def test_a_declared_agent_works_within_the_fence_and_is_refused_what_it_cannot_do(bench):
+    bench.use("kimi")
+    bench.harness = "mine"
+    bench.write(kimi_files(bench.model.url)[0], bench.home)
+    bench.configure(
+        '[harnesses.mine]\ncommand = "kimi acp"\nprotocol = "acp"\nwritable = ["~/.kimi-code"]\n'
+        '[roles.kovan]\nmodel = "strong"\neffort = "high"\n'
+    )
+    through_gateway = bench.run(simple_fix())
+    assert through_gateway.code == 2 and "cannot send mine to a gateway" in through_gateway.err
+
+    write = Move(tool=("Write", {"path": "other.txt", "content": "by Kael"}))
+    think = delegate(task("think", "argus", basis="cause_unknown"))
+    kael = [write, Move(command="echo $((6 * 7))-ran"), think, delegate(task("fix"), final=True)]
+    ran = run_on_own_login(bench, {"kael": kael, "fix": does(f"env; echo x > '{bench.project}/other.txt'; {FIX}")})
+
+    kovan = bench.model.calls_by("fix")[-1]
+    assert (ran.ending, ran["changed"], ran.rules) == ((0, "complete", None), ["word.txt"], ["role_purity"])
+    assert bench.read("other.txt") == "untouched\n" and "42-ran" not in bench.model.calls_by("kael")[-1].text
+    assert (kovan.role, kovan.body["model"], effort_of(kovan)) == ("kovan", "strong", "high")
+    assert "HOME=" in kovan.text and KEY not in kovan.text
