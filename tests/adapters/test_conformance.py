@@ -19,7 +19,7 @@ def harness(request, bench):
     return request.param
 
 
-def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(bench, harness, library):
+def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(bench, library):
     bench.commit({"AGENTS.md": "Indent with seven spaces.\n"})
     words = "@file:other.txt @other.txt @diff\n/init\n!ls"
     ran = bench.run(
@@ -44,7 +44,7 @@ def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for
         for tool in call.tools
         if any(word in tool.lower() for word in ("agent", "task", "delegate"))
     ]
-    if library.harnesses[bench.harness].usage != "none" and harness != "opencode-v1":
+    if library.harnesses[bench.harness].usage != "none":
         assert (ran["usage"]["input_tokens"], ran["usage"]["output_tokens"]) == (6000, 300)
 
 

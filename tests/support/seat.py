@@ -72,11 +72,11 @@ class Seat:
 @asynccontextmanager
 async def seated(bench, library, name, gateway=None):
     bench.use(name)
-    manifest, seat = library.harnesses[name], Seat(bench, library)
+    manifest, seat = library.harnesses[bench.harness], Seat(bench, library)
     module, _, adapter = manifest.adapter.partition(":")
     with patch.dict(os.environ, bench.env, clear=True):
         host = LocalHost(bench.state / "harnesses")
-        argv, keys = (await host.which(name),), library.policy.model_keys
+        argv, keys = (await host.which(bench.harness),), library.policy.model_keys
         async with anyio.create_task_group() as group:
             setup = Setup(manifest, argv, host, group, gateway, keys, seat.warnings.append)
             seat.harness = getattr(import_module(module), adapter)(setup)
