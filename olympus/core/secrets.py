@@ -10,6 +10,8 @@ _URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
 _MARK = re.compile(r"\[secret (\w+)\]")
 # Shorter values ("true", "4096") are settings, and would match ordinary text.
 _SHORTEST = 8
+# What tools and workers said. It goes on to models, so a secret there stays hidden for good.
+_HEARSAY = ("output", "report", "problem", "detail", "question")
 
 
 def _secret_in(name: str, value: str) -> str:
@@ -28,25 +30,27 @@ class Secrets:
         self._names = {value: name for name, value in self._values.items()}
         self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)")
         self._as_json = [json.dumps(value, ensure_ascii=False)[1:-1] for value in self._names]
+        self._keys = keys
         self.longest = max(map(len, self._as_json), default=0)
 
     def hide(self, text: str) -> str:
         return self._pattern.sub(lambda found: f"[secret {self._names[found[0]]}]", text)
 
     def reveal(self, text: str) -> str:
-        return _MARK.sub(lambda found: self._values.get(found[1], found[0]), text)
+        """Never a model key, or a model could get one into a check by writing its mark."""
+        return _MARK.sub(lambda mark: mark[0] if mark[1] in self._keys else self._values.get(mark[1], mark[0]), text)
 
     def hide_in_json(self, document: str) -> str:
         return _map_json(document, self.hide) if any(value in document for value in self._as_json) else document
 
     def reveal_in_json(self, document: str) -> str:
-        return _map_json(document, self.reveal) if _MARK.search(document) else document
+        return _map_json(document, self.reveal, _HEARSAY) if _MARK.search(document) else document
 
 
-def _map_json(document: str, change: Callable[[str], str]) -> str:
+def _map_json(document: str, change: Callable[[str], str], spared: tuple[str, ...] = ()) -> str:
     def walk(value: Any) -> Any:
         if isinstance(value, dict):
-            return {change(key): walk(item) for key, item in value.items()}
+            return {change(key): item if key in spared else walk(item) for key, item in value.items()}
         if isinstance(value, list):
             return [walk(item) for item in value]
         return change(value) if isinstance(value, str) else value

@@ -31,6 +31,12 @@ def test_a_journalled_command_gets_its_secret_back():
     assert "0c9f4b1" not in hidden and SECRETS.reveal_in_json(hidden) == document
 
 
+def test_a_resume_reveals_neither_what_a_tool_printed_nor_a_model_key():
+    secrets = Secrets({"APP_TOKEN": SECRET, "MODEL": "sk-0123456789"}, keys=("MODEL",))
+    document = json.dumps({"command": "curl [secret MODEL]", "output": "[secret APP_TOKEN]"})
+    assert secrets.reveal_in_json(document) == document
+
+
 @given(st.integers(7_950, 8_150), st.integers(23_950, 24_150), st.lists(st.integers(0, 90_000), max_size=4))
 def test_no_part_of_a_secret_survives_where_output_is_split_or_clipped(before, after, cuts):
     whole = ("." * before + SECRET + "." * 50_000 + SECRET + "." * after).encode()
