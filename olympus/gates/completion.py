@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from olympus.core.decision import Decision
+from olympus.core.decision import Decision, Measure
 from olympus.core.library import Library
 from olympus.core.records import Check, Denial
 from olympus.core.state import State, Task
@@ -12,7 +12,7 @@ from olympus.gates import approval
 
 def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
     """Keeps a decision from moving the goalposts."""
-    if decision.measure and state.measure and decision.measure != state.measure and state.writer_ran:
+    if decision.measure and state.writer_ran and not _keeps_the_measure(state, decision.measure):
         yield _unmet("The measure was agreed before the change and stays as it is. Leave `measure` out.")
     for name in decision.drop if state.settings.in_place else ():
         if (end := state.tasks[name].end) and end.changed:
@@ -105,6 +105,14 @@ def _missing_measurement(state: State) -> Iterator[str]:
         yield f"`{state.measure.command}` must print one number, both before and after the change."
     elif not state.measure.is_met(after):
         yield f"The measure went from {before:g} to {after:g}, which misses the target of {state.measure.target:g}."
+
+
+def _keeps_the_measure(state: State, measure: Measure) -> bool:
+    """Only a command that gave no number may be mended."""
+    if not (agreed := state.measure):
+        return True
+    broken = any(taken.value is None for taken in state.measurements.values() if taken.command == agreed.command)
+    return measure == (agreed.model_copy(update={"command": measure.command}) if broken else agreed)
 
 
 def _is_withdrawn(state: State, check: Check) -> bool:

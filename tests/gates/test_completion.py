@@ -133,6 +133,14 @@ def test_an_optimization_is_measured_by_the_runtime(puppet, target, code):
     assert ran["measure"] == measure | {"before": 13, "after": 6, "delta": -7}
 
 
+def test_a_measure_that_gives_no_number_can_be_mended(puppet):
+    measure = {"command": "wc word.txt", "target": 6, "direction": "lower"}
+    mended = finish(measure=measure | {"command": "wc -c < word.txt"})
+    assert (
+        puppet.run({"kael": [delegate(task("fix"), final=True, measure=measure), mended], "fix": does(FIX)}).code == 0
+    )
+
+
 def test_a_reply_without_a_report_gets_one_request_for_it(puppet):
     script = simple_fix() | {"fix": [sh(FIX), say("All fine!"), report()]}
     assert puppet.run(script).code == 0
