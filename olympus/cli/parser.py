@@ -76,6 +76,10 @@ def build_parser() -> ArgumentParser:
     for sub in (diff, apply):
         sub.add_argument("--task", metavar="ID", help="only this task's work, even if it was dropped")
     command("undo", "work:undo", "take a delivery back, sparing later edits", of_a_run=True)
+    gc = command("gc", "sweep:gc", "free copies and old runs")
+    gc.add_argument("--days", type=float, default=30, metavar="N", help="keep runs of the last N days (default: 30)")
+    gc.add_argument("--undelivered", action="store_true", help="also free old runs whose work was never delivered")
+    gc.add_argument("--everywhere", action="store_true", help="in every project, even those that no longer exist")
 
     command("init", "init:init", "write a small configuration for this project")
     doctor = command(

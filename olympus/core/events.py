@@ -1,5 +1,6 @@
 """Every fact about a run. `task` is None where the agent is Kael; a tree is a git tree id."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
 from olympus.core.decision import Decision
@@ -252,3 +253,9 @@ class Entry(NamedTuple):
     at: float
     """Seconds since the epoch."""
     event: Event
+
+
+def trees_in(entries: Iterable[Entry]) -> set[str]:
+    """The git trees that a run needs, to be shown, applied or resumed."""
+    fields = ("tree", "base", "candidate", "before", "after")
+    return {tree for entry in entries for name in fields if (tree := getattr(entry.event, name, None))}

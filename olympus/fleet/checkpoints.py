@@ -21,7 +21,6 @@ from olympus.workspace.files import remove
 from olympus.workspace.git import GitError
 from olympus.workspace.store import Store
 
-_TREE_FIELDS = ("tree", "base", "candidate", "before", "after")
 _IDENTITY = ("-c", "user.name=Olympus", "-c", "user.email=olympus@localhost")
 
 
@@ -113,8 +112,7 @@ class Checkpoints:
         return git.line(*_IDENTITY, "commit-tree", tree, "-p", self._tip or self.claim.base, "-m", message)
 
     def _trees(self, entries: Sequence[ev.Entry]) -> set[str]:
-        named = {getattr(entry.event, field, None) for entry in entries for field in _TREE_FIELDS}
-        return {tree for tree in named if tree} | set(self.claim.salvage.values())
+        return ev.trees_in(entries) | set(self.claim.salvage.values())
 
 
 def _encoded(entry: ev.Entry) -> str:

@@ -90,6 +90,9 @@ class Journal:
         for table in ("events", "outcomes"):
             await self._db.execute_fetchall(f"DELETE FROM {table} WHERE run = ?", (run,))
 
+    async def shrink(self) -> None:
+        await self._db.execute_fetchall("VACUUM")
+
 
 @asynccontextmanager
 async def open_journal(path: Path) -> AsyncIterator[Journal]:

@@ -1,7 +1,7 @@
 """Reads the user's working tree into the store, changing nothing of theirs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -49,6 +49,17 @@ class Checkout:
             )
         known = git.names("ls-files") if index.exists() else []
         return stage(git, files, list(set(known).difference(files)))
+
+    def keep_only(self, trees: Collection[str]) -> None:
+        """Frees every other object in the store. The caller holds `exclusive`, and no run is live."""
+        git = self.store.git
+        # Its entries vouch for objects that may now go.
+        (self.project.state / "snapshot.index").unlink(missing_ok=True)
+        held = set(git.line("for-each-ref", "--format=%(objectname)", "refs/kept").split())
+        orders = [f"delete refs/kept/{tree}\n" for tree in held.difference(trees)]
+        orders += [f"update refs/kept/{tree} {tree}\n" for tree in trees]
+        git.run("update-ref", "--stdin", stdin="".join(orders).encode())
+        git.run("gc", "--quiet", "--prune=now")
 
     def ignored(self) -> list[str]:
         """Each ignored file, and each ignored folder as one entry."""

@@ -13,6 +13,7 @@ from olympus.workspace.furnishing import Furnishing
 from olympus.workspace.git import GitError
 from olympus.workspace.history import History
 from olympus.workspace.mirror import Mirror
+from olympus.workspace.project import Project
 from olympus.workspace.store import sort_by_kind, stage
 
 
@@ -132,6 +133,10 @@ def salvaged(checkout: Checkout, run: str, task: str) -> str | None:
             folder.release()
     file = salvage_file(checkout, run, task)
     return file.read_text() if file.exists() else None
+
+
+def salvaged_trees(project: Project, run: str) -> set[str]:
+    return {file.read_text() for file in project.run_folder(run).glob("salvage/[!.]*")}
 
 
 def salvage_file(checkout: Checkout, run: str, task: str) -> Path:

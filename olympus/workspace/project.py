@@ -42,6 +42,8 @@ class Project:
     def prepare(self) -> None:
         for folder in (self.state.parent.parent, self.state.parent, self.state):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (label := self.state / "root").exists():
+            label.write_bytes(os.fsencode(self.root))
 
     def head(self) -> str | None:
         """The branch that is checked out, or the commit where HEAD is detached."""
@@ -69,6 +71,12 @@ def find_project(start: Path, state_home: Path) -> Project:
     name = re.sub(r"[^A-Za-z0-9]+", "-", root.name)[:30]
     key = f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:10]}".lstrip("-")
     return Project(root, start, repository, state_home / "projects" / key)
+
+
+def known_projects(state_home: Path) -> list[Project]:
+    """Enough of each to look after its state, since the project itself may be gone."""
+    roots = {label.parent: Path(os.fsdecode(label.read_bytes())) for label in state_home.glob("projects/*/root")}
+    return [Project(root, root, None, state) for state, root in sorted(roots.items())]
 
 
 def _enclosing_repository(start: Path, home: Path) -> tuple[Path, Repository] | None:
