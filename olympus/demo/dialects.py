@@ -42,12 +42,12 @@ def _responses(move: Move, call: Call) -> list[Event]:
 def _chat(move: Move, call: Call) -> list[Event]:
     delta: Event = {"content": move.text}
     reason = {"truncated": "length", "refused": "content_filter"}.get(move.ending, "stop")
-    if tool := _tool_call(move, call, "bash"):
-        function = {"name": tool[1], "arguments": tool[2]}
-        delta, reason = (
-            {"tool_calls": [{"index": 0, "id": tool[0], "type": "function", "function": function}]},
-            "tool_calls",
-        )
+    if tools := [tool for each in (move, *move.beside) if (tool := _tool_call(each, call, "bash"))]:
+        calls = [
+            {"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for index, (id, name, arguments) in enumerate(tools)
+        ]
+        delta, reason = {"tool_calls": calls}, "tool_calls"
     frame = {"id": uuid.uuid4().hex, "object": "chat.completion.chunk", "created": 0, "model": call.body["model"]}
     usage = {
         "prompt_tokens": INPUT_TOKENS,

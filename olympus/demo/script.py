@@ -18,6 +18,8 @@ class Move:
     command: str | None = None
     tool: tuple[str, dict[str, Any]] | None = None
     """A call by name, whether or not the harness offers that tool."""
+    beside: tuple["Move", ...] = ()
+    """Further tool calls in the same answer, which only the chat API is given."""
     status: int = 200
     error_code: str | None = None
     retry_after: int | None = None

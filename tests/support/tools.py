@@ -22,10 +22,12 @@ NPM = {
     "claude": ("@anthropic-ai/claude-code@2.1.358", "claude"),
     "qwen": ("@qwen-code/qwen-code@0.24.4", "qwen"),
     "kimi": ("@moonshot-ai/kimi-code@2.11.1", "kimi"),
+    "oma": ("oh-my-agent@15.0.0", "oma"),
 }
 PYPI = {"hermes": ("hermes-agent[acp]==0.19.0", "hermes")}
 CONDA = {"temporal": ("temporalio-cli==1.7.0", "temporal")}
 PINS = NPM | PYPI | CONDA
+ONLY_FOR_BENCHMARKS = {"oma"}
 
 
 def folders(name):
@@ -68,7 +70,7 @@ def install(name):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PINS:
+    for name in sys.argv[1:] or [name for name in PINS if name not in ONLY_FOR_BENCHMARKS]:
         installer = "npm" if name in NPM else "micromamba" if name in CONDA else sys.executable
         if not shutil.which(installer):
             print(f"{installer} is missing, so {name} is not installed and its tests are skipped (under CI, they fail)")
