@@ -12,10 +12,10 @@ from olympus.adapters.opencode.server import Server, at
 from olympus.adapters.opencode.settings import CONTENT_VARIABLE, KEY_VARIABLE
 from olympus.adapters.quarters import needs_model
 from olympus.adapters.wire import Message
-from olympus.core.config import Effort
+from olympus.core.config import EffortLevel
 from olympus.hosts.base import Host
 
-_EFFORTS: tuple[str, ...] = get_args(get_args(Effort)[0])
+_EFFORTS: tuple[str, ...] = get_args(EffortLevel)
 _GATEWAY = "olympus-gateway"
 _KEY_REFERENCE = re.compile(rb'"(?:apiKey|authorization|[\w-]*api-key)"\s*:\s*"[^"]*?\{env:(\w+)\}', re.I)
 
@@ -134,8 +134,9 @@ def _ref(provider: str, model: str, effort: str | None) -> Message:
 
 
 def _nearest(effort: str, offered: list[str]) -> str | None:
-    known = [name for name in _EFFORTS if name in offered]
-    return min(known, key=lambda name: abs(_EFFORTS.index(name) - _EFFORTS.index(effort)), default=None)
+    """The next one up, or else the highest."""
+    place = _EFFORTS.index(effort)
+    return next((name for name in (*_EFFORTS[place:], *reversed(_EFFORTS[:place])) if name in offered), None)
 
 
 async def _key_variables(source: Message, host: Host) -> list[str]:
