@@ -102,6 +102,10 @@ def opencode_files(url):
     return users, {"opencode.json": json.dumps(theirs), "planted.md": "PLANTED", **plugins}
 
 
+def files_in(folders):
+    return [{name: content for name, content in contents(folder).items() if content is not False} for folder in folders]
+
+
 def effort_of(call):
     return call.body.get("reasoning_effort") or call.body.get("reasoning", {}).get("effort")
 
@@ -125,7 +129,7 @@ def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_no
     bench.commit(theirs | {"AGENTS.md": "Keep ${cwd}, {env:HOME} and $HOME as they are.\n"})
     bench.configure('[roles.kovan]\nmodel = "strong"\neffort = "high"\n')
     folders = [(bench.home / name).parent for name in users]
-    before = list(map(contents, folders))
+    before = files_in(folders)
 
     ran = run_on_own_login(bench, simple_fix(f"echo >> ~/{next(iter(users))}; env; {FIX}"))
 
@@ -138,7 +142,7 @@ def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_no
     assert "HOME=" in kovan.text and "/sessions/" not in kovan.messages[-1]["content"]
     assert not [word for word in ("PLANTED", KEY, OWN_KEY) for call in (kael, kovan) if word in call.text]
     assert (ran["usage"]["input_tokens"], ran["usage"]["cost_usd"]) == (3000, cost and pytest.approx(cost))
-    assert list(map(contents, folders)) == before
+    assert files_in(folders) == before
 
 
 @pytest.mark.slow

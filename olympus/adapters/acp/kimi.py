@@ -102,7 +102,9 @@ def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> str:
 
 
 class _Wire(Recorded):
-    _finish: str | None = None
+    def expect(self) -> None:
+        self._ended = False
+        self._finish: str | None = None
 
     def check_reply(self, reply: str) -> str:
         if self._finish == "max_tokens":
@@ -111,10 +113,13 @@ class _Wire(Recorded):
             raise HarnessError("transport", "The model's stream ended before its reply did.")
         return reply
 
+    def _has_ended(self, reply: str) -> bool:
+        return self._ended
+
     def _take(self, entry: Message) -> Usage | None:
         match entry:
             case {"type": "turn.ended"}:
-                self._closed = True
+                self._ended = True
             case {"event": {"type": "step.end"} as step}:
                 self._finish = step.get("rawFinishReason") and step.get("finishReason")
             case {"type": "usage.record", "usage": used}:

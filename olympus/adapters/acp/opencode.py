@@ -149,9 +149,10 @@ class _Server(Witness):
 
     async def attach(self, session: str) -> None:
         self._session, self._url = session, f"http://127.0.0.1:{await self._setup.host.reach(self.port)}/session"
-        await self.look(ended=True)
+        await self.look("")
 
-    async def look(self, *, ended: bool) -> list[Usage]:
+    async def look(self, reply: str | None = None) -> list[Usage]:
+        ended = reply is not None
         self._state = {} if ended else (await self._get("status")).get(self._session, {})
         messages = await self._get(f"{self._session}/message" + ("" if ended else "?limit=3"))
         answers = [message for message in messages if message["info"]["role"] == "assistant"]

@@ -98,38 +98,39 @@ class Qwen(Agent):
 
 
 class _Chat(Recorded):
-    _answers = _errors = 0
-    """In a row, with no tool call between."""
-    _error = ""
-
     def expect(self) -> None:
-        super().expect()
-        self._answers = self._errors = 0
+        self._answers: list[str] = []
+        """Since the last tool call."""
+        self._errors: list[str] = []
+        """Since the last answer."""
 
     def check_waiting(self) -> None:
-        if self._errors and ((error := diagnose(self._error)).kind in ("rate_limit", "quota") or self._errors > 1):
+        if self._errors and (
+            (error := diagnose(self._errors[-1])).kind in ("rate_limit", "quota") or len(self._errors) > 1
+        ):
             raise error
 
     def check_reply(self, reply: str) -> str:
-        if self._answers > _CONTINUATIONS:
+        if len(self._answers) > _CONTINUATIONS:
             raise HarnessError("output_limit", CUT_OFF)
-        return reply
+        # After a cut stream, ACP has the text of each attempt.
+        return "".join(self._answers)
+
+    def _has_ended(self, reply: str) -> bool:
+        return not reply.strip() or bool(self._answers and reply.strip().endswith(self._answers[-1].strip()))
 
     def _take(self, entry: Message) -> Usage | None:
         event = (entry.get("systemPayload") or {}).get("uiEvent") or {}
-        self._closed |= entry.get("subtype") == "branch_checkpoint"
-        match event.get("event.name"):
-            case "qwen-code.tool_call":
-                self._answers = 0
-            case "qwen-code.api_error":
-                self._errors, self._error = self._errors + 1, event["error_message"]
-            case "qwen-code.api_response":
-                self._answers, self._errors = self._answers + 1, 0
-                return Usage(
-                    input_tokens=event["input_token_count"],
-                    cached_tokens=event["cached_content_token_count"],
-                    output_tokens=max(
-                        event["output_token_count"], event["total_token_count"] - event["input_token_count"]
-                    ),
-                )
+        if entry.get("type") == "assistant":
+            parts, self._errors = entry["message"]["parts"], []
+            text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+            self._answers = [] if any("functionCall" in part for part in parts) else [*self._answers, text]
+        elif event.get("event.name") == "qwen-code.api_error":
+            self._errors.append(event["error_message"])
+        elif event.get("event.name") == "qwen-code.api_response":
+            if not (total := event["total_token_count"]):
+                self._errors.append("The model's stream ended before its reply did.")
+                return None
+            read, cached = event["input_token_count"], event["cached_content_token_count"]
+            return Usage(input_tokens=read, cached_tokens=cached, output_tokens=total - read)
         return None

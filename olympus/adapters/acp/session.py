@@ -73,7 +73,7 @@ class AcpSession(JsonRpc):
         while "method" in (message := await self._next(updates, observe)):
             await self._handle(message, updates, observe)
         stop = (message.get("result") or {}).get("stopReason")
-        await self._look(observe, ended=stop == "end_turn")
+        await self._look(observe, updates.reply if stop == "end_turn" else None)
         if "error" in message:
             raise _failure(RpcError(message["error"]))
         if stop != "end_turn":
@@ -101,7 +101,7 @@ class AcpSession(JsonRpc):
         while True:
             with anyio.move_on_after(None if updates.busy else patience):
                 return await self._events.get()
-            await self._look(observe, ended=False)
+            await self._look(observe)
             self._witness.check_waiting()
             patience = min(patience * 1.5, _LAST_LOOK_SECONDS)
 
@@ -116,7 +116,7 @@ class AcpSession(JsonRpc):
         for signal in signals or [Alive()]:
             await observe(signal)
             if isinstance(signal, ToolBegan):
-                await self._look(observe, ended=False)
+                await self._look(observe)
         if outcome:
             self.answer(message, {"outcome": outcome})
 
@@ -127,8 +127,8 @@ class AcpSession(JsonRpc):
         option = next((option["optionId"] for option in request["options"] if option["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}
 
-    async def _look(self, observe: Observer, *, ended: bool) -> None:
-        for used in await self._witness.look(ended=ended):
+    async def _look(self, observe: Observer, reply: str | None = None) -> None:
+        for used in await self._witness.look(reply):
             await observe(used)
 
     def _route(self, message: Message | HarnessError) -> None:

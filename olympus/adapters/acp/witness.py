@@ -22,12 +22,13 @@ class Witness:
 
     async def attach(self, session: str) -> None:
         """Whatever happened in the session before now is none of its business."""
+        await self.look()
 
     def expect(self) -> None:
         """A turn is about to start."""
 
-    async def look(self, *, ended: bool) -> list[Usage]:
-        """Catches up, and returns the usage of the requests that it had not seen."""
+    async def look(self, reply: str | None = None) -> list[Usage]:
+        """Catches up, and returns the usage that it had not seen. With a `reply`, up to the end of that turn."""
         return []
 
     def check_waiting(self) -> None:
@@ -45,27 +46,24 @@ class Recorded(Witness, ABC):
         """`pattern` is a glob that finds the one such file in `home`."""
         self._host, self._home, self._pattern = host, home, pattern
         self._read = 0
-        self._closed = False
+        self.expect()
 
-    async def attach(self, session: str) -> None:
-        await self.look(ended=False)
-
-    async def look(self, *, ended: bool) -> list[Usage]:
+    async def look(self, reply: str | None = None) -> list[Usage]:
         used = await self._catch_up()
         deadline = anyio.current_time() + _FLUSH_SECONDS
-        while ended and not self._closed:
+        while reply is not None and not self._has_ended(reply):
             if anyio.current_time() > deadline:
                 raise HarnessError("crash", "The harness kept no record of its turn, so the reply may not be whole.")
             await anyio.sleep(0.05)
             used += await self._catch_up()
         return used
 
-    def expect(self) -> None:
-        self._closed = False
+    @abstractmethod
+    def _take(self, entry: Message) -> Usage | None: ...
 
     @abstractmethod
-    def _take(self, entry: Message) -> Usage | None:
-        """Sets `_closed` at the entry that ends a turn."""
+    def _has_ended(self, reply: str) -> bool:
+        """The file lags behind the protocol."""
 
     async def _catch_up(self) -> list[Usage]:
         argv = ["/bin/sh", "-c", _TAIL, "sh", self._home, self._pattern, str(self._read + 1)]
