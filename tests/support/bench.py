@@ -110,8 +110,8 @@ class Bench:
         self._started.append(subprocess.Popen([*OLYMPUS, *arguments], cwd=self.project, env=self.env, **pipes))
         return self._started[-1]
 
-    def wait(self, process, stdin=""):
-        out, err = (data.decode(errors="replace") for data in process.communicate(stdin.encode(), timeout=240))
+    def wait(self, process, stdin="", seconds=240):
+        out, err = (data.decode(errors="replace") for data in process.communicate(stdin.encode(), timeout=seconds))
         print(out[:6000], err[-4000:])
         return Ran(process.returncode, out, err)
 
