@@ -96,9 +96,10 @@ class Journal:
 
 @asynccontextmanager
 async def open_journal(path: Path) -> AsyncIterator[Journal]:
-    connection = aiosqlite.Connection(lambda: _connect(path), iter_chunk_size=256)
     with anyio.CancelScope(shield=True):
-        await connection
+        # Apart, since aiosqlite's thread outlives a failure to connect, and then prints a traceback.
+        opened = await anyio.to_thread.run_sync(_connect, path)
+        connection = await aiosqlite.Connection(lambda: opened, iter_chunk_size=256)
     try:
         yield Journal(connection)
     finally:
@@ -107,7 +108,7 @@ async def open_journal(path: Path) -> AsyncIterator[Journal]:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         # SQLite does not wait for the lock that switching to WAL takes, which two first runs race for.
         locked = retry_if_exception_message(match=".*locked")
