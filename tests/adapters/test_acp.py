@@ -160,6 +160,9 @@ async def test_a_gateway_gets_the_effort_and_no_command_and_a_cut_off_reply_is_a
         with pytest.raises(HarnessError) as raised:
             await seat.send(session, say("all good", ending="truncated"))
         assert (raised.value.kind, len(seat.usage)) == ("output_limit", len(seat.calls))
+        with pytest.raises(HarnessError) as raised:
+            await seat.send(session, say("all good", ending="cut"))
+        assert raised.value.kind == "transport"
 
 
 @pytest.mark.slow

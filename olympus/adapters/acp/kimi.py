@@ -4,7 +4,7 @@ import json
 import re
 
 from olympus.adapters.acp.agent import Agent, Plan
-from olympus.adapters.acp.witness import CUT_OFF, Recorded
+from olympus.adapters.acp.witness import BROKEN_OFF, CUT_OFF, Recorded
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Status
 from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
 from olympus.adapters.wire import Message
@@ -110,7 +110,7 @@ class _Wire(Recorded):
         if self._finish == "max_tokens":
             raise HarnessError("output_limit", CUT_OFF)
         if not self._finish:
-            raise HarnessError("transport", "The model's stream ended before its reply did.")
+            raise HarnessError("transport", BROKEN_OFF)
         return reply
 
     def _has_ended(self, reply: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 
 from olympus.adapters.acp.agent import Agent, Plan
-from olympus.adapters.acp.witness import CUT_OFF, Witness
+from olympus.adapters.acp.witness import BROKEN_OFF, CUT_OFF, Witness
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
@@ -146,10 +146,15 @@ class _Server(Witness):
         self._counted: set[str] = set()
         self._last: Message = {}
         self._state: Message = {}
+        self._broken = 0
+        """Streams in a row that ended without a reason."""
 
     async def attach(self, session: str) -> None:
         self._session, self._url = session, f"http://127.0.0.1:{await self._setup.host.reach(self.port)}/session"
         await self.look("")
+
+    def expect(self) -> None:
+        self._broken = 0
 
     async def look(self, reply: str | None = None) -> list[Usage]:
         ended = reply is not None
@@ -160,9 +165,14 @@ class _Server(Witness):
         steps = {part["id"]: part for answer in answers for part in answer["parts"] if part["type"] == "step-finish"}
         new = [step for name, step in steps.items() if name not in self._counted]
         self._counted.update(steps)
+        for step in new:
+            self._broken = self._broken + 1 if step["reason"] == "unknown" else 0
         return [self._usage(step) for step in new]
 
     def check_waiting(self) -> None:
+        if self._broken > 1:
+            # It would ask again at once, and for ever.
+            raise HarnessError("transport", BROKEN_OFF)
         if self._state.get("type") != "retry":
             return
         error, wait = diagnose(self._state["message"]), self._state["next"] / 1000 - time.time()

@@ -4,7 +4,7 @@ import json
 import re
 
 from olympus.adapters.acp.agent import Agent, Plan
-from olympus.adapters.acp.witness import CUT_OFF, Recorded
+from olympus.adapters.acp.witness import BROKEN_OFF, CUT_OFF, Recorded
 from olympus.adapters.base import HarnessError, SessionSpec, Status
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
@@ -129,7 +129,7 @@ class _Chat(Recorded):
             self._errors.append(event["error_message"])
         elif event.get("event.name") == "qwen-code.api_response":
             if not (total := event["total_token_count"]):
-                self._errors.append("The model's stream ended before its reply did.")
+                self._errors.append(BROKEN_OFF)
                 return None
             read, cached = event["input_token_count"], event["cached_content_token_count"]
             return Usage(input_tokens=read, cached_tokens=cached, output_tokens=total - read)

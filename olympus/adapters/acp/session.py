@@ -71,7 +71,10 @@ class AcpSession(JsonRpc):
         self._witness.expect()
         await self.write({"jsonrpc": "2.0", "id": turn, "method": "session/prompt", "params": params})
         while "method" in (message := await self._next(updates, observe)):
+            restarts = updates.restarts
             await self._handle(message, updates, observe)
+            if updates.restarts > restarts:
+                await self._check_on(observe)
         stop = (message.get("result") or {}).get("stopReason")
         await self._look(observe, updates.reply if stop == "end_turn" else None)
         if "error" in message:
@@ -101,8 +104,7 @@ class AcpSession(JsonRpc):
         while True:
             with anyio.move_on_after(None if updates.busy else patience):
                 return await self._events.get()
-            await self._look(observe)
-            self._witness.check_waiting()
+            await self._check_on(observe)
             patience = min(patience * 1.5, _LAST_LOOK_SECONDS)
 
     async def _handle(self, message: Message, updates: Updates, observe: Observer) -> None:
@@ -126,6 +128,10 @@ class AcpSession(JsonRpc):
         wanted = "allow_once" if allowed else "reject_once"
         option = next((option["optionId"] for option in request["options"] if option["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}
+
+    async def _check_on(self, observe: Observer) -> None:
+        await self._look(observe)
+        self._witness.check_waiting()
 
     async def _look(self, observe: Observer, reply: str | None = None) -> None:
         for used in await self._witness.look(reply):

@@ -19,6 +19,8 @@ class Updates:
         self._begun: set[str] = set()
         self._reply: list[str] = []
         self._message: str | None = None
+        self.restarts = 0
+        """How often a reply was dropped for a new one, with no tool call between."""
 
     @property
     def reply(self) -> str:
@@ -64,6 +66,7 @@ class Updates:
         if self._message and not message:
             return  # The agent's own remark, among the model's messages.
         if message != self._message:
+            self.restarts += bool(self._reply)
             self._message, self._reply = message, []
         self._reply.append(text)
 

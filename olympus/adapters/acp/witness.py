@@ -13,6 +13,7 @@ from olympus.core.records import Usage
 from olympus.hosts.base import Command, Host, run
 
 CUT_OFF = "The reply was cut off by the output limit."
+BROKEN_OFF = "The model's stream ended before its reply did."
 _TAIL = 'for file in "$1"/$2; do exec tail -c "+$3" "$file"; done'
 _FLUSH_SECONDS = 10
 
