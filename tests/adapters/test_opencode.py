@@ -12,9 +12,10 @@ from olympus.adapters.opencode.outcome import reply_in, usage_since
 from olympus.core.records import Usage
 from olympus.hosts.base import Fence
 from olympus.hosts.local import LocalHost
+from tests.support import tools
 from tests.support.bench import KEY, eventually
 from tests.support.seat import contents, seated
-from tests.support.story import Move, say, sh
+from tests.support.story import Move, report, say, sh, simple_fix
 
 slow = pytest.mark.slow
 
@@ -190,6 +191,20 @@ async def test_only_a_finished_turn_is_read_back_and_no_command_outlives_its_tur
         assert (await session.recall(seat.turn), await session.recall(finished)) == (None, None)
         await seat.send(session, say("again"))
         assert "finished" in seat.calls[0].text and seat.usage == [Usage(input_tokens=1000, output_tokens=50)]
+
+
+@slow
+def test_a_writer_on_an_ssh_host_is_fenced_there(bench, sshd):
+    bench.use("opencode")
+    path = json.dumps([str(folder) for folder in tools.folders("opencode")])
+    bench.configure(f'[hosts.box]\nsend_env = ["OLYMPUS_API_KEY"]\npath = {path}\n[roles.kovan]\nhost = "box"\n')
+    moves = [sh("env; ln -s ~/.bashrc link; touch ~/escaped"), tool("write", path="link", content="escaped")]
+    moves += [sh("rm link"), tool("write", path="word.txt", content="right\n"), report()]
+    ran = bench.run(simple_fix() | {"fix": moves})
+    assert ran.ending == (0, "complete", None) and bench.read() == "right\n"
+    last = bench.model.calls_by("fix")[-1].text
+    assert f"HOME={sshd.home}" in last and "may not write" in last and KEY not in last
+    assert not (sshd.home / "escaped").exists() and "escaped" not in (sshd.home / ".bashrc").read_text()
 
 
 async def failure_of(turn):

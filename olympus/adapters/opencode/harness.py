@@ -14,6 +14,7 @@ from olympus.adapters.opencode.server import ApiError, Server, at
 from olympus.adapters.opencode.session import OpenCodeSession
 from olympus.adapters.opencode.settings import CONTENT_VARIABLE, agent_for, permissions, server_environment
 from olympus.adapters.wire import Message
+from olympus.core.errors import OlympusError
 from olympus.hosts.base import Command, run
 
 # The server is kept from seeing git, and tells the model what it sees.
@@ -58,8 +59,8 @@ class OpenCode:
         return OpenCodeSession(server, opened, spec, choice, self._guard)
 
     async def _warm(self, spec: SessionSpec) -> None:
-        """The first use of a folder starts its services."""
-        with suppress(HarnessError):
+        """The first use of a folder starts its services. A fault shows again when the session is opened."""
+        with suppress(HarnessError, OlympusError):
             if isinstance(backend := await self._ready(), _Running):
                 await backend.providers.choose(spec)
                 await backend.server.get(f"/model/default{at(spec.cwd)}")
