@@ -89,6 +89,8 @@ class Manifest(Schema):
     """With no `--harness`, lower ranks are tried first."""
     enforces: tuple[Access, ...] = ()
     """Kinds of access that the harness holds a role to without Olympus's confinement."""
+    default_model: bool = False
+    """Whether it has a model to ask a gateway for, when none is named."""
     web_search: bool = False
     reports_cost: bool = False
     usage: Literal["request", "turn", "none"] = "request"

@@ -127,8 +127,10 @@ class Launch:
                 group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
             roles = [role for role in self._library.roles.values() if (role.id == "aegis") == settings.goal.maintenance]
             await sites.connect(role.id for role in roles)
-            harness = harness or await crew.first_ready(sites.host("aegis" if settings.goal.maintenance else "kael"))
+            root = self._library.roles["aegis" if settings.goal.maintenance else "kael"]
+            harness = harness or await crew.first_ready(sites.host(root.id))
             vetting = Vetting(crew, settings.config, self._library, self._warnings.append)
+            vetting.require_model(routes_for(settings, self._library, harness, root))
             needs = ((tuple(routes_for(settings, self._library, harness, role)), sites.host(role.id)) for role in roles)
             for routes, host in dict.fromkeys(needs):
                 group.start_soon(vetting.require_one, routes, host)

@@ -52,6 +52,13 @@ class Vetting:
     def __init__(self, crew: Crew, config: Config, library: Library, warn: Callable[[str], None]) -> None:
         self._crew, self._config, self._library, self._warn = crew, config, library, warn
 
+    def require_model(self, routes: Sequence[Route]) -> None:
+        """For the role that is asked first. Another may never be asked, and so may go without."""
+        manifests = self._library.harnesses
+        if self._config.gateway.base_url and not any(r.model or manifests[r.harness].default_model for r in routes):
+            title = manifests[routes[0].harness].title
+            raise UsageError(f"{title} has no default model for a gateway. Name one with --model.")
+
     async def require_one(self, routes: Sequence[Route], host: Host) -> None:
         """Raises a UsageError that names each route's obstacle, unless one has none."""
         problems = []

@@ -47,6 +47,11 @@ def test_an_unreachable_gateway_and_a_rejected_key(bench):
     assert "no runs yet" in bench.olympus("runs").out
 
 
+def test_a_gateway_without_a_model_for_a_harness_that_has_no_default(bench):
+    bench.harness = "pi"
+    assert_refused(bench, bench.run({}, model=None), "--model")
+
+
 def test_no_login_no_harness_and_no_git(bench):
     assert_refused(bench, bench.olympus("run", "go"), "codex login")
     bench.configure('[harnesses.codex]\ncommand = ["no-such-codex"]')
