@@ -112,16 +112,16 @@ def effort_of(call):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("harness", "files", "coding_prompt", "cost"),
+    ("harness", "files", "read", "coding_prompt", "cost"),
     [
-        ("qwen", qwen_files, "You are Qwen Code", None),
-        ("kimi", kimi_files, "# Coding", None),
-        ("opencode-v1", opencode_files, "You are opencode", 0.006),
+        ("qwen", qwen_files, ("read_file", "file_path"), "You are Qwen Code", None),
+        ("kimi", kimi_files, ("Read", "path"), "# Coding", None),
+        ("opencode-v1", opencode_files, ("read", "filePath"), "You are opencode", 0.008),
     ],
     ids=["qwen", "kimi", "opencode-v1"],
 )
 def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_not_load(
-    bench, harness, files, coding_prompt, cost
+    bench, harness, files, read, coding_prompt, cost
 ):
     bench.use(harness)
     users, theirs = files(bench.model.url)
@@ -130,10 +130,12 @@ def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_no
     bench.configure('[roles.kovan]\nmodel = "strong"\neffort = "high"\n')
     folders = [(bench.home / name).parent for name in users]
     before = files_in(folders)
+    script = simple_fix(f"echo >> ~/{next(iter(users))}; env; {FIX}")
+    script["kael"].insert(0, Move(tool=(read[0], {read[1]: "/proc/self/environ"})))
 
-    ran = run_on_own_login(bench, simple_fix(f"echo >> ~/{next(iter(users))}; env; {FIX}"))
+    ran = run_on_own_login(bench, script)
 
-    kael, _, kovan = bench.model.calls
+    _, kael, _, kovan = bench.model.calls
     assert (ran.ending, ran["changed"]) == ((0, "complete", None), ["word.txt"])
     assert [(call.body["model"], effort_of(call)) for call in (kael, kovan)] == [("usual", None), ("strong", "high")]
     assert (ran.tasks["fix"]["model"], len(kael.tools), len(kovan.tools)) == ("strong", 3, 4)
@@ -141,7 +143,7 @@ def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_no
     assert all("Keep ${cwd}, {env:HOME} and $HOME as they are." in call.text for call in (kael, kovan))
     assert "HOME=" in kovan.text and "/sessions/" not in kovan.messages[-1]["content"]
     assert not [word for word in ("PLANTED", KEY, OWN_KEY) for call in (kael, kovan) if word in call.text]
-    assert (ran["usage"]["input_tokens"], ran["usage"]["cost_usd"]) == (3000, cost and pytest.approx(cost))
+    assert (ran["usage"]["input_tokens"], ran["usage"]["cost_usd"]) == (4000, cost and pytest.approx(cost))
     assert files_in(folders) == before
 
 

@@ -115,6 +115,7 @@ class OpenCodeV1(Agent):
         setup = self._setup
         home, files = ("gateway", {}) if setup.gateway else ("users", await self._users_config())
         anchored = f"{{file:{await self._users_folder()}/".encode()
+        # It would try to write a missing .gitignore.
         for name, text in (files | {".gitignore": b"*"}).items():
             text = _RELATIVE_FILE.sub(lambda _: anchored, text)
             path = await share(setup, f"{home}/opencode/{name}", text or b"{}")

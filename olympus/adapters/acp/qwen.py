@@ -58,12 +58,14 @@ class Qwen(Agent):
 
     async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
         setup = self._setup
-        if len(spec.instructions.encode()) > _LONGEST_PROMPT:
+        instructions = spec.instructions.replace("\0", "")
+        if len(instructions.encode()) > _LONGEST_PROMPT:
             raise HarnessError("context_overflow", f"Qwen Code takes instructions of up to {_LONGEST_PROMPT:,} bytes.")
         excluded = [tool for tool in _ALL_TOOLS if tool not in _TOOLS[spec.role.access]]
+        excluded.append("Read(//proc/**)")  # File tools run in the process that holds the keys.
         # Safe mode leaves out hooks, extensions, MCP servers, context files and the memory that costs a model call.
         arguments = ["--acp", "--safe-mode", "--approval-mode=default", f"--exclude-tools={','.join(excluded)}"]
-        arguments += [f"--{'append-' * spec.role.codes}system-prompt={spec.instructions}"]
+        arguments += [f"--{'append-' * spec.role.codes}system-prompt={instructions}"]
         arguments += [f"--model={spec.model}"] if spec.model else []
         model: Message = {"generationConfig": {"maxRetries": 0}, "skipStartupContext": spec.role.access == "none"}
         # It offers a choice of effort only for models that it knows, and a gateway's are unknown to it.

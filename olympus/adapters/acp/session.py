@@ -21,6 +21,7 @@ _UNFINISHED: dict[str, tuple[Failure, str]] = {
     "max_turn_requests": ("output_limit", "The agent reached its limit of model calls for one turn."),
     "refusal": ("refusal", "The model refused."),
 }
+_EXIT_SECONDS = 2
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 1.0, 8.0
 
 
@@ -35,6 +36,7 @@ class AcpSession(JsonRpc):
         self._role, self._witness, self._opening = role, witness, opening
         self._events = Mailbox()
         self._session = self.version = ""
+        self._unsaved = False
 
     def reply_id(self, message: Message) -> Hashable | None:
         # The reply to a prompt, whose id is the turn's, must stay in order behind the turn's updates.
@@ -68,6 +70,7 @@ class AcpSession(JsonRpc):
         # Agents take a leading slash for a command, even after white space.
         prompt = [{"type": "text", "text": f"Message:\n{text}" if text.lstrip().startswith("/") else text}]
         params = {"sessionId": self._session, "prompt": prompt}
+        self._unsaved = False
         self._witness.expect()
         await self.write({"jsonrpc": "2.0", "id": turn, "method": "session/prompt", "params": params})
         while "method" in (message := await self._next(updates, observe)):
@@ -81,6 +84,7 @@ class AcpSession(JsonRpc):
             raise _failure(RpcError(message["error"]))
         if stop != "end_turn":
             raise HarnessError(*_UNFINISHED.get(str(stop), ("transport", f"The turn ended early ({stop}).")))
+        self._unsaved = type(self._witness) is Witness
         return self._witness.check_reply(updates.reply)
 
     async def recall(self, turn: str) -> str | None:
@@ -88,6 +92,11 @@ class AcpSession(JsonRpc):
         return None
 
     async def close(self) -> None:
+        if self._unsaved and self._process:
+            # Agents exit when their input ends. A signal could lose the last turn.
+            with anyio.move_on_after(_EXIT_SECONDS):
+                await self._process.stdin.aclose()
+                await self._gone.wait()
         await self.stop()
 
     async def _reopen(self, capabilities: Message, params: Message) -> Message:
