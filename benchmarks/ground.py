@@ -1,0 +1,24 @@
+"""Where a measurement happens: a throwaway home, project and scripted model, as in the tests."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from olympus.demo.server import ScriptedModel
+from tests.support.bench import Bench, system_programs
+
+MODEL = "gpt-6-luna"
+"""Every contender asks for this one, since a harness picks its prompt and tools by the id."""
+
+
+@contextmanager
+def ground(*tools: str) -> Iterator[Bench]:
+    """The last of the pinned `tools` is the harness."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="olympus-bench-") as folder, ScriptedModel() as model:
+        root = Path(folder).resolve()
+        (root / "programs").mkdir()
+        with closing(Bench(root, model, system_programs(root / "programs"))) as bench:
+            for tool in tools:
+                bench.use(tool)
+            yield bench

@@ -1,0 +1,52 @@
+"""One writer on Codex in a large project, beside the same run in a small one."""
+
+from pathlib import Path
+from statistics import median
+
+from benchmarks.contenders import olympus
+from benchmarks.ground import ground
+from benchmarks.meter import MB
+from benchmarks.report import Findings, Target, table
+from tests.support.bench import Bench
+
+FILES = 50_000
+_IN_A_FOLDER = 20
+
+
+def enlarge(bench: Bench, files: int) -> None:
+    """That many tracked files, and as many again in an ignored `node_modules`."""
+    for top in ("src", "node_modules"):
+        for number in range(files):
+            folder = bench.project / top / f"p{number // 1000}" / f"m{number // _IN_A_FOLDER}"
+            if not number % _IN_A_FOLDER:
+                folder.mkdir(parents=True)
+            (folder / f"f{number}.js").write_text(f"export const value = {number};\n" * 20)
+    bench.sh("git config gc.auto 0")
+    bench.commit({".gitignore": "node_modules\n"})
+
+
+def _disk(bench: Bench, folder: Path) -> float:
+    return int(bench.sh(f"du -sk '{folder}'").split()[0]) * 1024 / MB
+
+
+def run(rounds: int, files: int = FILES) -> Findings:
+    contender = olympus("Codex", 1)
+    with ground("codex") as small, ground("codex") as large:
+        enlarge(large, files)
+        first = [contender.attempt(bench).reading.wall for bench in (small, large)]
+        disk_at_first = _disk(large, large.state)
+        later = [[contender.attempt(bench).reading.wall for bench in (small, large)] for _ in range(rounds)]
+        disk_at_last, project = _disk(large, large.state), _disk(large, large.project)
+    typical = [median(walls) for walls in zip(*later, strict=True)]
+    runs = {"First run": first, "Second run": later[0], "Median after the first": typical}
+    times = ([name, *(f"{wall:.2f} s" for wall in walls)] for name, walls in runs.items())
+    sizes = {"The project": project, "State, first run": disk_at_first, f"State, run {rounds + 1}": disk_at_last}
+    tables = [
+        table(("Wall", "2 files", f"{files:,} files and {files:,} in `node_modules`"), times),
+        table(("Disk", ""), ([name, f"{size:,.0f} MB"] for name, size in sizes.items())),
+    ]
+    targets = [
+        Target("Added to a second run by the large project", later[0][1] - later[0][0], 1.5, "s"),
+        Target("Disk, last run against first", disk_at_last / disk_at_first, 1.05),
+    ]
+    return Findings(tables, targets)
