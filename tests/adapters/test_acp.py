@@ -168,6 +168,16 @@ async def test_a_gateway_gets_the_effort_and_no_command_and_a_cut_off_reply_is_a
 
 
 @pytest.mark.slow
+async def test_kimi_reopens_a_session_whose_process_has_only_just_ended(bench, library):
+    async with seated(bench, library, "kimi", Endpoint(bench.model.url, KEY)) as seat:
+        first = await seat.open("argus", model="scripted")
+        await seat.send(first, say("remember this"))
+        await first.close()
+        await seat.once("argus", say("yes"), model="scripted", resume=first.id)
+        assert "remember this" in seat.calls[0].text and len(seat.usage) == 1
+
+
+@pytest.mark.slow
 async def test_project_settings_that_cannot_be_hidden_are_refused(bench, library):
     bench.commit(kimi_files(bench.model.url)[1])
     async with seated(bench, library, "kimi") as seat:

@@ -26,6 +26,8 @@ _ENV = {
     **dict.fromkeys(("KIMI_CODE_PERMISSION_MODE_REMINDER", "KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START"), "0"),
     # Its nudges would change each result, and so hide a loop from the runtime.
     "KIMI_CODE_REPEAT_BREAKER": "0",
+    # Every confined process has the same id, so the lock of one that was ended would look live.
+    "KIMI_CODE_SESSION_LOCK": "0",
     "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "2",
 }
 # Its whole prompt would bring AGENTS.md a second time, and the project's skills.

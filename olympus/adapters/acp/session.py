@@ -106,7 +106,8 @@ class AcpSession(JsonRpc):
         try:
             return await self.call("session/resume" if quietly else "session/load", params) or {}
         except RpcError as error:
-            raise (error if error.code == _AUTH_REQUIRED else HarnessError("session_lost", str(error))) from None
+            kind: Failure = "auth" if error.code == _AUTH_REQUIRED else "session_lost"
+            raise HarnessError(kind, str(_failure(error))) from None
 
     async def _next(self, updates: Updates, observe: Observer) -> Message:
         patience = _FIRST_LOOK_SECONDS

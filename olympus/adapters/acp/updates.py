@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from olympus.adapters.base import HarnessError, Signal, ToolBegan, ToolFinished
 from olympus.adapters.diagnosis import diagnose
-from olympus.adapters.wire import Message
+from olympus.adapters.wire import Message, decode
 
 _ENDED = ("completed", "failed")
 # These differ between two runs of one command, and would hide a loop.
@@ -50,6 +50,8 @@ class Updates:
         call = self._calls.setdefault(name, {})
         if call.get("status") in _ENDED and update.get("sessionUpdate") != "tool_call":
             return
+        if "rawInput" not in call and (streamed := decode(_text(call).encode(errors="replace"))):
+            call["rawInput"] = streamed  # A request for permission would replace them with prose.
         call |= {key: value for key, value in update.items() if value}
         ended = update.get("status") in _ENDED
         self._reply.clear()
