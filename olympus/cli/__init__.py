@@ -1,5 +1,7 @@
 """The command line. Each command imports its own code, so that `--help` loads almost nothing."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,9 @@ from olympus.cli.parser import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Nearly all objects come from imports and last to the end, so looking through them for garbage is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A result must not be lost to a character that the terminal's encoding lacks.

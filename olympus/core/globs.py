@@ -7,6 +7,7 @@ that is in it. Brackets are literal, because web frameworks put them in file nam
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 _WILD = re.compile(r"[*?]")
 
@@ -40,6 +41,11 @@ def overlap(these: Iterable[str], those: Iterable[str]) -> bool:
         for one in map(_reach, these)
         for other in others
     )
+
+
+def anchor(pattern: str) -> tuple[str, ...]:
+    """The names before the first wildcard. Patterns overlap only if one's anchor starts with the other's."""
+    return tuple(takewhile(is_exact, _names(pattern.casefold())))
 
 
 def _names(pattern: str) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A writer changes only what its task names, judged by the diff alone."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from olympus.core import globs
@@ -62,6 +63,19 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], library: Lib
         " `write`, or tell it to take those changes back."
     )
     return Denial(rule="scope", task=task.id, message=message)
+
+
+def neighbours(tasks: Sequence[TaskSpec]) -> Iterator[list[TaskSpec]]:
+    """For each task, those ahead of it that it may have to take turns with, nearest first."""
+    at: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    below: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, task in enumerate(tasks):
+        anchors = set(map(globs.anchor, task.write))
+        above = {anchor[:length] for anchor in anchors for length in range(len(anchor))}
+        near = set[int]().union(*(at[path] for path in anchors | above), *(below[path] for path in anchors))
+        yield [tasks[ahead] for ahead in sorted(near, reverse=True)]
+        for holders in (*(at[path] for path in anchors), *(below[path] for path in above)):
+            holders.append(index)
 
 
 def must_take_turns(one: TaskSpec, other: TaskSpec) -> bool:

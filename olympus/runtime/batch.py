@@ -3,6 +3,7 @@
 import anyio
 
 from olympus.core import events as ev
+from olympus.core.decision import TaskSpec
 from olympus.core.state import Task
 from olympus.gates import no_progress, scope
 from olympus.runtime.run import Run
@@ -15,9 +16,12 @@ async def run_batch(run: Run) -> None:
     # In the real checkout, only one at a time can tell whose change is whose.
     jobs = anyio.Semaphore(1 if run.in_checkout else run.state.settings.config.limits.jobs)
 
-    async def take_turn(task: Task, ahead: list[Task]) -> None:
-        for other in ahead:
-            if _must_follow(task, other):
+    async def take_turn(task: Task, neighbours: list[TaskSpec]) -> None:
+        for name in (*task.spec.after, *([task.previous.id] if task.previous else [])):
+            if name in ended:
+                await ended[name].wait()
+        for other in neighbours:
+            if not ended[other.id].is_set() and scope.must_take_turns(task.spec, other):
                 await ended[other.id].wait()
         async with jobs:
             if skip := _reason_to_skip(run, task):
@@ -28,12 +32,8 @@ async def run_batch(run: Run) -> None:
 
     async with anyio.create_task_group() as group:
         # Each waits only for tasks ahead of it in one order, so none can wait in a circle.
-        for index, task in enumerate(batch):
-            group.start_soon(take_turn, task, batch[:index])
-
-
-def _must_follow(task: Task, other: Task) -> bool:
-    return other.id in task.spec.after or other is task.previous or scope.must_take_turns(task.spec, other.spec)
+        for task, neighbours in zip(batch, scope.neighbours([task.spec for task in batch]), strict=True):
+            group.start_soon(take_turn, task, neighbours)
 
 
 def _reason_to_skip(run: Run, task: Task) -> ev.TaskEnded | None:

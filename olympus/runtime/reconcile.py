@@ -80,14 +80,15 @@ def _case_twins(store: Store, tree: str, added: Sequence[str]) -> dict[str, str]
     if not added:
         return {}
     listed = store.git.names("ls-tree", "-t", "--name-only", tree, "--", ".", *folders[:1000])
-    spellings: dict[str, set[str]] = {}
+    spellings: dict[str, set[str]] = {name.casefold(): set() for path in added for name in (path, *parents(path))}
     for name in listed:
-        spellings.setdefault(name.casefold(), set()).add(name)
+        if name.casefold() in spellings:
+            spellings[name.casefold()].add(name)
     return {
         path: encodable(other + path[len(name) :])
         for path in added
         for name in (path, *parents(path))
-        for other in spellings.get(name.casefold(), set()) - {name}
+        for other in spellings[name.casefold()] - {name}
     }
 
 

@@ -41,14 +41,15 @@ class Checkout:
         index = self.project.state / "snapshot.index"
         index.with_suffix(".index.lock").unlink(missing_ok=True)
         git = self.store.git.on(index, self.project.root)
-        files = self._files(self.project.root, in_git=bool(self.project.repository))
+        known = set(git.names("ls-files") if index.exists() else ())
+        unchanged = known.difference(git.names("diff-files", "--name-only") if known else ())
+        files = self._files("", unchanged, in_git=bool(self.project.repository))
         if not self.project.repository and len(files) > MOST_PLAIN_FILES:
             raise UsageError(
                 f"{self.project.root} has over {MOST_PLAIN_FILES:,} files and is not a git repository."
                 " Run `git init` there, or list what is no part of the project in .gitignore."
             )
-        known = git.names("ls-files") if index.exists() else []
-        return stage(git, files, list(set(known).difference(files)))
+        return stage(git, [name for name in files if name not in unchanged], list(known.difference(files)))
 
     def keep_only(self, trees: Collection[str]) -> None:
         """Frees every other object in the store. The caller holds `exclusive`, and no run is live."""
@@ -80,16 +81,19 @@ class Checkout:
             for name in Git.of_user(root / folder).names("ls-files", "--others", *options, *self.litter_options())
         ]
 
-    def _files(self, folder: Path, *, in_git: bool) -> list[str]:
+    def _files(self, prefix: str, unchanged: set[str], *, in_git: bool) -> list[str]:
+        """Git has just found the `unchanged` ones as they were, which spares a second look at each."""
+        folder = self.project.root / prefix
         if in_git:
             options = ("--cached", "--others", "--exclude-standard", *self.litter_options())
             listed = Git.of_user(folder).names("ls-files", *options)
         else:
             listed = self.store.list_folder(folder, "--exclude-standard")
-        files, repositories = sort_by_kind(folder, listed)
+        paths = {prefix + name for name in listed}
+        files, repositories = sort_by_kind(self.project.root, sorted(paths - unchanged))
         for name in repositories:
-            files += [f"{name}/{path}" for path in self._files(folder / name, in_git=True)]
-        return files
+            files += self._files(f"{name}/", unchanged, in_git=True)
+        return [*files, *paths & unchanged]
 
     def litter_options(self) -> list[str]:
         return [f"--exclude={pattern}" for pattern in self._litter]

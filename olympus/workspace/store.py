@@ -9,7 +9,7 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ class Difference(NamedTuple):
 class Store:
     def __init__(self, path: Path) -> None:
         self.path, self.git = path, Git.of_store(path)
+        # The steps of a task, or of a delivery, each ask about the same two trees.
+        self.differences = lru_cache(maxsize=16)(self._differences)
 
     def create(self, object_format: str) -> None:
         if (self.path / "info/attributes").exists():
@@ -46,7 +48,7 @@ class Store:
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info/attributes").write_text(RAW_BYTES)
 
-    def differences(self, old: str, new: str) -> list[Difference]:
+    def _differences(self, old: str, new: str) -> Sequence[Difference]:
         """A rename is a deletion and an addition, so both of its ends are judged."""
         if old == new:
             return []
@@ -57,6 +59,9 @@ class Store:
             sides = (Blob(mode, id) if int(mode) else None for mode, id in ((old_mode, old_id), (new_mode, new_id)))
             found.append(Difference(path, *sides))
         return found
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return [] if old == new else self.git.names("diff-tree", "-r", "--no-renames", "--name-only", old, new)
 
     def patch(self, old: str, new: str, *options: str) -> bytes:
         return self.git.run("diff-tree", "-r", "-M", *(options or ["-p"]), old, new)

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from pathlib import Path
 
 from olympus.core.library import Installer
@@ -80,11 +80,12 @@ def install_commands(
 ) -> list[tuple[str, str]]:
     """Each folder and command that brings dependencies in line with the changed manifests."""
     found: dict[tuple[str, str], None] = {}
-    for path in changed:
+    triggers = re.compile("|".join(translate(name) for installer in installers for name in installer.triggers))
+    for path in (path for path in changed if triggers.match(path.rpartition("/")[2]) and has(path)):
         candidates = (
             (folder, installer)
             for installer in installers
-            if has(path) and any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers)
+            if any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers)
             for folder in (*parents(path), ".")
             if has(posixpath.normpath(f"{folder}/{installer.marker}"))
         )

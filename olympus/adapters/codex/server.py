@@ -7,7 +7,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from olympus import __version__
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
-from olympus.adapters.codex.settings import KEY_VARIABLE, own_provider, thread_settings
+from olympus.adapters.codex.settings import KEY_VARIABLE, NO_GIT, own_provider, thread_settings
 from olympus.adapters.codex.thread import Thread
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
 from olympus.hosts.base import Command
@@ -33,7 +33,7 @@ class _Server:
         self.logged_in = True
 
     async def start(self) -> None:
-        env = {KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {}
+        env = NO_GIT | ({KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {})
         await self.rpc.start(Command([*self._setup.argv, "app-server"], env=env))
         capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED}
         client = {"name": "olympus", "version": __version__}

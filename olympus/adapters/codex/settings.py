@@ -4,6 +4,8 @@ from olympus.adapters.base import SessionSpec, Setup
 from olympus.adapters.wire import Message
 
 KEY_VARIABLE = "OLYMPUS_API_KEY"
+NO_GIT: dict[str, str | None] = {"GIT_DIR": "/dev/null"}
+"""For the server alone. At every turn it would run `git status`, unconfined, with settings that a worker can write."""
 
 # Sub-agents, hidden model calls, and tools that no role needs.
 _OFF = (
@@ -77,6 +79,7 @@ def _hidden_variables(setup: Setup, user_config: Message) -> list[str]:
     providers = (user_config.get("model_providers") or {}).values()
     already = (user_config.get("shell_environment_policy") or {}).get("exclude") or ()
     return [
+        *NO_GIT,
         *setup.model_keys,
         *already,
         *(provider["env_key"] for provider in providers if provider.get("env_key")),
