@@ -22,17 +22,18 @@ _API = "import anyio, functools, olympus; anyio.run(functools.partial(olympus.{}
 
 
 def fill(bench: Bench, runs: int, events: int) -> int:
-    """A real run of about so many events, after copies of a short one. Returns how many events it has."""
+    """The latest run is a real one of about so many events; returns just how many. The others are copies of one."""
     Scribes(bench).complete(one_batch(1))
     with closing(sqlite3.connect(next(bench.state.glob("projects/*/journal.db")))) as journal:
         (short,) = journal.execute("SELECT run FROM events").fetchone()
         copy = "INSERT INTO events SELECT ?, seq, at - ?, type, body FROM events WHERE run = ?"
         with journal:
             journal.executemany(copy, ((f"earlier-{number:04}", number, short) for number in range(1, runs - 1)))
-        if events:
+        if runs > 1:
             bench.sh("git clean -qfd")
-            Scribes(bench, events // _TASKS // _EVENTS_PER_TOOL).complete(one_batch(_TASKS))
-        return int(journal.execute("SELECT count(*) FROM events GROUP BY run ORDER BY 1 DESC").fetchone()[0])
+            tasks = min(_TASKS, events // 100)
+            Scribes(bench, events // tasks // _EVENTS_PER_TOOL).complete(one_batch(tasks))
+        return int(journal.execute("SELECT max(seq) + 1 FROM events").fetchone()[0])
 
 
 def _calls(bench: Bench) -> dict[str, list[str]]:

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,10 +38,8 @@ class Reading:
 
 def measure(argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, memory: bool = False) -> Reading:
     """Sampling `memory` slows the command. The caller may start no other process meanwhile."""
-    # Orphans come to this process, or their CPU time would be lost.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     others, cpu, ended = set(psutil.Process().children(recursive=True)), _cpu_of_children(), threading.Event()
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, _adopting_orphans():
         reading = Reading(time.monotonic())
         with subprocess.Popen(
             argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
@@ -59,6 +57,17 @@ def measure(argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, memory: b
     return reading
 
 
+@contextmanager
+def _adopting_orphans() -> Iterator[None]:
+    """Their CPU time would otherwise be lost."""
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
 def _cpu_of_children() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -66,7 +75,7 @@ def _cpu_of_children() -> float:
 
 def _collect_orphans(others: set[psutil.Process]) -> None:
     while orphans := set(psutil.Process().children()) - others:
-        for lingering in psutil.wait_procs(list(orphans), timeout=2)[1]:
+        for lingering in psutil.wait_procs(list(orphans), timeout=10)[1]:
             lingering.kill()
 
 

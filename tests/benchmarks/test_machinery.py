@@ -1,0 +1,70 @@
+"""That the benchmark counts the right things. No test here judges a speed."""
+
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+from benchmarks import commands, contenders, share
+from benchmarks.meter import Spoiled, measure
+from benchmarks.report import Findings, Target
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux")
+
+# The child holds its memory while the parent lives, and uses its CPU time after that.
+ORPHAN = """
+import os, time
+parent, (ready, tell) = os.getpid(), os.pipe()
+if os.fork():
+    os.read(ready, 1)
+    time.sleep(1)
+else:
+    ballast = b"x" * 100_000_000
+    os.write(tell, b"!")
+    while os.getppid() == parent:
+        time.sleep(0.01)
+    began = time.process_time()
+    while time.process_time() < began + 0.3:
+        pass
+"""
+
+
+@pytest.mark.slow
+def test_the_meter_counts_descendants_even_once_they_are_orphans(tmp_path):
+    reading = measure([sys.executable, "-c", ORPHAN], tmp_path, {}, memory=True)
+
+    assert reading.cpu >= 0.3
+    assert reading.rss >= reading.pss >= 100 > reading.own_rss > 0
+
+
+def test_a_contender_has_a_figure_only_if_it_did_the_work(bench):
+    bench.use("codex")
+    bare = contenders.bare(2)
+
+    trial = bare.attempt(bench)
+
+    assert trial.requests == 4 and trial.request_bytes > sum(len(call.text) for call in bench.model.calls)
+    with pytest.raises(Spoiled, match="did not deliver the work of t0, t1"):
+        replace(bare, command=lambda *_: ["true"]).attempt(bench)
+    with pytest.raises(Spoiled, match="status 1"):
+        replace(bare, command=lambda *_: ["false"]).attempt(bench)
+
+
+def test_the_large_state_is_one_that_olympus_reads(bench):
+    events = commands.fill(bench, runs=5, events=200)
+
+    assert 200 <= events < 260
+    assert [run["status"] for run in json.loads(bench.olympus("runs", "--json").out)] == ["complete"] * 5
+
+
+def test_what_kael_is_sent_does_not_grow_with_the_run():
+    first, *later = share.kaels_messages(4)
+
+    assert later == [first] * 3
+
+
+def test_a_miss_is_printed_as_one():
+    printed = str(Findings(targets=[Target("quick", 0.5, 0.5), Target("slow", 412.4, 400, "ms")]))
+
+    assert printed.splitlines()[2:] == ["| quick | 0.50 | 0.5 | met |", "| slow | 412 ms | 400 ms | **missed** |"]
