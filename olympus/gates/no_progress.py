@@ -10,9 +10,8 @@ from olympus.core.state import State, Task
 
 
 def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
-    batch = {task.id for task in decision.tasks}
     for task in decision.tasks:
-        if batch.intersection(task.after):
+        if task.after:
             continue  # What it waits for may bring the evidence, so it is judged when it would start.
         latest = state.consulted.get(task.role)
         earlier = latest if latest is None or latest.start else latest.last_started

@@ -36,6 +36,21 @@ def test_a_consultation_after_a_scout_who_found_nothing_new_does_not_start(puppe
     assert len(puppet.heard_by("veyra")) == 4
 
 
+def test_a_consultation_after_an_earlier_task_is_judged_alone(puppet):
+    first = delegate(task("v", "veyra"), task("a1", "argus", basis="regression", after=["v"]))
+    second = delegate(task("a2", "argus", basis="regression", after=["v"]), task("beside", "veyra"))
+    ran = puppet.run({"kael": [first, second, finish()]}, check=None)
+    assert (ran.rules, ran.tasks["a2"]["status"], ran.tasks["beside"]["status"]) == (["no_progress"], "skipped", "done")
+
+
+def test_calls_that_codex_refuses_without_a_word_are_a_loop_too(bench):
+    tasks = task("lacks", "argus", basis="regression"), task("sound", "nox")
+    script = {"kael": [delegate(*tasks), finish("blocked")], "lacks": [sh("ls")] * 30 + [report()]}
+    ran = bench.run(script | {"sound": [*(sh(f"echo {number}") for number in range(9)), report()]}, check=None)
+    assert (ran.rules, ran.tasks["lacks"]["status"], ran.tasks["sound"]["status"]) == (["loop"], "interrupted", "done")
+    assert bench.olympus("watch", "--events").out.count("a call that Codex refused") == 8
+
+
 def test_repeats_are_counted_since_the_last_new_result():
     repeats = Repeats(8)
     assert not any(repeats.judge("t", call, str(n) * (call == "edit")) for n in range(20) for call in ("edit", "test"))

@@ -1,6 +1,7 @@
 """One Codex thread, as a session."""
 
 import json
+import uuid
 from contextlib import suppress
 
 from olympus.adapters.base import (
@@ -36,6 +37,38 @@ _FAILURES: dict[str, Failure] = {
 }
 
 
+class _UnreportedCalls:
+    """Codex says nothing of a call to a tool that it lacks, or of a command that its sandbox refused.
+
+    Such a call shows only as an answer without a tool after which the turn goes on.
+    """
+
+    def __init__(self) -> None:
+        self._live: set[str] = set()
+        self._suspected: str | None = None
+        self._tool_seen = False
+
+    def before(self, signal: Signal, *, failed: bool) -> list[Signal]:
+        """The call that `signal`, or a failed request, shows to have been made."""
+        if isinstance(signal, Alive) and not failed:
+            return []
+        call, self._suspected = self._suspected, None
+        match signal:
+            case ToolBegan():
+                self._live.add(signal.call)
+                self._tool_seen = True
+            case ToolFinished():
+                self._live.discard(signal.call)
+                self._tool_seen = True
+            case Usage():
+                # An answer's usage comes after its tools. Polling a live command is not reported either.
+                self._suspected = None if self._tool_seen or self._live else str(uuid.uuid4())
+                self._tool_seen = False
+        return (
+            [ToolBegan(call, "unreported", "a call that Codex refused"), ToolFinished(call, False, "")] if call else []
+        )
+
+
 class Thread:
     def __init__(
         self, rpc: JsonRpc, threads: dict[str, Mailbox], opened: Message, spec: SessionSpec, provider: str
@@ -58,20 +91,23 @@ class Thread:
         params |= {"effort": self._spec.effort} if self._spec.effort else {}
         params |= {"environments": []} if self._spec.role.access == "none" else {}
         self._running = (await self._rpc.call("turn/start", params))["turn"]["id"]
+        unreported = _UnreportedCalls()
         while True:
             message = await self._mailbox.get()
             method, event = message["method"], message["params"]
             if (event.get("turnId") or event.get("turn", {}).get("id")) != self._running:
                 # Resuming replays the usage so far, under an earlier turn.
                 self._total = event.get("tokenUsage", {}).get("total", self._total)
-            elif method == "turn/completed":
+                continue
+            if method == "turn/completed":
                 self._running = None
                 return _reply(event["turn"])
-            elif method == "error" and event.get("willRetry") and _failure(event["error"]).kind == "rate_limit":
+            signal = self._signal(method, event)
+            for each in (*unreported.before(signal, failed=method == "error"), signal):
+                await observe(each)
+            if method == "error" and event.get("willRetry") and _failure(event["error"]).kind == "rate_limit":
                 # Codex would sleep for as long as Retry-After says. Waiting is the runtime's decision.
                 raise _failure(event["error"])
-            else:
-                await observe(self._signal(method, event))
 
     async def recall(self, turn: str) -> str | None:
         for past in (await self._rpc.call("thread/turns/list", {"threadId": self.id, "limit": 1}))["data"]:
