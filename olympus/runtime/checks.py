@@ -119,17 +119,26 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
     """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
     commands = [(".", command) for command in run.state.settings.config.workspace.setup]
     if not commands:
-        changes = await run_sync(run.checkout.store.differences, run.state.start, tree)
-        installers = run.library.policy.installers
-        commands = await copy.installs([change.path for change in changes], installers)
-        for folder, command in commands:
-            where = "" if folder == "." else f" in {folder}"
-            await run.ledger.note(
-                encodable(f"Manifests changed, so `{command}` ran first{where}. Do the same in your checkout.")
-            )
-        commands = list(dict.fromkeys([*await copy.installs(await copy.unfurnished(), installers), *commands]))
+        lacking = await copy.installs(await copy.unfurnished(), run.library.policy.installers)
+        commands = list(dict.fromkeys([*lacking, *await _installs_for_change(run, copy, tree)]))
     for folder, command in commands:
         result = await run_shell(run, copy, command, folder)
         if result.code != 0:
             return Result(result.code, encodable(f"Setting up failed: {command}\n{result.output}"))
     return None
+
+
+async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
+    """No writer can mend a package manager that is missing, so the checks then judge with what is installed."""
+    changes = await run_sync(run.checkout.store.differences, run.state.start, tree)
+    possible = []
+    for folder, command in await copy.installs([change.path for change in changes], run.library.policy.installers):
+        where = "" if folder == "." else f" in {folder}"
+        program = next(word for word in command.split() if "=" not in word)
+        if (await run_shell(run, copy, f"command -v {program}", folder)).code == 0:
+            possible.append((folder, command))
+            note = f"`{command}` ran first{where}. Do the same in your checkout."
+        else:
+            note = f"`{command}` was due{where}, but {program} is not installed. The checks had your old dependencies."
+        await run.ledger.note(encodable(f"Manifests changed, so {note}"))
+    return possible

@@ -70,6 +70,14 @@ def test_an_npm_workspace_links_to_the_copy_and_a_new_dependency_is_installed(pu
     assert not (bench.project / "node_modules/more").exists()
 
 
+def test_a_package_manager_that_is_missing_is_named_and_fails_no_check(puppet, bench):
+    if shutil.which("bun", path=bench.env["PATH"]):
+        pytest.skip("bun is installed")
+    bench.commit({"package.json": "{}", "bun.lock": ""})
+    ran = puppet.run(one_try(f"{FIX}; echo >> package.json"))
+    assert ran.code == 0 and any("bun is not installed" in note for note in ran["notes"])
+
+
 @pytest.mark.slow
 def test_a_cargo_project_builds_from_the_copy(puppet, bench):
     needs(bench, "cargo")
