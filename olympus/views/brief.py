@@ -80,8 +80,6 @@ def next_steps(outcome: Outcome, *, latest: bool = True) -> Iterator[str]:
         yield f"To review it: olympus diff{run}. To take it back: olympus undo{run}."
     elif outcome.changed or any(task.changed or task.status == "interrupted" for task in outcome.tasks):
         yield f"The work is kept: olympus diff{run} shows it, and olympus apply{run} writes it."
-    if outcome.reason == "blocked" and not outcome.tasks:
-        yield 'For a commit, pass --branch NAME. For pushes, tags or history, use: olympus maintain "..."'
 
 
 def _diff_stat(outcome: Outcome) -> Iterator[Phrases]:

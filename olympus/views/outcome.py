@@ -119,7 +119,7 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
         ignored=tuple(sorted({path for task in tasks if task.end for path in task.end.ignored})),
         denials=tuple(DenialOutcome(rule=d.rule, task=d.task, message=d.message) for d in state.denials),
         renewable=tuple(sorted(state.liftable)),
-        notes=tuple(state.notes),
+        notes=(*state.notes, *_other_ways(state)),
         usage=state.spend.usage,
         seconds=round(state.spend.seconds, 2),
         trace=trace,
@@ -197,6 +197,12 @@ def _caveats(state: State) -> Iterator[str]:
         yield "No check passed on this change; only Vera's review vouches for it."
     elif not any(check.before == "fail" and check.after == "pass" for check in checks):
         yield "No check told the old code from the new: none was seen to fail before the change."
+
+
+def _other_ways(state: State) -> Iterator[str]:
+    """Git administration is what Kael turns down before he starts anyone."""
+    if state.ending and state.ending.reason == "blocked" and not state.tasks:
+        yield 'For a commit, pass --branch NAME. For pushes, tags or history, use: olympus maintain "..."'
 
 
 def _unchecked(state: State) -> Iterator[str]:

@@ -27,7 +27,10 @@ def test_maintenance_succeeds_only_if_aegis_is_done_and_the_checks_pass(puppet, 
 def test_standard_input_cannot_enter_maintenance(bench):
     ran = bench.run({"kael": [finish("blocked")]}, goal="-", stdin="/maintain push it", check=None)
     assert {call.role for call in bench.model.calls} == {"kael"}
-    assert ran.code == 1 and all(word in bench.olympus("show").out for word in ("--branch", "olympus maintain"))
+    assert ran.code == 1
+    assert all(
+        word in said for said in (ran.out, bench.olympus("show").out) for word in ("--branch", "olympus maintain")
+    )
 
 
 @pytest.mark.slow
