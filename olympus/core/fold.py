@@ -119,9 +119,7 @@ def apply(state: State, entry: ev.Entry) -> None:
         case ev.Noted() if event.text not in state.notes:
             state.notes.append(event.text)
         case ev.RunEnded():
-            state.ending = event
-            state.phase = "deciding" if state.phase == "giving_up" else state.phase
-            _list(state, [event.denial] if event.denial else [])
+            _end_run(state, event)
         case ev.RunResumed():
             _resume(state, event)
     if state.phase in ("verifying", "delivering", "giving_up") and state.has_unread_guidance:
@@ -160,10 +158,8 @@ def _consume(state: State) -> None:
 
 def _declare(state: State, decision: Decision) -> None:
     # Even a denied decision counts: Kael cannot take back that he saw a security defect.
-    if decision.kind:
-        state.kind = decision.kind
-        state.declared.add(decision.kind)
-    if any(task.basis == "security_defect" for task in decision.tasks):
+    state.kind = decision.kind or state.kind
+    if decision.kind == "security_bug" or any(task.basis == "security_defect" for task in decision.tasks):
         state.declared.add("security_bug")
 
 
@@ -187,6 +183,8 @@ def is_retry(state: State, task: TaskSpec) -> bool:
 
 def _admit(state: State, decision: Decision, candidate: str) -> None:
     state.candidate = candidate
+    if state.kind:
+        state.declared.add(state.kind)
     state.measure = decision.measure or state.measure
     if decision.checks is not None:
         state.kael_checks = dict.fromkeys(state.kael_checks, False) | dict.fromkeys(decision.checks, True)
@@ -303,6 +301,16 @@ def _fail_attempt(state: State, event: ev.Unverified) -> None:
         state.phase = "deciding"
 
 
+def _end_run(state: State, event: ev.RunEnded) -> None:
+    state.ending = event
+    state.phase = "deciding" if state.phase == "giving_up" else state.phase
+    _list(state, [event.denial] if event.denial else [])
+    # Renewing a limit must not close findings in passing.
+    gave_up = event.reason in ("blocked", "failed", "no_progress") and not state.liftable
+    if state.objections and state.has_change and (event.reason == "completion" or gave_up):
+        state.liftable.add("findings")
+
+
 def _resume(state: State, event: ev.RunResumed) -> None:
     state.ending, state.denied_in_a_row, state.idle_rounds, state.rebases = None, 0, 0, 0
     state.open_turns.clear()
@@ -312,7 +320,7 @@ def _resume(state: State, event: ev.RunResumed) -> None:
         if state.phase == "delivering" and not state.pending_delivery and not state.deliveries:
             # It was verified under the wider authority.
             state.phase, state.verified = "verifying", None
-    state.liftable -= set(event.lifted)
+    state.liftable -= {*event.lifted, "findings"}
     state.inbox += [event] if event.lifted else []
     if "consultations" in event.lifted:
         state.consultations.clear()

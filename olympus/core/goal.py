@@ -45,10 +45,11 @@ def read_goal(typed: str, templates: Collection[str], *, may_maintain: bool) -> 
 
 
 def _split_modifiers(text: str) -> tuple[str, set[Modifier]]:
-    lines = text.rstrip().split("\n")
+    lines = text.split("\n")
     found: set[Modifier] = set()
-    while lines and lines[-1].rstrip() in get_args(Modifier):
-        found.add(cast(Modifier, lines.pop().rstrip()))
+    while lines and lines[-1].rstrip() in ("", *get_args(Modifier)):
+        if word := lines.pop().rstrip():
+            found.add(cast(Modifier, word))
     return (text, set()) if _ends_inside_fence(lines) else ("\n".join(lines), found)
 
 

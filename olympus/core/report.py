@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from olympus.core.schema import AnyCase, Spoken
 
 ReportStatus = Literal["done", "failed", "blocked", "evidence_request", "need_authority"]
-Prose = str | tuple[str, ...]
+Prose = str | tuple[object, ...] | dict[str, object]
 
 
 class _Claim(Spoken):
@@ -36,7 +36,7 @@ class Details(_Claim):
 
     model_config = ConfigDict(extra="allow")
 
-    steps: tuple[object, ...] = ()
+    steps: Prose = ()
     cause: Prose | None = None
     confidence: Annotated[Literal["confirmed", "high", "moderate", "medium", "low"], AnyCase] | float | None = None
     fix_direction: Prose | None = None

@@ -225,6 +225,11 @@ class State:
         return any(task.writes and task.start for task in self.tasks.values())
 
     @property
+    def awaits_talos(self) -> bool:
+        diagnosed = any(task.spec.role == "talos" and task.status == "done" for task in self.tasks.values())
+        return "security_bug" in self.declared and not diagnosed
+
+    @property
     def finished(self) -> bool:
         """Nothing is left to resume."""
         return self.ending is not None and self.ending.status in ("complete", "answered")

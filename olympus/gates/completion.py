@@ -28,8 +28,7 @@ def unfinished(state: State) -> list[Denial]:
             denials.append(_unmet(f"{task.id} is {task.status}. Continue it to `done`, or `drop` it.", task.id))
         elif not task.end or (final and task.status != "done" and not task.consumed and not task.successor):
             denials.append(_unmet(f"{task.id} is {task.status}. Decide what follows from that.", task.id))
-    diagnosed = any(task.spec.role == "talos" and task.status == "done" for task in state.tasks.values())
-    if "security_bug" in state.declared and not diagnosed:
+    if state.awaits_talos:
         denials.append(_unmet("A security defect needs Talos's diagnosis. Consult talos, basis `security_defect`."))
     if state.writer_ran and not state.has_change and any(check.by == "user" for check in state.settings.checks):
         denials.append(
@@ -65,8 +64,7 @@ def judge_attempt(state: State) -> list[Denial]:
         denials += [_unmet(message) for message in (*_missing_review(state), *_missing_measurement(state))]
         if state.objections:
             findings = listing((one_line(text, 200) for text in state.objections), 5)
-            message = f"Findings are open: {findings}. Have them fixed, then have vera review again."
-            denials.append(Denial(rule="completion", message=message, lift="findings"))
+            denials.append(_unmet(f"Findings are open: {findings}. Have them fixed, then have vera review again."))
     return denials
 
 

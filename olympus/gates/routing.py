@@ -18,7 +18,7 @@ def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial
 def _fault(state: State, decision: Decision, task: TaskSpec, specialist: Specialist) -> str | None:
     if task.basis not in specialist.bases:
         return f"{task.role} needs a `basis`, one of: {', '.join(specialist.bases)}. If none is true, do without him."
-    kinds = {decision.kind or state.kind} | (state.declared & {"security_bug"})
+    kinds = {decision.kind or state.kind, "security_bug" if state.awaits_talos else None}
     if barred := sorted(kind for kind in kinds if kind and kind in specialist.never_for):
         instead = "Consult talos." if "security_bug" in barred else "Use veyra or nox for facts, then kovan."
         return f"{task.role} is not for {barred[0]} work. {instead}"

@@ -40,7 +40,10 @@ def interrupted(task: Task, text: str) -> str:
 
 
 def report_request(task: Task, problem: str) -> str:
-    wanted = 'Do no more work. Reply with only your report: {"status": "done | failed | blocked", "summary": "..."}'
+    wanted = (
+        "Do no more work. Reply with only your whole report, with any findings, request, verdict and details that"
+        ' you had, since it replaces your last reply: {"status": "...", "summary": "...", ...}'
+    )
     return join(_header(task), problem, wanted)
 
 

@@ -78,6 +78,12 @@ def test_models_may_be_loose_about_case_and_null_but_not_about_a_tasks_keys():
         parse(json.dumps({"action": "delegate", "tasks": [task] * 1001}), Decision)
 
 
+def test_a_specialists_result_may_be_text_a_list_or_a_table():
+    details = {"steps": "one, then two", "proposal": {"file": "a.py"}, "validation": [{"run": "make"}]}
+    read = parse(json.dumps({"status": "done", "summary": "s", "details": details}), Report)
+    assert json.loads(read.as_text())["details"] == details
+
+
 def goal(text, may_maintain=True):
     return read_goal(text, ["research"], may_maintain=may_maintain)
 
@@ -87,6 +93,7 @@ def goal(text, may_maintain=True):
     [
         ("do it\nlong-mode", ("long-mode",)),
         ("do it\r\nsurgical-mode\r\nfast-mode \r\n\r\n", ("fast-mode", "surgical-mode")),
+        ("do it\n\nlong-mode\n\nfast-mode", ("fast-mode", "long-mode")),
         ("FAST: do it", ("fast-mode",)),
         ("```\nx\n```\nlong-mode", ("long-mode",)),
         ("do it in long-mode", ()),

@@ -44,6 +44,34 @@ def test_a_finding_stays_open_until_a_later_review_or_the_user_closes_it(puppet)
     assert "the edge case is missed" in puppet.heard_by("again")[0].text
 
 
+def test_the_user_can_close_a_finding_that_kael_gave_up_on(puppet):
+    first = delegate(task("fix"), task("review", "vera", after=["fix"]), final=True)
+    script = {"kael": [first, finish("blocked"), finish()], "fix": does(FIX), "review": [report(findings=FINDING)]}
+    assert puppet.run(script)["renewable"] == ["findings"]
+    assert puppet.resume(approve=True).ending == (0, "complete", None)
+
+
+def test_renewing_a_quota_closes_no_finding(puppet):
+    puppet.bench.configure("[limits]\ntokens = 600")
+    first = delegate(task("fix"), task("review", "vera", after=["fix"]))
+    ran = puppet.run({"kael": [first, finish()], "fix": does(FIX), "review": [report(findings=FINDING)]})
+    assert (ran.rules, ran["renewable"]) == (["completion", "quota"], ["quota"])
+    assert puppet.resume(approve=True).ending == (1, "stopped", "completion")
+
+
+def test_a_review_that_is_asked_for_again_is_asked_for_with_its_findings(puppet):
+    puppet.run(then(simple_fix(), review(), review=[report(findings=["too short"]), report()]), check=None)
+    assert "with any findings" in puppet.heard_by("review")[1].text
+
+
+def test_a_declared_kind_binds_no_further_than_its_rule(puppet):
+    unasked = delegate(task("tune", "helios", basis="user_request"), kind="optimization")
+    talos = delegate(task("guard", "talos", basis="security_defect"), kind="security_bug")
+    argus = delegate(task("hunt", "argus", basis="cause_unknown"), task("fix"), kind="functional_bug", final=True)
+    ran = puppet.run({"kael": [unasked, talos, argus, finish("failed")], "fix": does(FIX)})
+    assert (ran.code, ran.rules) == (0, ["routing"])
+
+
 def test_findings_are_the_answer_where_nothing_was_to_be_changed(puppet):
     script = {"kael": [review()], "review": [report("two faults", findings=FINDING)]}
     ran = puppet.run(script, goal="/critic the word", check=None)
