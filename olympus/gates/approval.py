@@ -98,11 +98,18 @@ def _needs(state: State, task: TaskSpec, library: Library) -> Iterator[_Need]:
 
 def _path_needs(state: State, task: TaskSpec, library: Library) -> Iterator[_Need]:
     for pattern in state.settings.config.authority.ask:
-        if globs.overlap([globs.anywhere(pattern)], task.write):
+        if any(_reaches(named, globs.anywhere(pattern)) for named in task.write):
             yield _path_need(pattern, task)
     for pattern in library.policy.paths.vendored:
         if any(globs.matches(globs.anywhere(pattern), named.casefold()) for named in task.write):
             yield _path_need(pattern, task, "third-party code under ")
+
+
+def _reaches(named: str, guarded: str) -> bool:
+    # `Makefile` could be a folder with anything in it. That guess is no ground for a question; the diff will tell.
+    if guarded.startswith("**/") and globs.is_exact(named) and not named.endswith("/"):
+        return globs.matches(guarded.casefold(), named.casefold())
+    return globs.overlap([guarded], [named])
 
 
 def _path_need(pattern: str, task: TaskSpec, what: str = "") -> _Need:

@@ -27,7 +27,8 @@ _RUNNER_FILES = (
     *(".mocharc*", "karma.conf.*", "phpunit.xml*", ".rspec", "nextest.toml"),
 )
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|bun|deno|ruby|perl|php|pytest")
-_WRAPPERS = {"env", "exec", "time", "timeout", "uv", "poetry", "npx", "run", "!"}
+_WRAPPERS = {"env", "exec", "time", "timeout", "uv", "poetry", "npx", "run", "!", "<", "{"}
+_WRAPPERS |= {"if", "then", "elif", "else", "while", "until", "do"}
 _TASK_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 
 
@@ -89,13 +90,19 @@ def _lines(text: str | None) -> Counter[str]:
 
 
 def _is_test(path: str, checks: Sequence[Check], paths: Paths) -> bool:
-    return globs.covers(map(globs.anywhere, paths.tests), path) or any(path in _scripts(check) for check in checks)
+    scripts = (script for check in checks for script in _scripts(check))
+    return globs.covers(map(globs.anywhere, paths.tests), path) or any(_names(script, path) for script in scripts)
+
+
+def _names(script: str, path: str) -> bool:
+    """Where an absolute path or a variable leads is not known here, so its end decides."""
+    return script == path or ((script.startswith(("/", "~")) or "$" in script) and script.endswith(f"/{path}"))
 
 
 def _scripts(check: Check) -> Iterator[str]:
     """The files that a command runs, as opposed to those that it only reads."""
     for part in re.split(r"[;&|\n()]+|\s-c\s", check.command):
-        words = [word.strip("'\"") for word in re.findall(r"""'[^']*'|"[^"]*"|\S+""", part)]
+        words = [re.sub("['\"]", "", word) for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", part)]
         words = [word for word in words if word not in _WRAPPERS and not re.match(r"-|\w+=|\d+s?$", word)]
         if not words:
             continue

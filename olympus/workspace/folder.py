@@ -122,7 +122,9 @@ def ignored_in_scope(
 ) -> tuple[set[str], list[str]]:
     """The listed entries that the scope covers, and the scope's paths that would lie in an entry if they exist."""
     entries = {name.rstrip("/") for name in listed if not globs.covers(unremarkable, name)}
-    found = {entry for entry in entries if globs.covers(scope, entry)}
+    wild = [pattern for pattern in scope if not globs.is_exact(pattern)]
+    # An ignored folder is listed without its files, so it stands for a pattern that points into it.
+    found = {entry for entry in entries if globs.covers(scope, entry) or any(globs.matches(entry, p) for p in wild)}
     return found, [name for name in scope if globs.is_exact(name) and name not in found and globs.covers(entries, name)]
 
 

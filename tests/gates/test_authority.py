@@ -37,13 +37,14 @@ def test_a_breach_is_found_in_the_diff(puppet, command, write, rule):
 
 
 def test_lock_files_examples_litter_and_ignored_files_are_no_breach(puppet):
-    puppet.bench.commit({".gitignore": "*.log\n"})
+    puppet.bench.commit({".gitignore": "*.log\nout/\n"})
     command = (
         f"{FIX}; mkdir app __pycache__; touch app/Cargo.toml Cargo.lock .env.example a.log b.log __pycache__/a.pyc"
     )
-    ran = puppet.run(simple_fix(command, write=["word.txt", "app/Cargo.toml", ".env.example", "a.log"]))
+    write = ["word.txt", "app/Cargo.toml", ".env.example", "a.log", "out/**"]
+    ran = puppet.run(simple_fix(f"{command}; mkdir out; touch out/page", write=write))
     assert ran["changed"] == [".env.example", "Cargo.lock", "app/Cargo.toml", "word.txt"]
-    assert (ran.code, ran["ignored"]) == (0, ["a.log"])
+    assert (ran.code, ran["ignored"]) == (0, ["a.log", "out"])
 
 
 @pytest.mark.parametrize(
@@ -121,6 +122,12 @@ def test_a_request_for_authority_is_classed_for_kael(puppet):
     )
     told = puppet.heard_by("kael")[1].text
     assert all(line in told for line in ("other.txt may be granted", "vendor/a.c needs the user's", ".env cannot be"))
+
+
+def test_a_name_without_an_extension_is_judged_by_what_was_changed(puppet):
+    puppet.bench.configure('[authority]\nask = ["*.sql"]')
+    assert puppet.run(simple_fix(f"{FIX}; touch Makefile", write=["word.txt", "Makefile"])).code == 0
+    assert puppet.run(simple_fix("mkdir db; touch db/a.sql", write=["db"])).rules[0] == "approval"
 
 
 def test_an_approval_is_for_one_task_and_a_refusal_for_the_run(puppet):
