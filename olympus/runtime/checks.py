@@ -14,6 +14,7 @@ from olympus.hosts.base import again_if_cut
 from olympus.runtime.copies import Copy
 from olympus.runtime.run import Run
 from olympus.runtime.shell import Result, run_shell
+from olympus.workspace.survey import only_configures_tools
 
 _BASELINE_GRACE = 1.0
 
@@ -130,9 +131,12 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
 
 async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
     """No writer can mend a package manager that is missing, so the checks then judge with what is installed."""
-    changes = await run_sync(run.checkout.store.differences, run.state.start, tree)
+    store, start = run.checkout.store, run.state.start
+    changed = await run_sync(
+        lambda: [change.path for change in store.differences(start, tree) if not only_configures_tools(store, change)]
+    )
     possible = []
-    for folder, command in await copy.installs([change.path for change in changes], run.library.policy.installers):
+    for folder, command in await copy.installs(changed, run.library.policy.installers):
         where = "" if folder == "." else f" in {folder}"
         program = next(word for word in command.split() if "=" not in word)
         if (await run_shell(run, copy, f"command -v {program}", folder)).code == 0:

@@ -1,5 +1,6 @@
 """What the project's own files say about it."""
 
+import codecs
 import json
 import posixpath
 import re
@@ -11,10 +12,13 @@ from pathlib import Path
 
 from olympus.core.library import Installer
 from olympus.core.text import encodable
-from olympus.workspace.store import parents
+from olympus.workspace.store import Difference, Store, parents
 
 _OVERVIEW_BYTES = 2500
 _MOST_READ = 200_000
+_PACKAGING = re.compile(
+    rb"^\s*\[*\s*(project|build-system|dependency-groups|tool\.(uv|poetry|pdm)|metadata|options)\s*[].]", re.M
+)
 
 
 def read_inside(root: Path, name: str) -> str | None:
@@ -73,6 +77,13 @@ def _has_test_script(package: str) -> bool:
         return "no test specified" not in json.loads(package)["scripts"]["test"]
     except (ValueError, LookupError, TypeError):
         return False
+
+
+def only_configures_tools(store: Store, change: Difference) -> bool:
+    """Many a Python project that cannot be installed keeps its linter's settings in these files."""
+    if not change.new or posixpath.basename(change.path) not in ("pyproject.toml", "setup.cfg"):
+        return False
+    return not _PACKAGING.search(store.read(change.new).removeprefix(codecs.BOM_UTF8))
 
 
 def install_commands(

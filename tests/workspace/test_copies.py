@@ -78,6 +78,13 @@ def test_a_package_manager_that_is_missing_is_named_and_fails_no_check(puppet, b
     assert ran.code == 0 and any("bun is not installed" in note for note in ran["notes"])
 
 
+@pytest.mark.parametrize(("table", "code"), [("tool.ruff", 0), ("project", 1)])
+def test_a_pyproject_that_only_configures_tools_is_no_manifest(puppet, bench, table, code):
+    bench.write({".venv/pyvenv.cfg": "", ".venv/bin/pip": "", ".venv/bin/python": "#!/bin/sh\nexit 1\n"})
+    bench.sh("chmod +x .venv/bin/python")
+    assert puppet.run(one_try(f"{FIX}; echo '[{table}]' > pyproject.toml")).code == code
+
+
 @pytest.mark.slow
 def test_a_cargo_project_builds_from_the_copy(puppet, bench):
     needs(bench, "cargo")
