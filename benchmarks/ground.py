@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from olympus.demo.server import ScriptedModel
+from olympus.workspace import git
 from tests.support.bench import Bench, system_programs
 
 MODEL = "gpt-6-luna"
@@ -21,4 +22,7 @@ def ground(*tools: str) -> Iterator[Bench]:
         with closing(Bench(root, model, system_programs(root / "programs"))) as bench:
             for tool in tools:
                 bench.use(tool)
-            yield bench
+            try:
+                yield bench
+            finally:
+                git.program.cache_clear()  # A run in this process has found git in the folder that now goes.

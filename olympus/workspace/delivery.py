@@ -9,7 +9,6 @@ from pathlib import Path
 from olympus.core.errors import Conflict
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.files import is_folder, mode_of, remove
-from olympus.workspace.git import nul_separated
 from olympus.workspace.store import Difference, parents
 
 _STAGING = ".olympus-delivery"
@@ -48,8 +47,8 @@ def write(checkout: Checkout, before: str, after: str) -> None:
     staging = root / _STAGING
     remove(staging)
     try:
-        _stage(checkout, after, [change.path for change in changes if change.new], staging / "new")
-        _stage(checkout, before, [change.path for change in changes if change.old], staging / "old")
+        checkout.store.write_out({path: new for path, _, new in changes if new}, staging / "new")
+        checkout.store.write_out({path: old for path, old, _ in changes if old}, staging / "old")
         done: list[Difference] = []
         try:
             for change in sorted(changes, key=lambda change: change.new is not None):
@@ -73,14 +72,6 @@ def finish(checkout: Checkout, before: str, after: str) -> None:
         write(checkout, now, store.edit(now, {path: intended[path].old for path in written}))
         raise Conflict("You edited files of the interrupted delivery", edited)
     write(checkout, now, store.edit(now, {path: change.new for path, change in intended.items()}))
-
-
-def _stage(checkout: Checkout, tree: str, paths: Sequence[str], folder: Path) -> None:
-    if paths:
-        folder.mkdir(parents=True)
-        with checkout.store.scratch_index(folder) as git:
-            git.run("read-tree", tree)
-            git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(paths))
 
 
 def _put(root: Path, path: str, staged: Path | None) -> None:

@@ -9,7 +9,10 @@ import re
 import shlex
 import shutil
 import stat
+import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from olympus.workspace.files import is_folder, remove
@@ -29,6 +32,11 @@ def relocator(moves: dict[str, str]) -> Callable[[str], str]:
     return lambda text: pattern.sub(lambda found: moves[found[0]], text)
 
 
+def _pair(source: os.stat_result, target: os.stat_result) -> str:
+    """Tells folders that were synced from others that a link or a renamed parent has put in their place."""
+    return f"{source.st_dev}:{source.st_ino}:{target.st_ino}"
+
+
 class Mirror:
     def __init__(self, root: Path, copy: Path, stamps: Path, checkpoint: Callable[[], None]) -> None:
         """`checkpoint` may raise to stop a long sync."""
@@ -38,22 +46,33 @@ class Mirror:
 
     def sync(self, entries: Sequence[str]) -> None:
         # Programs can set a file's mtime but not its ctime, so that is what shows a change on either side.
-        self._began, self._ended = (
-            map(int, self._stamps.read_text().split() or (0, 0)) if self._stamps.exists() else (0, 0)
-        )
-        began = self._now()
+        stamps = self._stamps.read_text().split() if self._stamps.exists() else []
+        self._began, self._ended = map(int, stamps[:2] or (0, 0))
+        began, pairs = self._now(), []
         for entry in entries:
             source, target = os.path.realpath(self._root / entry), self._copy / entry
-            if self._has_room(entry) and os.path.exists(source):
+            if not self._has_room(entry) or not os.path.exists(source):
+                continue
+            wanted, found = os.stat(source), os.lstat(target) if os.path.lexists(target) else None
+            synced = found and stat.S_ISDIR(found.st_mode) and _pair(wanted, found) in stamps
+            if not synced or self._either_changed(source, str(target)):
                 self._relocate = relocator({source: str(target), str(self._root): str(self._copy)})
                 target.parent.mkdir(parents=True, exist_ok=True)
-                self._entry(
-                    source,
-                    os.stat(source),
-                    str(target),
-                    os.lstat(target) if os.path.lexists(target) else None,
-                )
-        self._stamps.write_text(f"{began} {self._now()}")
+                self._entry(source, wanted, str(target), found)
+            pairs += [_pair(wanted, os.lstat(target))] if is_folder(target) else []
+        self._stamps.write_text(" ".join([str(began), str(self._now()), *pairs]))
+
+    def _either_changed(self, source: str, target: str) -> bool:
+        """`find` looks through both at once, and several times faster. Where it fails, they count as changed."""
+        with ExitStack() as stack:
+            searches = []
+            for folder, since in ((source, self._began - 1), (target, self._ended)):
+                mark = stack.enter_context(tempfile.NamedTemporaryFile(dir=self._stamps.parent))
+                os.utime(mark.name, ns=(since, since))
+                argv = ["find", folder, "-cnewer", mark.name, "-print", "-quit"]
+                search = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                searches.append(stack.enter_context(search))
+            return any(search.communicate()[0] or search.returncode for search in searches)
 
     def _now(self) -> int:
         """By the file system's clock. It also marks the stamps as void until the sync has ended."""

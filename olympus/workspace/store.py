@@ -73,11 +73,18 @@ class Store:
         if not edits:
             return tree
         gone = Blob("0", "0" * len(tree))
-        lines = (f"{(blob or gone).mode} {(blob or gone).id}\t{path}" for path, blob in edits.items())
         with self.scratch_index() as git:
             git.run("read-tree", tree)
-            git.run("update-index", "-z", "--index-info", stdin=nul_separated(lines))
+            _enter(git, {path: blob or gone for path, blob in edits.items()})
             return git.line("write-tree", "--missing-ok")
+
+    def write_out(self, files: Mapping[str, Blob], folder: Path) -> None:
+        """Into a folder that does not exist yet."""
+        if files:
+            folder.mkdir(parents=True)
+            with self.scratch_index(folder) as git:
+                _enter(git, files)
+                git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(files))
 
     def merge(self, base: str, ours: str, theirs: str, *, mark_conflicts: bool = False) -> str:
         """`ours` with the change from `base` to `theirs`. With `mark_conflicts` it never raises Conflict."""
@@ -123,6 +130,11 @@ class Store:
     def list_folder(self, folder: Path, *options: str) -> list[str]:
         """What git would see there as untracked. A nested repository is listed as `name/`."""
         return self.git.on(self.path / "no-index", folder).names("ls-files", "--others", *options)
+
+
+def _enter(git: Git, entries: Mapping[str, Blob]) -> None:
+    lines = (f"{blob.mode} {blob.id}\t{path}" for path, blob in entries.items())
+    git.run("update-index", "-z", "--index-info", stdin=nul_separated(lines))
 
 
 def stage(git: Git, present: Sequence[str], gone: Sequence[str]) -> str:
