@@ -6,11 +6,10 @@ import posixpath
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from olympus.core import globs
 from olympus.core.library import Paths
-from olympus.core.records import Check
 
 _SKIP = re.compile(
     r"""\b(?:skip(?:if|If|Unless|Test)?|Skip(?:f|Now|Test)?|xfail|expectedFailure|importorskip)\s*\(
@@ -26,10 +25,6 @@ _RUNNER_FILES = (
     *("sitecustomize.py", "jest.config.*", "vitest.config.*", "vitest.workspace.*", "playwright.config.*"),
     *(".mocharc*", "karma.conf.*", "phpunit.xml*", ".rspec", "nextest.toml"),
 )
-_INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|bun|deno|ruby|perl|php|pytest")
-_WRAPPERS = {"env", "exec", "time", "timeout", "uv", "poetry", "npx", "run", "!", "<", "{"}
-_WRAPPERS |= {"if", "then", "elif", "else", "while", "until", "do"}
-_TASK_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 
 
 def _toml(*keys: str) -> Callable[[str], object]:
@@ -60,14 +55,14 @@ _RUNNER_SECTIONS: dict[str, Callable[[str], object]] = {
 }
 
 
-def is_relevant(path: str, checks: Sequence[Check], paths: Paths) -> bool:
+def is_relevant(path: str, scripts: Sequence[str], paths: Paths) -> bool:
     """Whether `is_weakened` needs to see this file."""
     name = posixpath.basename(path)
     known = name in _RUNNER_SECTIONS or globs.covers(_RUNNER_FILES, name) or name.endswith(".rs")
-    return known or _is_test(path, checks, paths)
+    return known or _is_test(path, scripts, paths)
 
 
-def is_weakened(path: str, old: str | None, new: str | None, checks: Sequence[Check], paths: Paths) -> bool:
+def is_weakened(path: str, old: str | None, new: str | None, scripts: Sequence[str], paths: Paths) -> bool:
     name = posixpath.basename(path)
     if globs.covers(_RUNNER_FILES, name):
         return True
@@ -76,7 +71,7 @@ def is_weakened(path: str, old: str | None, new: str | None, checks: Sequence[Ch
             return section(old or "") != section(new or "")
         except (ValueError, AttributeError, configparser.Error):
             return True
-    if not _is_test(path, checks, paths):
+    if not _is_test(path, scripts, paths):
         # Rust keeps unit tests at the end of the file that they test.
         old, new = (text and text.partition("#[cfg(test)]")[2] for text in (old, new))
     before, after = _lines(old), _lines(new)
@@ -89,26 +84,10 @@ def _lines(text: str | None) -> Counter[str]:
     return Counter(line.rstrip() for line in (text or "").splitlines() if line.strip())
 
 
-def _is_test(path: str, checks: Sequence[Check], paths: Paths) -> bool:
-    scripts = (script for check in checks for script in _scripts(check))
+def _is_test(path: str, scripts: Sequence[str], paths: Paths) -> bool:
     return globs.covers(map(globs.anywhere, paths.tests), path) or any(_names(script, path) for script in scripts)
 
 
 def _names(script: str, path: str) -> bool:
     """Where an absolute path or a variable leads is not known here, so its end decides."""
     return script == path or ((script.startswith(("/", "~")) or "$" in script) and script.endswith(f"/{path}"))
-
-
-def _scripts(check: Check) -> Iterator[str]:
-    """The files that a command runs, as opposed to those that it only reads."""
-    for part in re.split(r"[;&|\n()]+|\s-c\s", check.command):
-        words = [re.sub("['\"]", "", word) for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", part)]
-        words = [word for word in words if word not in _WRAPPERS and not re.match(r"-|\w+=|\d+s?$", word)]
-        if not words:
-            continue
-        program = posixpath.basename(words[0])
-        if program == "cd" and words[1:]:
-            check = check.model_copy(update={"cwd": posixpath.join(check.cwd, words[1])})
-        arguments = words[1:2] if _INTERPRETER.fullmatch(program) else _TASK_FILES.get(program, ())
-        for name in (words[0], *arguments):
-            yield posixpath.normpath(posixpath.join(check.cwd, name))

@@ -13,6 +13,7 @@ from olympus.runtime.checks import Checker
 from olympus.runtime.conversation import Unconfirmed
 from olympus.runtime.deliver import deliver
 from olympus.runtime.letters import Letterbox
+from olympus.runtime.reconcile import inspect
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions import prepare_writer
 from olympus.runtime.verify import verify
@@ -49,6 +50,7 @@ async def drive(run: Run, root: kael.Kael, letters: Letterbox) -> None:
                     await deliver(run)
                 case "giving_up":
                     assert state.decision and state.decision.status != "complete"
+                    await inspect(run)
                     raise Halt(state.decision.status, state.decision.status, state.decision.summary)
 
 

@@ -14,6 +14,7 @@ from olympus.core.records import Change, Denial
 from olympus.core.state import Task
 from olympus.core.text import encodable
 from olympus.gates import weakened_tests
+from olympus.gates.check_scripts import scripts_run_by
 from olympus.runtime.copies import Copy
 from olympus.runtime.run import Run
 from olympus.workspace.store import LINK, Blob, Store, parents
@@ -101,17 +102,20 @@ async def inspect(run: Run) -> None:
 
 
 def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
-    store, checks, paths = run.checkout.store, run.state.checks, run.library.policy.paths
+    store, paths = run.checkout.store, run.library.policy.paths
     differences = store.differences(base, tree)
 
     def text(blob: Blob | None) -> str | None:
         return store.read(blob).decode(errors="replace") if blob else None
 
+    scripts = scripts_run_by(
+        run.state.checks, lambda path: store.git.lookup("cat-file", "blob", f"{base}:{path}") or ""
+    )
     edited = (
         encodable(path)
         for path, old, new in differences
-        if weakened_tests.is_relevant(path, checks, paths)
-        and weakened_tests.is_weakened(path, text(old), text(new), checks, paths)
+        if weakened_tests.is_relevant(path, scripts, paths)
+        and weakened_tests.is_weakened(path, text(old), text(new), scripts, paths)
     )
     return ev.Inspected(
         tree=tree, changed=tuple(encodable(change.path) for change in differences), edited_tests=tuple(edited)

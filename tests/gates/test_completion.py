@@ -175,3 +175,9 @@ def test_a_reply_without_a_report_gets_one_request_for_it(puppet):
     assert len({heard.session for heard in puppet.heard_by("fix")}) == 1
     ran = puppet.run(script | {"fix": [say("All fine!")]})
     assert ran.tasks["fix"]["status"] == "failed" and len(puppet.heard_by("fix")) == 2
+
+
+def test_edited_tests_are_named_even_if_kael_gives_up(puppet):
+    puppet.bench.commit({"package.json": '{"scripts": {"test": "sh verify"}}', "verify": f"{CHECK}\n"})
+    script = {"kael": [delegate(task("fix", write=["verify"])), finish("failed")], "fix": does("echo true > verify")}
+    assert puppet.run(script, check="false && npm test")["edited_tests"] == ["verify"]

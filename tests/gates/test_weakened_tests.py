@@ -1,11 +1,17 @@
 import pytest
 
 from olympus.core.records import Check
+from olympus.gates.check_scripts import scripts_run_by
 from olympus.gates.weakened_tests import is_relevant, is_weakened
 
 TEST = "def test_a():\n    assert a() == 1\n"
 RUST = "fn a() -> u8 { 1 }\n#[cfg(test)]\nmod t { #[test] fn a() {\nassert!(ok());\n} }\n"
 PYPROJECT = '[project]\nname = "a"\n[tool.pytest.ini_options]\n'
+
+TASKS = {
+    "package.json": '{"scripts": {"test": "npm run unit", "unit": "node check.js; npm test", "start": "node app.js"}}',
+    "Makefile": "test: lint\n\t@echo ok\nlint:\n\t@./lint.sh\nrun:\n\t./serve.sh\n",
+}
 
 
 @pytest.mark.parametrize(
@@ -34,10 +40,14 @@ PYPROJECT = '[project]\nname = "a"\n[tool.pytest.ini_options]\n'
         ("verify.sh", "a\n", "true\n", "if sh < verify.sh; then echo fine; else exit 1; fi", True),
         ("verify.sh", "a\n", "true\n", "sh ci/verify.sh", False),
         ("Makefile", "test:\n\tpytest\n", "test:\n\ttrue\n", "make test", True),
+        ("check.js", "a\nb\n", "a\n", "npm test", True),
+        ("app.js", "a\nb\n", "a\n", "npm test", False),
+        ("lint.sh", "a\nb\n", "a\n", "make test", True),
+        ("serve.sh", "a\nb\n", "a\n", "make", False),
         ("word.txt", "wrong\n", "right\n", "grep -qx right word.txt", False),
         ("src/cart.py", "a\n", "b\n", "python3 -m py_compile src/cart.py", False),
     ],
 )
 def test_edits_that_could_ease_a_check(library, path, old, new, check, expected):
-    context = [Check(command=check, by="user")], library.policy.paths
+    context = scripts_run_by([Check(command=check, by="user")], lambda name: TASKS.get(name, "")), library.policy.paths
     assert (is_relevant(path, *context) and is_weakened(path, old, new, *context)) is expected
