@@ -66,13 +66,15 @@ def opening(state: State, library: Library, survey: Survey) -> str:
             (t for t in state.guidance if ev.Guided(text=t) not in state.inbox),
         ),
         bullets("Your checks so far:", (f"`{command}`" for command, named in state.kael_checks.items() if named)),
-        news(state, library) if state.inbox else None,
+        news(state, library),
     )
 
 
 def news(state: State, library: Library) -> str:
     share = max(500, min(REPORT_LIMIT, _ROUND_LIMIT // max(1, len(state.inbox))))
-    return join(*(_tell(item, state, library, share) for item in state.inbox), "Give your next decision.")
+    # A small model goes on with whatever ends its message, so that must be the request and never data.
+    request = "Decide the next step toward the user's goal, and end with that one JSON object."
+    return join(*(_tell(item, state, library, share) for item in state.inbox), request)
 
 
 def _change_of_goal(earlier: EarlierGoal) -> str:

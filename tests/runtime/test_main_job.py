@@ -77,6 +77,7 @@ def test_a_question_is_answered_without_a_worker_and_kael_knows_the_test_command
     ran = bench.run({"kael": [finish(summary="One word.")]}, check=None)
     assert (ran.code, ran["status"], ran["summary"], ran["tasks"]) == (0, "answered", "One word.", [])
     assert "`npm test`" in bench.model.calls[0].text
+    assert "one JSON object." in str(bench.model.calls[0].messages[-1]["content"]).rpartition("</data>")[2]
 
 
 @pytest.mark.slow
