@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack, closing
 from statistics import median
 
+from benchmarks.contenders import point_codex_at_the_model
 from benchmarks.ground import MODEL, ground
 from benchmarks.meter import measure
 from benchmarks.report import Findings, Target, table
@@ -62,6 +63,8 @@ def run(rounds: int) -> Findings:
     with ExitStack() as stack:
         benches = [stack.enter_context(ground("codex")) for _ in sizes]
         events = [fill(bench, *size) for bench, size in zip(benches, sizes, strict=True)]
+        for bench in benches:
+            point_codex_at_the_model(bench)
         times = time_calls(benches, rounds)
 
     def growth(words: str) -> float:

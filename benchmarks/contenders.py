@@ -118,7 +118,7 @@ def _native(bench: Bench, names: Sequence[str]) -> list[str]:
     return ["opencode", "run", "--standalone", "--auto", "--agent", "kael", "-m", f"scripted/{MODEL}", "Do the job."]
 
 
-def _point_codex_at_the_model(bench: Bench) -> None:
+def point_codex_at_the_model(bench: Bench) -> None:
     provider = (
         f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{bench.model.url}"\nwire_api = "responses"\n'
     )
@@ -127,7 +127,7 @@ def _point_codex_at_the_model(bench: Bench) -> None:
 
 
 def _oma(bench: Bench, names: Sequence[str]) -> list[str]:
-    _point_codex_at_the_model(bench)
+    point_codex_at_the_model(bench)
     bench.env["DO_NOT_TRACK"] = "1"
     # It takes a writer's report from a file beside the record of that writer's run.
     report = json.dumps(
@@ -151,7 +151,7 @@ def _oma(bench: Bench, names: Sequence[str]) -> list[str]:
 
 
 def _bare(bench: Bench, names: Sequence[str]) -> list[str]:
-    _point_codex_at_the_model(bench)
+    point_codex_at_the_model(bench)
     bench.model.load(_writers(names))
     each = (f"codex exec -s workspace-write {shlex.quote(_assignment(name))} &" for name in names)
     return ["sh", "-c", f"{' '.join(each)} wait"]

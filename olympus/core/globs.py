@@ -7,6 +7,7 @@ that is in it. Brackets are literal, because web frameworks put them in file nam
 import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import takewhile
 
 _WILD = re.compile(r"[*?]")
@@ -26,7 +27,9 @@ def anywhere(pattern: str) -> str:
 
 
 def matches(pattern: str, path: str) -> bool:
-    return _meet(_names(pattern), _names(path), _name_matches, spans=False)
+    names = _names(path)
+    # Most patterns fail the first test, which is much the quicker.
+    return _exact_names(pattern).issubset(names) and _meet(_names(pattern), names, _name_matches, spans=False)
 
 
 def covers(patterns: Iterable[str], path: str) -> bool:
@@ -48,6 +51,12 @@ def anchor(pattern: str) -> tuple[str, ...]:
     return tuple(takewhile(is_exact, _names(pattern.casefold())))
 
 
+@lru_cache(maxsize=1024)
+def _exact_names(pattern: str) -> frozenset[str]:
+    return frozenset(filter(is_exact, _names(pattern)))
+
+
+@lru_cache(maxsize=1024)
 def _names(pattern: str) -> tuple[str, ...]:
     return tuple(name for name in pattern.split("/") if name not in ("", "."))
 

@@ -131,12 +131,14 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
 
 async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
     """No writer can mend a package manager that is missing, so the checks then judge with what is installed."""
-    store, start = run.checkout.store, run.state.start
-    changed = await run_sync(
-        lambda: [change.path for change in store.differences(start, tree) if not only_configures_tools(store, change)]
-    )
+    store, installers = run.checkout.store, run.library.policy.installers
+
+    def changed_manifests() -> list[str]:
+        changes = store.differences(run.state.start, tree, *(name for each in installers for name in each.triggers))
+        return [change.path for change in changes if not only_configures_tools(store, change)]
+
     possible = []
-    for folder, command in await copy.installs(changed, run.library.policy.installers):
+    for folder, command in await copy.installs(await run_sync(changed_manifests), installers):
         where = "" if folder == "." else f" in {folder}"
         program = next(word for word in command.split() if "=" not in word)
         if (await run_shell(run, copy, f"command -v {program}", folder)).code == 0:

@@ -56,6 +56,10 @@ class Git:
         """With another folder of objects in place of the repository's own."""
         return Git(self.cwd, {**self._env, "GIT_OBJECT_DIRECTORY": str(objects)})
 
+    def globbing(self) -> "Git":
+        """Reads the paths in a command as patterns."""
+        return Git(self.cwd, {**self._env, "GIT_LITERAL_PATHSPECS": "0", "GIT_GLOB_PATHSPECS": "1"})
+
     def attempt(self, *arguments: str | Path, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         argv = [program(), "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *arguments]
         # In its own session, so that Ctrl-C reaches Olympus alone and cuts no step in half.
@@ -63,7 +67,8 @@ class Git:
             argv,
             cwd=self.cwd,
             env=self._env,
-            input=stdin,
+            stdin=None if stdin else subprocess.DEVNULL,
+            input=stdin or None,
             capture_output=True,
             check=False,
             start_new_session=True,

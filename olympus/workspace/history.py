@@ -15,7 +15,7 @@ from pathlib import Path
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.files import remove
 from olympus.workspace.git import Git
-from olympus.workspace.store import RAW_BYTES, Store
+from olympus.workspace.store import RAW_BYTES, Store, parents
 
 _AUTHOR = "Olympus <olympus@localhost>"
 
@@ -74,8 +74,9 @@ class History:
         }
         git_dir = copy / ".git"
         remove(git_dir)
+        for folder in sorted({"", *(folder for name in files for folder in parents(name))}):
+            (git_dir / folder).mkdir()
         for name, content in files.items():
-            (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (git_dir / name).write_bytes(content)
         # With its time, by which git knows the entries that it must not trust.
         shutil.copy2(index, git_dir / "index")

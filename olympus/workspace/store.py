@@ -48,20 +48,21 @@ class Store:
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info/attributes").write_text(RAW_BYTES)
 
-    def _differences(self, old: str, new: str) -> Sequence[Difference]:
-        """A rename is a deletion and an addition, so both of its ends are judged."""
+    def _differences(self, old: str, new: str, *names: str) -> Sequence[Difference]:
+        """A rename is a deletion and an addition, so both of its ends are judged.
+
+        With `names`, which may have wildcards, only files so named count, in any folder.
+        """
         if old == new:
             return []
-        fields = self.git.names("diff-tree", "-r", "--no-renames", old, new)
+        only = (f"**/{name}" for name in names)
+        fields = self.git.globbing().names("diff-tree", "-r", "--no-renames", old, new, "--", *only)
         found = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = header[1:].split()
             sides = (Blob(mode, id) if int(mode) else None for mode, id in ((old_mode, old_id), (new_mode, new_id)))
             found.append(Difference(path, *sides))
         return found
-
-    def changed_paths(self, old: str, new: str) -> list[str]:
-        return [] if old == new else self.git.names("diff-tree", "-r", "--no-renames", "--name-only", old, new)
 
     def patch(self, old: str, new: str, *options: str) -> bytes:
         return self.git.run("diff-tree", "-r", "-M", *(options or ["-p"]), old, new)

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from olympus.core.library import Installer
@@ -34,10 +34,12 @@ def overview(files: Sequence[str]) -> str:
     """Every file of a small project; for a large one, folders with their sizes, as deep as fits."""
     if sum(map(len, files)) + len(files) <= _OVERVIEW_BYTES:
         return encodable("\n".join(files)) or "(none)"
+    groups = Counter(files)
     for depth in (3, 2, 1):
-        groups = Counter(
-            "/".join(parts[:depth]) + "/" * (len(parts) > depth) for parts in (f.split("/", depth) for f in files)
-        )
+        finer, groups = groups, Counter()
+        for name, count in finer.items():
+            parts = name.split("/", depth)
+            groups["/".join(parts[:depth]) + "/" * (len(parts) > depth)] += count
         text = "\n".join(f"{name} ({count} files)" if name.endswith("/") else name for name, count in groups.items())
         if len(text) <= _OVERVIEW_BYTES:
             return encodable(text)
@@ -64,7 +66,7 @@ def usual_test_command(root: Path, files: Sequence[str]) -> str | None:
     }
     if command := next((command for manifest, command in by_manifest.items() if manifest in files), None):
         return command
-    tests = [name for name in files if re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", name)]
+    tests = [name for name in files if "test" in name and re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", name)]
     declared = "pytest" in text("pyproject.toml") + text("setup.cfg") + text("tox.ini") + text("pytest.ini")
     if tests and not declared and "import unittest" in text(tests[0]):
         folder = posixpath.dirname(tests[0])
@@ -91,12 +93,11 @@ def install_commands(
 ) -> list[tuple[str, str]]:
     """Each folder and command that brings dependencies in line with the changed manifests."""
     found: dict[tuple[str, str], None] = {}
-    triggers = re.compile("|".join(translate(name) for installer in installers for name in installer.triggers))
-    for path in (path for path in changed if triggers.match(path.rpartition("/")[2]) and has(path)):
+    for path in changed:
         candidates = (
             (folder, installer)
             for installer in installers
-            if any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers)
+            if any(fnmatchcase(posixpath.basename(path), t) for t in installer.triggers) and has(path)
             for folder in (*parents(path), ".")
             if has(posixpath.normpath(f"{folder}/{installer.marker}"))
         )
