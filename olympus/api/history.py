@@ -12,7 +12,7 @@ import anyio
 from pydantic import ValidationError
 
 from olympus.config.files import state_home
-from olympus.core.events import Entry
+from olympus.core.events import Entry, ToolEnded, ToolStarted, UsageReported
 from olympus.core.fold import fold
 from olympus.core.secrets import Secrets
 from olympus.core.state import State
@@ -38,6 +38,10 @@ class History:
 
     async def state(self, run: str) -> State:
         return fold(run, await self.journal.read(run))
+
+    async def outline(self, run: str) -> State:
+        """The state but for what was spent, which takes the bulk of a long run's events."""
+        return fold(run, await self.journal.read(run, without=(ToolStarted, ToolEnded, UsageReported)))
 
     async def outcome(self, run: str) -> Outcome:
         """Also brings the run's trace file up to date."""

@@ -5,21 +5,19 @@ from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from olympus.api.driving import load_ledger
 from olympus.api.history import open_history
 from olympus.config.library import load_library
 from olympus.core.errors import Conflict, OlympusError
 from olympus.core.library import Library
 from olympus.core.text import listing, printable
 from olympus.runtime import aftermath
-from olympus.runtime.launch import lock_run
 from olympus.runtime.ledger import Ledger
 from olympus.workspace.checkout import Checkout
 
 
 async def diff(arguments: Namespace) -> int:
     async with open_history(arguments.directory) as history:
-        state = await history.state(await history.journal.find(arguments.run))
+        state = await history.outline(await history.journal.find(arguments.run))
     checkout = Checkout(history.project, load_library().policy.paths.litter)
     work = aftermath.work_of(state, checkout, arguments.task)
     if sys.stdout.isatty():
@@ -50,6 +48,9 @@ async def undo(arguments: Namespace) -> int:
 
 @asynccontextmanager
 async def _holding(arguments: Namespace) -> AsyncIterator[tuple[Ledger, Checkout, Library]]:
+    from olympus.api.driving import load_ledger  # Which loads the runtime, as `diff` need not.
+    from olympus.runtime.launch import lock_run
+
     library = load_library()
     async with open_history(arguments.directory) as history:
         run = await history.journal.find(arguments.run)

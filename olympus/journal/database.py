@@ -36,10 +36,15 @@ class Journal:
     async def append(self, run: str, seq: int, at: float, kind: str, body: str) -> None:
         await self._db.execute_fetchall("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (run, seq, at, kind, body))
 
-    async def read(self, run: str, start: int = 0, edit: Callable[[str], str] = str) -> list[Entry]:
+    async def read(
+        self, run: str, start: int = 0, edit: Callable[[str], str] = str, without: Sequence[type[Event]] = ()
+    ) -> list[Entry]:
         """`edit` sees each event's JSON before it is decoded."""
-        query = "SELECT seq, at, type, body FROM events WHERE run = ? AND seq >= ? ORDER BY seq"
-        rows = await self._db.execute_fetchall(query, (run, start))
+        rows = await self._db.execute_fetchall(
+            f"""SELECT seq, at, type, body FROM events
+                WHERE run = ? AND seq >= ? AND type NOT IN ({", ".join("?" * len(without))}) ORDER BY seq""",
+            (run, start, *(kind.__name__ for kind in without)),
+        )
         return [Entry(seq, at, decode(kind, edit(body))) for seq, at, kind, body in rows]
 
     async def started(self, run: str) -> RunStarted:
