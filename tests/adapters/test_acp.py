@@ -158,7 +158,7 @@ async def test_a_gateway_gets_the_effort_and_no_command_and_a_cut_off_reply_is_a
         (call,) = seat.calls
         assert (call.body["model"], effort_of(call), call.tools) == ("team/scripted", "high", [])
         assert text in call.text and call.headers["authorization"] == f"Bearer {KEY}"
-        assert not [process for process in bench.processes() if KEY in " ".join(process.cmdline())]
+        assert not [process for process in bench.processes() if KEY in " ".join(process.argv)]
         with pytest.raises(HarnessError) as raised:
             await seat.send(session, say("all good", ending="truncated"))
         assert (raised.value.kind, len(seat.usage)) == ("output_limit", len(seat.calls))

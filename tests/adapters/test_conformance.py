@@ -95,7 +95,7 @@ def test_a_kill_leaves_no_process_and_the_session_goes_on_in_a_new_one(bench):
     script = simple_fix()
     script["fix"] = [sh("echo begun > word.txt"), sh("setsid sleep 613 & sleep 613"), sh(FIX), report()]
     process = bench.start(script)
-    eventually(lambda: len([p for p in bench.processes("sleep 613") if p.name() == "sleep"]) == 2)
+    eventually(lambda: len([p for p in bench.processes("sleep 613") if p.name == "sleep"]) == 2)
     process.send_signal(signal.SIGKILL)
     eventually(lambda: not bench.processes(), seconds=10)
     assert bench.resume().ending == (0, "complete", None)

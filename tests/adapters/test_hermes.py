@@ -119,7 +119,7 @@ async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(be
         background = Move(tool=("terminal", {"command": "env > seen.txt; sleep 617", "background": True}))
         await seat.send(session, sh("env"), background, say("ok"))
         assert "LEFT=" not in seat.results[-2] and seat.calls[0].body["model"] == "m2"
-        eventually(lambda: [p for p in bench.processes("sleep 617") if p.name() == "sleep"])
+        eventually(lambda: [p for p in bench.processes("sleep 617") if p.name == "sleep"])
         assert "_PASS" not in bench.read("seen.txt") and "PATH=/the/copy/bin:" in bench.read("seen.txt")
         await session.close()
         eventually(lambda: not bench.processes("sleep 617"), seconds=10)
@@ -152,7 +152,7 @@ async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(b
         assert await seat.failure("kael", Move(status=429, error_code="insufficient_quota"), model="any") == "quota"
         overflow = Move(status=400, error_code="context_length_exceeded")
         assert await seat.failure("kael", overflow, model="any") == "context_overflow"
-        assert not [p for p in bench.processes() if key in str((p.cmdline(), p.environ()))]
+        assert not [p for p in bench.processes() if key in str((p.argv, p.env))]
     assert not (bench.home / ".hermes").exists()
     assert not [name for name, content in contents(bench.state).items() if key.encode() in (content or b"")]
 

@@ -30,7 +30,7 @@ def through_gateway(bench, library):
 
 
 def servers(bench):
-    return [process for process in bench.processes("serve --stdio") if process.name().startswith("opencode")]
+    return [process for process in bench.processes("serve --stdio") if process.name.startswith("opencode")]
 
 
 @slow
@@ -124,7 +124,7 @@ async def test_sessions_that_share_the_server_keep_to_their_own_tools_and_fences
         eventually(lambda: not bench.processes("sleep 619"), seconds=10)
         assert (other / "secret.txt").read_text() == "free\n"
         assert len(servers(bench)) == 1
-        assert not any(KEY in " ".join(process.cmdline()) for process in bench.processes())
+        assert not any(KEY in " ".join(process.argv) for process in bench.processes())
     assert contents(bench.project / ".git") == git_before and not (bench.root / "ran").exists()
 
 
@@ -158,7 +158,7 @@ async def test_each_way_for_a_turn_to_end_is_told_apart(bench, library):
 @slow
 async def test_only_a_finished_turn_is_read_back_and_no_command_outlives_its_turn(bench, library):
     def sleepers():
-        return [process for process in bench.processes("sleep 617") if process.name() == "sleep"]
+        return [process for process in bench.processes("sleep 617") if process.name == "sleep"]
 
     async def while_it_sleeps(session, act):
         async def watch():

@@ -139,7 +139,7 @@ async def test_a_reader_searches_but_cannot_write_even_without_a_fence(bench, li
         assert seat.results[:2] == ["src/deep/a.py:1:needle = 1", "src/deep/a.py"]
         assert bench.read() == "wrong\n" and len(seat.calls) == 5
         assert seat.calls[0].body["reasoning_effort"] == "max" and seat.usage[0].cost_usd is None
-        assert not [p for p in bench.processes() if key in str((p.cmdline(), p.environ()))]
+        assert not [p for p in bench.processes() if key in str((p.argv, p.env))]
     assert not (bench.home / ".pi").exists()
     assert not [name for name, content in contents(bench.state).items() if key.encode() in (content or b"")]
 

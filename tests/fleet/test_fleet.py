@@ -87,7 +87,7 @@ def test_a_goal_is_answered_approved_stopped_and_moved_from_another_machine(benc
     assert rest()["needs_approval"] and not bench.model.calls_by("fix")
     farm.tell("resume", "steered", "--approve")
 
-    eventually(lambda: "sleep" in [process.name() for process in bench.processes("sleep 600")])
+    eventually(lambda: "sleep" in [process.name for process in bench.processes("sleep 600")])
     farm.worker()
     first.terminate()
     assert first.wait(60) == 0

@@ -95,7 +95,7 @@ async def test_no_process_outlives_its_command_its_block_or_its_connection(conne
     assert not sshd.processes("sleep 90")
 
     async with host.spawn(shell(f"{STRAGGLERS}; wait", sshd)):
-        await until(lambda: len([p for p in sshd.processes("sleep 90") if p.name() == "sleep"]) == 3)
+        await until(lambda: len([p for p in sshd.processes("sleep 90") if p.name == "sleep"]) == 3)
     assert not sshd.processes("sleep 90")
 
     async with host.spawn(shell(f"{STRAGGLERS}; wait", sshd)) as process:

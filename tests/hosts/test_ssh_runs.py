@@ -45,9 +45,9 @@ def test_a_cut_in_mid_task_and_one_in_mid_check_repeat_no_command_of_the_worker(
     check = f'{CHECK} && {{ ! mkdir "$HOME/.cache/once" || sleep 912; }}'
     process = bench.start(script, check=check)
     for command in ("sleep 911", "sleep 912"):
-        cut_off = eventually(lambda: [p for p in sshd.processes(command) if p.name() == "sleep"])  # noqa: B023
+        cut_off = eventually(lambda: {p.process for p in sshd.processes(command) if p.name == "sleep"})  # noqa: B023
         sshd.cut()
-        eventually(lambda: not set(cut_off) & set(sshd.processes()))  # noqa: B023
+        eventually(lambda: not cut_off & {p.process for p in sshd.processes()})  # noqa: B023
     ran = bench.wait(process)
 
     assert ran.ending == (0, "complete", None)
@@ -61,7 +61,7 @@ def test_a_cut_in_mid_task_and_one_in_mid_check_repeat_no_command_of_the_worker(
 def test_a_host_that_stays_away_leaves_the_run_unconfirmed_until_it_is_resumed(bench, sshd):
     bench.configure(HOST + WRITER)
     process = bench.start(simple_fix() | {"fix": [sh(f"{FIX}; sleep 913"), report()]})
-    eventually(lambda: [p for p in sshd.processes("sleep 913") if p.name() == "sleep"])
+    eventually(lambda: [p for p in sshd.processes("sleep 913") if p.name == "sleep"])
     sshd.accepting = False
     sshd.cut(noticed=False)
     assert bench.wait(process).ending == (1, "unconfirmed", "host_lost")

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import threading
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ DAEMONS = "(env -i setsid sh -c 'trap \"\" TERM HUP; sleep 617' &); sleep 617"
 
 
 def sleepers(bench):
-    return [process for process in bench.processes("sleep 617") if process.name() == "sleep"]
+    return [process for process in bench.processes("sleep 617") if process.name == "sleep"]
 
 
 def without_bubblewrap(bench):
@@ -40,14 +41,14 @@ def without_bubblewrap(bench):
 def test_no_shell_check_or_daemon_outlives_the_run(bench, how, confined):
     if not confined:
         without_bubblewrap(bench)
-    with subprocess.Popen(["sleep", "617"]) as bystander:
+    with subprocess.Popen(["sleep", "617"]) as bystander, ExitStack() as cleanup:
+        cleanup.callback(bystander.kill)
         process = bench.start(simple_fix(f"{FIX}; {DAEMONS}"), check=DAEMONS)
         eventually(lambda: len(sleepers(bench)) == 4)
         process.send_signal(how)
         ran = bench.wait(process)
         eventually(lambda: not bench.processes(), seconds=10)
         assert bystander.poll() is None
-        bystander.kill()
     if how != signal.SIGKILL:
         assert ran.ending == (130, "stopped", "interrupted")
         assert any("Bubblewrap" in note for note in ran["notes"]) != confined
@@ -58,7 +59,7 @@ def test_no_shell_check_or_daemon_outlives_the_run(bench, how, confined):
 def test_a_harness_that_dies_costs_no_task(bench):
     def kill_codex():
         for process in bench.processes("app-server"):
-            if process.name() == "codex":
+            if process.name == "codex":
                 process.kill()
 
     script = simple_fix() | {
@@ -156,7 +157,7 @@ def test_secrets_and_escapes_reach_no_record_terminal_or_command_line(bench):
     argv = []
     look = Move(
         text=report(f"saw {secret} \x1b[2J").text,
-        before=lambda: argv.extend(" ".join(p.cmdline()) for p in bench.processes()),
+        before=lambda: argv.extend(" ".join(p.argv) for p in bench.processes()),
     )
     check = 'printf %s "${DEPLOY_TOKEN:0:5}"; sleep 0.1; echo "${DEPLOY_TOKEN:5} $OLYMPUS_API_KEY"; false'
     script = {

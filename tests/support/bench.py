@@ -8,12 +8,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 import pytest
 
 from olympus.demo.server import MODEL
 from olympus.demo.stage import QUIET_CODEX
 from tests.support import tools
+from tests.support.processes import processes_in
 from tests.support.story import CHECK, GOAL
 
 KEY = "not-a-real-key-5521"
@@ -133,16 +133,7 @@ class Bench:
         return self.olympus("resume", "--json", *flags)
 
     def processes(self, containing=""):
-        """Live processes that have this bench's home, which only those that it started do."""
-        found = []
-        for process in psutil.process_iter():
-            try:
-                ours = str(self.root) in process.environ().get("HOME", "") + process.cwd()
-                if ours and containing in " ".join(process.cmdline()):
-                    found.append(process)
-            except psutil.Error:
-                continue
-        return found
+        return processes_in(self.root, containing)
 
     def close(self):
         for process in self._started:

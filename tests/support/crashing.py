@@ -13,6 +13,7 @@ from itertools import count
 from olympus.cli import main
 from olympus.journal import Journal
 from olympus.workspace import delivery
+from olympus.workspace.store import Store
 
 points, fatal = count(), sys.argv[1]
 append = Journal.append
@@ -40,7 +41,7 @@ def watched(step):
 
 
 Journal.append = watched_append
-delivery._stage, delivery._put = watched(delivery._stage), watched(delivery._put)
+Store.write_out, delivery._put = watched(Store.write_out), watched(delivery._put)
 code = main(sys.argv[2:])
 print(f"points {next(points)}", file=sys.stderr)
 sys.exit(code)

@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import asyncssh
-import psutil
 
 from olympus.demo.stage import QUIET_CODEX
 from olympus.hosts.local import bundled
 from tests.support.bench import NO_PHONING_HOME
+from tests.support.processes import processes_in
 
 SSHD = "/usr/sbin/sshd"
 ALIAS = "box"
@@ -69,13 +69,7 @@ class Server:
                     end.shutdown(socket.SHUT_RDWR)
 
     def processes(self, containing=""):
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                ours = str(self.home) in process.environ().get("HOME", "") + process.cwd()
-                if ours and containing in " ".join(process.cmdline()):
-                    found.append(process)
-        return found
+        return processes_in(self.home, containing)
 
     def close(self):
         self.accepting = False
