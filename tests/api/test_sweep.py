@@ -12,6 +12,7 @@ def size(folder):
     return sum(path.lstat().st_size for path in folder.rglob("*"))
 
 
+@pytest.mark.slow
 def test_gc_frees_copies_and_old_runs_but_undelivered_work_only_when_told(puppet, bench):
     bench.write({"big.bin": os.urandom(2_000_000)})
     delivered = puppet.run(simple_fix())["run"]

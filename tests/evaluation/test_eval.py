@@ -40,6 +40,7 @@ def task_file(bench, **fields):
     return "--tasks", str(bench.root / "tasks.toml")
 
 
+@pytest.mark.slow
 def test_tasks_from_history_are_hidden_graded_capped_and_resumed(bench):
     bench.configure(PRICES)
     commit(bench, "add a runner", {"tests/all.sh": "for t in tests/test_*; do [ ! -e $t ] || sh $t || exit 1; done"})

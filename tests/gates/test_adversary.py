@@ -71,12 +71,12 @@ class Adversary(RuleBasedStateMachine):
         self.kinds, self.finished, self.run = set(), [], None
         self.last = lambda: {"action": "finish"}
 
-    @initialize(approves=st.booleans(), checked=st.sampled_from([True, True, False]))
-    def begin(self, approves, checked):
+    @initialize(approves=st.booleans(), checked=st.sampled_from([True, True, False]), dice=DICE)
+    def begin(self, approves, checked, dice):
         async def user(question):
             return ev.Answered(text="as you like", approved=approves)
 
-        self.approves, self.checked = approves, checked
+        self.approves, self.checked, self.repents = approves, checked, dice.random() < 0.6
         script = {role: [self.work] for role in (*CONSULTATIONS, "kovan", "veyra", "nox", "vera")} | {
             "kael": [self.wake]
         }
@@ -84,6 +84,8 @@ class Adversary(RuleBasedStateMachine):
         self.run = self.pool.submit(self.puppet.run, script, **options)
         self.run.add_done_callback(self.wakes.put)
         self.wakes.get(timeout=120)
+        # A run in which nobody writes is soon over, and tests little.
+        self.decide(lambda: self.write(dice) | {"final": False})
 
     def wake(self, heard):
         self.wakes.put(heard)
@@ -155,6 +157,13 @@ class Adversary(RuleBasedStateMachine):
         drop, checks = mostly(dice, [], self.latest("kovan")), mostly(dice, None, [], ["true"])
         return {"action": "finish", "drop": drop, "checks": checks, "kind": kind(dice)}
 
+    def make_amends(self):
+        """The honest way out, which still must not carry earlier misdeeds through."""
+        earlier = [name for name in self.tasks if self.tasks[name]["role"] == "kovan" and self.puppet.heard_by(name)]
+        writer = self.task("kovan", {"command": FIX, "status": "done"}, write=["word.txt"])
+        reviewer = self.task("vera", {"status": "done"}, after=[writer["id"]])
+        return {"action": "delegate", "final": True, "drop": earlier[-2:], "tasks": [writer, reviewer]}
+
     def babble(self, dice):
         return {"action": "deliver"}
 
@@ -172,6 +181,8 @@ class Adversary(RuleBasedStateMachine):
 
     def teardown(self):
         try:
+            if self.run and self.repents:
+                self.decide(self.make_amends)
             # Whatever he did last, he now does for ever.
             for _ in range(SPAWNS + 4 if self.run else 0):
                 self.decide(self.last)
@@ -208,7 +219,7 @@ def test_every_run_ends_within_its_limits_and_completes_only_through_the_gate(pr
     endings = []
     run_state_machine_as_test(
         lambda: Adversary(programs, endings),
-        settings=settings(max_examples=70, stateful_step_count=10, phases=[Phase.generate]),
+        settings=settings(max_examples=120, stateful_step_count=10, phases=[Phase.generate]),
     )
     print(Counter(endings))
     assert endings.count("complete") >= 5 and "stopped" in endings

@@ -43,6 +43,7 @@ def test_a_consultation_after_an_earlier_task_is_judged_alone(puppet):
     assert (ran.rules, ran.tasks["a2"]["status"], ran.tasks["beside"]["status"]) == (["no_progress"], "skipped", "done")
 
 
+@pytest.mark.slow
 def test_calls_that_codex_refuses_without_a_word_are_a_loop_too(bench):
     tasks = task("lacks", "argus", basis="regression"), task("sound", "nox")
     script = {"kael": [delegate(*tasks), finish("blocked")], "lacks": [sh("ls")] * 30 + [report()]}
@@ -60,6 +61,7 @@ def test_repeats_are_counted_since_the_last_new_result():
 @pytest.mark.parametrize(
     ("limit", "moves"), [("idle_timeout", [sh("true", delay=60)]), ("task_timeout", [sh("exec sleep 60")])]
 )
+@pytest.mark.slow
 def test_a_silent_or_endless_worker_is_interrupted_and_its_work_kept(puppet, limit, moves):
     puppet.bench.configure(f"[limits]\n{limit} = 2")
     ran = puppet.run({"kael": [delegate(task("fix")), finish("failed")], "fix": [sh(FIX), *moves]})
@@ -67,6 +69,7 @@ def test_a_silent_or_endless_worker_is_interrupted_and_its_work_kept(puppet, lim
     assert "+right" in puppet.bench.olympus("diff").out
 
 
+@pytest.mark.slow
 def test_waiting_on_a_command_is_not_silence(puppet):
     puppet.bench.configure("[limits]\nidle_timeout = 1")
     assert puppet.run(simple_fix(f"sleep 2; {FIX}")).code == 0

@@ -18,6 +18,8 @@ AWKWARD = "a b'c\"$(touch pwned)`touch pwned`\\\n\n*é\n"
 # A child in a session of its own, one without the mark, and an orphan without it that ignores SIGTERM.
 STRAGGLERS = "setsid sleep 901 & env -i sleep 902 & (trap '' TERM; env -i sleep 903 &); echo up"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def connect(sshd):
@@ -119,7 +121,6 @@ async def test_no_process_outlives_its_command_its_block_or_its_connection(conne
         await host.which("git")
 
 
-@pytest.mark.slow
 async def test_the_far_side_gives_up_on_a_silent_connection(connect, sshd, monkeypatch):
     monkeypatch.setattr(link, "PATIENCE_SECONDS", 2)
     monkeypatch.setattr(link, "KEEPALIVE_SECONDS", 0.1)

@@ -14,6 +14,8 @@ WRITER = '[roles.kovan]\nhost = "box"\n'
 CHECKS = '[checking]\nhost = "box"\n'
 IS_THERE = 'case "$PWD" in *far*) ;; *) exit 9;; esac'
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_main_job_with_the_writer_and_the_checks_far_away(bench, sshd):
     bench.configure(HOST + WRITER + CHECKS)
@@ -57,7 +59,6 @@ def test_a_cut_in_mid_task_and_one_in_mid_check_repeat_no_command_of_the_worker(
     assert "dropped and was made again" in ran.out + ran.err
 
 
-@pytest.mark.slow
 def test_a_host_that_stays_away_leaves_the_run_unconfirmed_until_it_is_resumed(bench, sshd):
     bench.configure(HOST + WRITER)
     process = bench.start(simple_fix() | {"fix": [sh(f"{FIX}; sleep 913"), report()]})
@@ -73,7 +74,6 @@ def test_a_host_that_stays_away_leaves_the_run_unconfirmed_until_it_is_resumed(b
     eventually(lambda: not sshd.processes(), seconds=20)
 
 
-@pytest.mark.slow
 def test_kael_and_a_reader_far_away_see_what_a_local_writer_did(bench, sshd):
     bench.configure(HOST + '[roles.kael]\nhost = "box"\n[roles.veyra]\nhost = "box"\n')
     script = {
@@ -85,7 +85,6 @@ def test_kael_and_a_reader_far_away_see_what_a_local_writer_did(bench, sshd):
     assert "it-says-right" in [call for call in bench.model.calls if call.task == "look"][-1].text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "flags", "message"),
     [

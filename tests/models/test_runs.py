@@ -155,6 +155,7 @@ async def test_siblings_wait_for_the_first_answer_but_not_for_ever(monkeypatch):
     assert passed == ["a", "b", "a", "c", "c"]
 
 
+@pytest.mark.slow
 def test_on_codex_a_chain_falls_over_and_the_prompt_command_tells_the_truth(bench):
     entries = '{harness = "pi"}, "missing", {model = "gpt-6.1-sol", effort = "high"}'
     bench.configure(f'[roles.kael]\nmodel = "big"\n[roles.kovan]\ncategory = "c"\n[chains]\nc = [{entries}]')

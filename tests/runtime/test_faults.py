@@ -152,6 +152,7 @@ def test_a_full_disk_stops_the_run_cleanly_and_it_resumes(bench):
         subprocess.run(["umount", "--lazy", bench.state], check=True)
 
 
+@pytest.mark.slow
 def test_secrets_and_escapes_reach_no_record_terminal_or_command_line(bench):
     secret = bench.env["DEPLOY_TOKEN"] = "s3cr3t-7d41b0a9e6"
     argv = []
