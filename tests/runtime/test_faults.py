@@ -49,6 +49,7 @@ def test_no_shell_check_or_daemon_outlives_the_run(bench, how, confined):
         ran = bench.wait(process)
         eventually(lambda: not bench.processes(), seconds=10)
         assert bystander.poll() is None
+    assert not list((bench.home / ".cache").iterdir())
     if how != signal.SIGKILL:
         assert ran.ending == (130, "stopped", "interrupted")
         assert any("Bubblewrap" in note for note in ran["notes"]) != confined

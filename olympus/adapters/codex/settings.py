@@ -65,8 +65,7 @@ def thread_settings(
     if not spec.fence or (not sandboxed and spec.role.access != "none"):
         return settings | {"sandbox": "danger-full-access"}
     rules = spec.fence.rules()
-    if rules.get(spec.cwd):
-        rules = {f"{spec.cwd}/{name}": True for name in _GUARDED} | rules
+    rules = {f"{folder}/{name}": True for folder in spec.fence.writable for name in _GUARDED} | rules
     config["default_permissions"] = "olympus"
     config["permissions.olympus"] = {
         "filesystem": {":root": "read"} | {path: "write" if writable else "read" for path, writable in rules.items()},
