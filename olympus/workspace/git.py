@@ -77,7 +77,8 @@ class Git:
     def run(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {' '.join(os.fsdecode(done.stderr).split())[-600:]}")
+            command = next(word for word in map(str, arguments) if word != "-c" and "=" not in word)
+            raise GitError(f"git {command} failed: {' '.join(os.fsdecode(done.stderr).split())[-600:]}")
         return done.stdout
 
     def line(self, *arguments: str | Path, stdin: bytes = b"") -> str:

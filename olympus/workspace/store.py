@@ -19,6 +19,7 @@ from olympus.workspace.git import Git, nul_separated
 
 RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 LINK = "120000"
+_MOST_LOOSE = 1000
 CONFIG = "[gc]\nauto = 0\n[core]\nlooseCompression = 1\nquotePath = false\nignoreCase = false\n"
 
 
@@ -143,7 +144,11 @@ def stage(git: Git, present: Sequence[str], gone: Sequence[str]) -> str:
     if gone:
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(gone))
     if present:
-        git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(present))
+        # Git streams files above this threshold into one pack, which beats writing each by itself.
+        packing = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=1") if len(present) > _MOST_LOOSE else ()
+        git.run(
+            *packing, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(present)
+        )
     return git.line("write-tree")
 
 

@@ -51,6 +51,13 @@ def test_every_kind_of_change_arrives_and_leaves_byte_for_byte(puppet, bench):
     assert bench.olympus("undo").code == 1
 
 
+def test_a_project_large_enough_to_be_packed_keeps_its_bytes(puppet, bench):
+    bench.write({f"many/{number}.txt": f"{number}\r\n" for number in range(1100)} | {".gitattributes": "* text\n"})
+    assert puppet.run(simple_fix("cp many/7.txt word.txt"), check="cmp many/7.txt word.txt").code == 0
+    assert (bench.project / "word.txt").read_bytes() == b"7\r\n"
+    assert list(bench.state.glob("projects/*/store.git/objects/pack/*.pack"))
+
+
 def test_staged_unstaged_and_untracked_work_is_seen_and_spared(puppet, bench):
     bench.sh(
         "echo stashed > other.txt; git stash -q; echo staged > other.txt; git add other.txt;"
