@@ -2,12 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from olympus.core.schema import AnyCase, Spoken
 
 ReportStatus = Literal["done", "failed", "blocked", "evidence_request", "need_authority"]
 Prose = str | tuple[object, ...] | dict[str, object]
+# Small models leave out the brackets around a list of one.
+OneOrMore = BeforeValidator(lambda value: (value,) if isinstance(value, dict) else value)
 
 
 class _Claim(Spoken):
@@ -47,9 +49,9 @@ class Details(_Claim):
 class Report(_Claim):
     status: Annotated[ReportStatus, AnyCase]
     summary: str
-    evidence: tuple[Evidence, ...] = ()
+    evidence: Annotated[tuple[Evidence, ...], OneOrMore] = ()
     request: Request | None = None
-    findings: tuple[Finding, ...] = ()
+    findings: Annotated[tuple[Finding, ...], OneOrMore] = ()
     verdict: Annotated[str, AnyCase] | None = None
     details: Details = Field(default_factory=Details)
 

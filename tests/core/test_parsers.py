@@ -84,6 +84,12 @@ def test_a_specialists_result_may_be_text_a_list_or_a_table():
     assert json.loads(read.as_text())["details"] == details
 
 
+def test_a_lone_finding_or_piece_of_evidence_counts_as_a_list_of_one():
+    lone = {"evidence": {"claim": "seen"}, "findings": {"severity": "blocking", "text": "wrong"}}
+    report = parse(json.dumps({"status": "done", "summary": "", **lone}), Report)
+    assert (report.evidence[0].claim, report.objections) == ("seen", ("wrong",))
+
+
 def goal(text, may_maintain=True):
     return read_goal(text, ["research"], may_maintain=may_maintain)
 
