@@ -3,12 +3,12 @@
 import re
 
 import anyio
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
 
 from olympus import __version__
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.codex.settings import KEY_VARIABLE, NO_GIT, own_provider, thread_settings
 from olympus.adapters.codex.thread import Thread
+from olympus.adapters.starting import start_patiently
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
 from olympus.hosts.base import Command
 
@@ -106,12 +106,7 @@ class Codex:
     async def _running(self) -> _Server:
         async with self._starting:
             if not self._server or self._server.rpc.failure:
-                # Processes that share a Codex home can lose a race for its database as they start.
-                crashed = retry_if_exception_type(HarnessError)
-                again = AsyncRetrying(
-                    retry=crashed, stop=stop_after_attempt(3), wait=wait_random(0.1, 0.5), reraise=True
-                )
-                self._server = await again.wraps(self._start)()
+                self._server = await start_patiently(self._start)
             return self._server
 
     async def _start(self) -> _Server:

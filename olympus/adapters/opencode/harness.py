@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
 
 from olympus.adapters.base import Harness, HarnessError, Session, SessionSpec, Setup, Status, Warmable
 from olympus.adapters.opencode.guard import Guard
@@ -13,6 +12,7 @@ from olympus.adapters.opencode.providers import Choice, GatewayProvider, OwnProv
 from olympus.adapters.opencode.server import ApiError, Server, at
 from olympus.adapters.opencode.session import OpenCodeSession
 from olympus.adapters.opencode.settings import CONTENT_VARIABLE, agent_for, permissions, server_environment
+from olympus.adapters.starting import start_patiently
 from olympus.adapters.wire import Message
 from olympus.core.errors import OlympusError
 from olympus.hosts.base import Command, run
@@ -70,12 +70,7 @@ class OpenCode:
     async def _ready(self) -> _Running | Harness:
         async with self._starting:
             if not self._backend or (isinstance(self._backend, _Running) and self._backend.server.wire.failure):
-                # Processes that share a new database can lose a race for it as they start.
-                crashed = retry_if_exception_type(HarnessError)
-                again = AsyncRetrying(
-                    retry=crashed, stop=stop_after_attempt(3), wait=wait_random(0.1, 0.5), reraise=True
-                )
-                self._backend = await again.wraps(self._start)()
+                self._backend = await start_patiently(self._start)
             return self._backend
 
     async def _start(self) -> _Running | Harness:
