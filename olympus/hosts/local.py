@@ -27,12 +27,12 @@ class LocalHost:
     name = LOCAL
     platform: str = sys.platform
 
-    def __init__(self, scratch: Path, *, held: tuple[int, ...] = (), confine: bool = True) -> None:
+    def __init__(self, scratch: Path, *, held: tuple[int, ...] = ()) -> None:
         """`held` are locks that stay taken until the last process has ended, even after Olympus has."""
         self.home, self.scratch = os.path.realpath(Path.home()), str(scratch)
         self._held = held
         self._bwrap: str | None = None
-        self._probed = not confine or sys.platform != "linux"
+        self._probed = sys.platform != "linux"
         self._probing = anyio.Lock()
 
     @asynccontextmanager
