@@ -9,7 +9,7 @@ import sys
 import psutil
 
 from benchmarks import commands, peers, project, remote, share
-from benchmarks.meter import Spoiled
+from benchmarks.meter import InvalidTrial
 from tests.support import tools
 
 PARTS = {"peers": peers.run, "share": share.run, "project": project.run, "commands": commands.run, "remote": remote.run}
@@ -44,7 +44,7 @@ def main() -> int:
         print(f"\n## {part} (load before: {os.getloadavg()[0]:.1f})\n", flush=True)
         try:
             findings = PARTS[part](arguments.rounds)
-        except Spoiled as problem:
+        except InvalidTrial as problem:
             print(f"Not measured. {problem}", flush=True)
             status = 2
         else:

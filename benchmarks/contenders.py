@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from benchmarks.ground import MODEL
-from benchmarks.meter import Reading, Spoiled, measure
+from benchmarks.environment import MODEL
+from benchmarks.meter import InvalidTrial, Reading, measure
+from olympus.demo.home import QUIET_CODEX
 from olympus.demo.script import Move, say
-from olympus.demo.stage import QUIET_CODEX
-from tests.support.bench import OLYMPUS, Bench
-from tests.support.story import delegate, does, task
+from tests.support.machine import OLYMPUS, Machine
+from tests.support.moves import delegate, does, task
 
 # The characters in each prompt of the design that Olympus replaces.
 _PROMPT_SIZES = {"kael": 79_337, "kovan": 15_367, "nox": 6_503}
@@ -32,20 +32,20 @@ class Trial:
 class Contender:
     name: str
     tools: tuple[str, ...]
-    command: Callable[[Bench, Sequence[str]], list[str]]
+    command: Callable[[Machine, Sequence[str]], list[str]]
     """Loads the script for these writers, and returns what a user would type."""
     writers: int
 
-    def attempt(self, bench: Bench, *, latency: float = 0, memory: bool = False) -> Trial:
+    def attempt(self, machine: Machine, *, latency: float = 0, memory: bool = False) -> Trial:
         names = [f"t{number}" for number in range(self.writers)]
-        bench.sh("git clean -qfd")
-        bench.model.latency = latency
-        reading = measure(self.command(bench, names), bench.project, bench.env, memory=memory)
-        if missing := [name for name in names if not (bench.project / f"{name}.txt").exists()]:
-            raise Spoiled(f"{self.name} did not deliver the work of {', '.join(missing)}.")
-        calls = bench.model.calls
+        machine.sh("git clean -qfd")
+        machine.model.latency = latency
+        reading = measure(self.command(machine, names), machine.project, machine.env, memory=memory)
+        if missing := [name for name in names if not (machine.project / f"{name}.txt").exists()]:
+            raise InvalidTrial(f"{self.name} did not deliver the work of {', '.join(missing)}.")
+        calls = machine.model.calls
         if others := {call.body["model"] for call in calls} - {MODEL}:
-            raise Spoiled(f"{self.name} asked for another model: {', '.join(others)}.")
+            raise InvalidTrial(f"{self.name} asked for another model: {', '.join(others)}.")
         return Trial(reading, len(calls), sum(call.size for call in calls), calls[0].at - reading.began)
 
 
@@ -86,13 +86,13 @@ def _assignment(name: str) -> str:
     return f"Role: kovan\nTask: {name}\ndo {name}"
 
 
-def _olympus(bench: Bench, names: Sequence[str], jobs: int | None) -> list[str]:
+def _olympus(machine: Machine, names: Sequence[str], jobs: int | None) -> list[str]:
     plan = delegate(*(task(name, write=[f"{name}.txt"]) for name in names), final=True)
     flags = ["--jobs", str(jobs)] if jobs else []
-    return [*OLYMPUS, *bench.arguments(_writers(names) | {"kael": [plan]}, *flags, check=_check(names), model=MODEL)]
+    return [*OLYMPUS, *machine.arguments(_writers(names) | {"kael": [plan]}, *flags, check=_check(names), model=MODEL)]
 
 
-def _native(bench: Bench, names: Sequence[str]) -> list[str]:
+def _native(machine: Machine, names: Sequence[str]) -> list[str]:
     def hand_over(role: str, name: str) -> Move:
         return Move(tool=("subagent", {"agent": role, "description": name, "prompt": f"Do this.\nTask: {name}"}))
 
@@ -106,29 +106,29 @@ def _native(bench: Bench, names: Sequence[str]) -> list[str]:
         for at in range(0, len(calls), _NATIVE_AT_ONCE)
     ]
     root = [*waves, hand_over("nox", "test"), say("All done.")]
-    bench.model.load(_writers(names) | {"kael": root, "test": does(_check(names))})
+    machine.model.load(_writers(names) | {"kael": root, "test": does(_check(names))})
     provider = {"package": "@opencode/ai/providers/openai-compatible", "models": {MODEL: {}}}
     settings = {
         "update": "disable",
         "share": "disabled",
         "agents": {"title": {"disabled": True}} | {role: agent(role) for role in _PROMPT_SIZES},
-        "providers": {"scripted": provider | {"settings": {"baseURL": bench.model.url, "apiKey": "none"}}},
+        "providers": {"scripted": provider | {"settings": {"baseURL": machine.model.url, "apiKey": "none"}}},
     }
-    bench.write({".config/opencode/opencode.json": json.dumps(settings)}, bench.home)
+    machine.write({".config/opencode/opencode.json": json.dumps(settings)}, machine.home)
     return ["opencode", "run", "--standalone", "--auto", "--agent", "kael", "-m", f"scripted/{MODEL}", "Do the job."]
 
 
-def point_codex_at_the_model(bench: Bench) -> None:
+def point_codex_at_the_model(machine: Machine) -> None:
     provider = (
-        f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{bench.model.url}"\nwire_api = "responses"\n'
+        f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{machine.model.url}"\nwire_api = "responses"\n'
     )
     config = f'model = "{MODEL}"\nmodel_provider = "scripted"\n{QUIET_CODEX}{provider}'
-    bench.write({".codex/config.toml": config}, bench.home)
+    machine.write({".codex/config.toml": config}, machine.home)
 
 
-def _oma(bench: Bench, names: Sequence[str]) -> list[str]:
-    point_codex_at_the_model(bench)
-    bench.env["DO_NOT_TRACK"] = "1"
+def _oma(machine: Machine, names: Sequence[str]) -> list[str]:
+    point_codex_at_the_model(machine)
+    machine.env["DO_NOT_TRACK"] = "1"
     # It takes a writer's report from a file beside the record of that writer's run.
     report = json.dumps(
         {
@@ -140,18 +140,18 @@ def _oma(bench: Bench, names: Sequence[str]) -> list[str]:
         }
     )
     filed = "record=$(grep -lw {} .agents/state/agent-runs/*.json); echo '{}' > ${{record%json}}claim.json"
-    bench.model.load({name: does(f"{_work(name)}; {filed.format(name, report)}") for name in names})
+    machine.model.load({name: does(f"{_work(name)}; {filed.format(name, report)}") for name in names})
     tasks = [{"id": name, "agent": "backend", "task": _assignment(name)} for name in names]
     # What its installer would fetch from the network, less the prompts, which would only add to its cost.
     vendors = {"vendors": {"codex": {"command": "codex", "subcommand": "exec", "auto_approve_flag": "--full-auto"}}}
     settings = {"oma-config.yaml": {"language": "en", "model_preset": "auto"}, _OMA_VENDORS: vendors}
-    bench.write({name: json.dumps(content) for name, content in settings.items()}, bench.project / ".agents")
-    bench.write({"tasks.yaml": json.dumps({"tasks": tasks})}, bench.root)
-    return ["oma", "agent", "parallel", "--vendor", "codex", str(bench.root / "tasks.yaml")]
+    machine.write({name: json.dumps(content) for name, content in settings.items()}, machine.project / ".agents")
+    machine.write({"tasks.yaml": json.dumps({"tasks": tasks})}, machine.root)
+    return ["oma", "agent", "parallel", "--vendor", "codex", str(machine.root / "tasks.yaml")]
 
 
-def _bare(bench: Bench, names: Sequence[str]) -> list[str]:
-    point_codex_at_the_model(bench)
-    bench.model.load(_writers(names))
+def _bare(machine: Machine, names: Sequence[str]) -> list[str]:
+    point_codex_at_the_model(machine)
+    machine.model.load(_writers(names))
     each = (f"codex exec -s workspace-write {shlex.quote(_assignment(name))} &" for name in names)
     return ["sh", "-c", f"{' '.join(each)} wait"]

@@ -19,7 +19,7 @@ _SAMPLE_SECONDS = 0.1
 MB = 1_000_000
 
 
-class Spoiled(Exception):
+class InvalidTrial(Exception):
     """What was to be measured did not do its work, so it has no figure."""
 
 
@@ -53,7 +53,7 @@ def measure(argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, memory: b
         if process.returncode:
             output.seek(0)
             said = output.read().decode(errors="replace")[-3000:]
-            raise Spoiled(f"{os.path.basename(argv[0])} ended with status {process.returncode}.\n{said}")
+            raise InvalidTrial(f"{os.path.basename(argv[0])} ended with status {process.returncode}.\n{said}")
     return reading
 
 

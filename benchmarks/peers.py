@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.contenders import Contender, Trial, bare, native, olympus, oma
-from benchmarks.ground import ground
+from benchmarks.environment import ground
 from benchmarks.report import Findings, Target, table
 
 LATENCY = 2
@@ -37,7 +37,7 @@ def compare(field: tuple[Contender, ...], rounds: int, latency: float) -> dict[C
         benches = {each: stack.enter_context(ground(*each.tools)) for each in field}
 
         def play(*, latency: float = 0, memory: bool = False) -> dict[Contender, Trial]:
-            return {each: each.attempt(bench, latency=latency, memory=memory) for each, bench in benches.items()}
+            return {each: each.attempt(machine, latency=latency, memory=memory) for each, machine in benches.items()}
 
         play()  # Each harness creates its databases, and Olympus its copies.
         instant = [play() for _ in range(rounds)]

@@ -4,38 +4,38 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.contenders import olympus
-from benchmarks.ground import ground
+from benchmarks.environment import ground
 from benchmarks.meter import MB
 from benchmarks.report import Findings, Target, table
-from tests.support.bench import Bench
+from tests.support.machine import Machine
 
 FILES = 50_000
 _IN_A_FOLDER = 20
 
 
-def enlarge(bench: Bench, files: int) -> None:
+def enlarge(machine: Machine, files: int) -> None:
     """That many tracked files, and as many again in an ignored `node_modules`."""
     for top in ("src", "node_modules"):
         for number in range(files):
-            folder = bench.project / top / f"p{number // 1000}" / f"m{number // _IN_A_FOLDER}"
+            folder = machine.project / top / f"p{number // 1000}" / f"m{number // _IN_A_FOLDER}"
             if not number % _IN_A_FOLDER:
                 folder.mkdir(parents=True)
             (folder / f"f{number}.js").write_text(f"export const value = {number};\n" * 20)
-    bench.sh("git config gc.auto 0")
-    bench.commit({".gitignore": "node_modules\n"})
+    machine.sh("git config gc.auto 0")
+    machine.commit({".gitignore": "node_modules\n"})
 
 
-def _disk(bench: Bench, folder: Path) -> float:
-    return int(bench.sh(f"du -sk '{folder}'").split()[0]) * 1024 / MB
+def _disk(machine: Machine, folder: Path) -> float:
+    return int(machine.sh(f"du -sk '{folder}'").split()[0]) * 1024 / MB
 
 
 def run(rounds: int, files: int = FILES) -> Findings:
     contender = olympus("Codex", 1)
     with ground("codex") as small, ground("codex") as large:
         enlarge(large, files)
-        first = [contender.attempt(bench).reading.wall for bench in (small, large)]
+        first = [contender.attempt(machine).reading.wall for machine in (small, large)]
         disk_at_first = _disk(large, large.state)
-        later = [[contender.attempt(bench).reading.wall for bench in (small, large)] for _ in range(rounds)]
+        later = [[contender.attempt(machine).reading.wall for machine in (small, large)] for _ in range(rounds)]
         disk_at_last, project = _disk(large, large.state), _disk(large, large.project)
     typical = [median(walls) for walls in zip(*later, strict=True)]
     runs = {"First run": first, "Second run": later[0], "Median after the first": typical}

@@ -10,37 +10,37 @@ from contextlib import closing, redirect_stdout
 from itertools import pairwise
 from statistics import median
 
-from benchmarks.ground import ground
-from benchmarks.meter import Spoiled
+from benchmarks.environment import ground
+from benchmarks.meter import InvalidTrial
 from benchmarks.report import Findings, Target, table
-from tests.support.bench import Bench
+from tests.support.machine import Machine
+from tests.support.moves import delegate, does, task
 from tests.support.sshd import Server
-from tests.support.story import delegate, does, task
 
 TASKS = 6
 REMOTE = '[hosts.box]\nsend_env = ["OLYMPUS_API_KEY"]\n[roles.kovan]\nhost = "box"\n'
 
 
-def task_times(bench: Bench, config: str, tasks: int, label: str) -> list[float]:
+def task_times(machine: Machine, config: str, tasks: int, label: str) -> list[float]:
     names = [f"step{number}" for number in range(tasks + 2)]
     script = {name: does(f"echo {label}-{name} > word.txt") for name in names}
     chain = (task(name, after=names[max(index - 1, 0) : index]) for index, name in enumerate(names))
-    bench.configure(config)
+    machine.configure(config)
     with redirect_stdout(io.StringIO()):
-        ran = bench.run(script | {"kael": [delegate(*chain, final=True)]}, check=f"grep -q {label} word.txt")
+        ran = machine.run(script | {"kael": [delegate(*chain, final=True)]}, check=f"grep -q {label} word.txt")
     if ran.code:
-        raise Spoiled(f"The run failed.\n{ran.out}{ran.err}")
-    starts = [bench.model.calls_by(name)[0].at for name in names[1:]]
+        raise InvalidTrial(f"The run failed.\n{ran.out}{ran.err}")
+    starts = [machine.model.calls_by(name)[0].at for name in names[1:]]
     return [(later - earlier) * 1000 for earlier, later in pairwise(starts)]
 
 
 def run(rounds: int) -> Findings:
     times: dict[str, list[float]] = {"local": [], "remote": []}
-    with ground("codex") as bench, closing(Server(bench.root / "far", bench.root / "programs")) as server:
-        server.introduce(bench.home)
+    with ground("codex") as machine, closing(Server(machine.root / "far", machine.root / "programs")) as server:
+        server.introduce(machine.home)
         for number in range(rounds):
             for side, config in (("local", ""), ("remote", REMOTE)):
-                times[side] += task_times(bench, config, TASKS, f"{side}{number}")
+                times[side] += task_times(machine, config, TASKS, f"{side}{number}")
     rows = ([side, f"{median(each):.0f} ms", f"{min(each):.0f} to {max(each):.0f} ms"] for side, each in times.items())
     added = Target("Added to a warm task by SSH", median(times["remote"]) - median(times["local"]), 300, "ms")
     return Findings([table(("A warm task", "Median", "Range"), rows)], [added])

@@ -5,42 +5,42 @@ import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks.ground import ground
-from benchmarks.meter import Spoiled
+from benchmarks.environment import ground
+from benchmarks.meter import InvalidTrial
 from benchmarks.report import Findings, Target, table
 from olympus.adapters.base import Observer, SessionSpec, ToolBegan, ToolFinished
 from olympus.core.records import Usage
 from olympus.demo.script import Script
-from tests.support.bench import Bench
-from tests.support.puppet import Puppet, Session
-from tests.support.story import delegate, finish, report, task
+from tests.support.fake_harness import FakeHarness, Session
+from tests.support.machine import Machine
+from tests.support.moves import delegate, finish, report, task
 
 SIZES = (100, 1000)
 ROUNDS_OF_KAEL = 30
 
 
-class Scribes(Puppet):
+class InstantWriters(FakeHarness):
     """Each writer writes the file that is named after its task, with no process for it."""
 
-    def __init__(self, bench: Bench, tools_per_task: int = 1) -> None:
-        super().__init__(bench)
+    def __init__(self, machine: Machine, tools_per_task: int = 1) -> None:
+        super().__init__(machine)
         self.tools_per_task = tools_per_task
 
     async def open(self, spec: SessionSpec) -> Session:
-        return (_Scribe if spec.role.codes else Session)(self, spec)
+        return (_InstantWriter if spec.role.codes else Session)(self, spec)
 
     def complete(self, script: Script) -> None:
-        self.bench.configure("[limits]\nspawns = 100000\n")
+        self.machine.configure("[limits]\nspawns = 100000\n")
         with redirect_stdout(io.StringIO()):
             ran = self.run(script, check="ls notes")
         if ran.code or len(ran["changed"]) != len(ran.tasks):
-            raise Spoiled(f"The run did not deliver a file for each task: {ran['summary']}")
+            raise InvalidTrial(f"The run did not deliver a file for each task: {ran['summary']}")
 
 
-class _Scribe(Session):
+class _InstantWriter(Session):
     async def send(self, turn: str, text: str, observe: Observer) -> str:
         name = next(line.removeprefix("Task: ") for line in text.splitlines() if line.startswith("Task: "))
-        for number in range(self.puppet.tools_per_task):
+        for number in range(self.fake_harness.tools_per_task):
             await observe(Usage(input_tokens=100, output_tokens=10))
             await observe(ToolBegan(str(number), "edit", f"{name}, part {number}"))
             await observe(ToolFinished(str(number), True, ""))
@@ -65,16 +65,16 @@ def one_batch(tasks: int) -> Script:
 
 def cpu_per_task(tasks: int) -> float:
     """In ms, over all threads of this process. Git's own time is not in it; starting git is."""
-    with ground() as bench:
+    with ground() as machine:
         began = time.process_time()
-        Scribes(bench).complete(one_batch(tasks))
+        InstantWriters(machine).complete(one_batch(tasks))
         return (time.process_time() - began) * 1000 / tasks
 
 
 def kaels_messages(rounds: int) -> list[int]:
     """The length of what he is sent after each round of one writer."""
-    with ground() as bench:
-        scribes = Scribes(bench)
+    with ground() as machine:
+        scribes = InstantWriters(machine)
         scribes.complete({"kael": [*(delegate(scribe(number)) for number in range(rounds)), finish()]})
         return [len(heard.text) for heard in scribes.heard_by("kael")[1:]]
 

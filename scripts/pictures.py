@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from tests.support.bench import OLYMPUS, eventually
+from tests.support.machine import OLYMPUS, eventually
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 PALETTE = [

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from olympus.config.library import load_library
+from olympus.config.definitions import load_definitions
 from olympus.demo.server import ScriptedModel
-from tests.support.bench import Bench, eventually, system_programs
-from tests.support.puppet import Puppet
+from tests.support.fake_harness import FakeHarness
+from tests.support.machine import Machine, eventually, system_programs
 
 pytest_plugins = ["tests.support.remote"]
 
@@ -16,8 +16,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def library():
-    return load_library()
+def definitions():
+    return load_definitions()
 
 
 @pytest.fixture(scope="session")
@@ -26,15 +26,15 @@ def programs(tmp_path_factory):
 
 
 @pytest.fixture
-def bench(programs):
+def machine(programs):
     # Outside /tmp, as projects are: confined shells may write there.
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="olympus-test-") as root, ScriptedModel() as model:
-        made = Bench(Path(root).resolve(), model, programs)
+        made = Machine(Path(root).resolve(), model, programs)
         yield made
         made.close()
         eventually(lambda: not made.processes(), seconds=10)
 
 
 @pytest.fixture
-def puppet(bench):
-    return Puppet(bench)
+def fake_harness(machine):
+    return FakeHarness(machine)

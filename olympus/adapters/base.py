@@ -6,9 +6,9 @@ from typing import Literal, Protocol, runtime_checkable
 
 from anyio.abc import TaskGroup
 
-from olympus.core.library import Manifest, Role
+from olympus.core.definitions import Manifest, Role
 from olympus.core.records import Usage
-from olympus.hosts.base import Fence, Host
+from olympus.hosts.base import Host, SandboxPolicy
 
 Failure = Literal[
     "auth",
@@ -80,7 +80,7 @@ class SessionSpec:
     instructions: str
     """Added to the harness's own where `role.codes`, and in their place otherwise. Has the project's AGENTS.md."""
     cwd: str
-    fence: Fence | None
+    sandbox: SandboxPolicy | None
     """What the session's tools may write. None is for Aegis, who is not confined."""
     env: Mapping[str, str] = field(default_factory=dict)
     """For the session's shell: it makes the project's tools use this copy."""

@@ -9,12 +9,12 @@ from olympus.api import driving
 from olympus.api.history import History, open_history
 from olympus.core.errors import UsageError
 from olympus.core.records import EarlierGoal
-from olympus.runtime.warm import Warm, keep_warm
+from olympus.runtime.sessions.warm import WarmHarnesses, keep_warm
 from olympus.views.outcome import Outcome
 
 
 class Chat:
-    def __init__(self, history: History, warm: Warm) -> None:
+    def __init__(self, history: History, warm: WarmHarnesses) -> None:
         self.project, self._history, self._warm = history.project, history, warm
         self._last: str | None = None
         self._last_with_kael: str | None = None

@@ -11,30 +11,30 @@ from typing import BinaryIO
 import anyio
 
 from olympus.api.history import History, open_history
+from olympus.config.definitions import load_definitions
 from olympus.config.files import project_folder
 from olympus.config.layers import load_config
-from olympus.config.library import load_library
 from olympus.core import events as ev
 from olympus.core.config import Config
+from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
-from olympus.core.grant import Grant
-from olympus.core.library import Library
+from olympus.core.permissions import Permissions
 from olympus.core.records import Check, EarlierGoal, Settings
 from olympus.core.secrets import Secrets
 from olympus.core.state import State
 from olympus.core.text import encodable
+from olympus.files import remove
 from olympus.gates import approval
 from olympus.hosts.local import started_by_a_run
-from olympus.runtime.crew import model_keys
+from olympus.journal.recorder import Listener, Recorder
 from olympus.runtime.launch import Launch, lock_run
-from olympus.runtime.ledger import Ledger, Listener
 from olympus.runtime.run import Asker
-from olympus.runtime.warm import Warm
-from olympus.views.export import live_export
+from olympus.runtime.sessions.harness_pool import model_keys
+from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.views.outcome import Outcome
+from olympus.views.traces.export import live_export
 from olympus.workspace import branch
-from olympus.workspace.files import remove
 from olympus.workspace.project import Project
 
 _NARROWED = ev.Noted(text="The policy has become stricter since this run began, so it went on with less authority.")
@@ -69,17 +69,19 @@ class Hooks:
     """Setting it ends the run so that it can be resumed."""
 
 
-async def start(request: Request, hooks: Hooks, warm: Warm | None = None) -> Outcome:
+async def start(request: Request, hooks: Hooks, warm: WarmHarnesses | None = None) -> Outcome:
     refuse_nesting()
     async with open_history(request.directory) as history, live_export() as exporters:
         project = history.project
-        library = project_library(project)
-        settings = _settings(request, project, library)
+        definitions = project_definitions(project)
+        settings = _settings(request, project, definitions)
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-        ledger = Ledger(run, history.journal, _secrets(settings.config, library), [*hooks.listeners, *exporters])
+        recorder = Recorder(
+            run, history.journal, _secrets(settings.config, definitions), [*hooks.listeners, *exporters]
+        )
         with _holding(await lock_run(project, run), warm) as lock:
             try:
-                await Launch(ledger, settings, library, project, lock, warm).go(None, hooks.asker, hooks.stop)
+                await Launch(recorder, settings, definitions, project, lock, warm).go(None, hooks.asker, hooks.stop)
             except UsageError:
                 remove(project.run_folder(run))
                 raise
@@ -94,35 +96,37 @@ async def resume(
     answer: str | None = None,
     approve: bool | None = None,
     authority_digest: str | None = None,
-    warm: Warm | None = None,
+    warm: WarmHarnesses | None = None,
 ) -> Outcome:
     refuse_nesting()
     async with open_history(directory) as history, live_export() as exporters:
         project, run = history.project, await history.journal.find(run)
-        library = project_library(project)
+        definitions = project_definitions(project)
         with _holding(await lock_run(project, run), warm) as lock:
-            ledger = await load_ledger(history, run, library, [*hooks.listeners, *exporters])
-            state = ledger.state
+            recorder = await load_recorder(history, run, definitions, [*hooks.listeners, *exporters])
+            state = recorder.state
             resumed, *replies = _resuming(state, answer, approve)
             if not state.finished:
-                settings, library = _under_todays_policy(state.settings, project, authority_digest)
+                settings, definitions = _under_todays_policy(state.settings, project, authority_digest)
                 first = [resumed, *replies]
                 if settings.grant != state.settings.grant:
                     first[:1] = resumed.model_copy(update={"grant": settings.grant}), _NARROWED
-                await Launch(ledger, settings, library, project, lock, warm).go(first, hooks.asker, hooks.stop)
+                await Launch(recorder, settings, definitions, project, lock, warm).go(first, hooks.asker, hooks.stop)
             return await history.outcome(run)
 
 
-def project_library(project: Project) -> Library:
-    return load_library(project_folder(project.start, project.root))
+def project_definitions(project: Project) -> Definitions:
+    return load_definitions(project_folder(project.start, project.root))
 
 
-async def load_ledger(history: History, run: str, library: Library, listeners: Sequence[Listener] = ()) -> Ledger:
+async def load_recorder(
+    history: History, run: str, definitions: Definitions, listeners: Sequence[Listener] = ()
+) -> Recorder:
     """The caller holds the run's lock."""
     config = (await history.journal.started(run)).settings.config
-    ledger = Ledger(run, history.journal, _secrets(config, library), listeners)
-    await ledger.load()
-    return ledger
+    recorder = Recorder(run, history.journal, _secrets(config, definitions), listeners)
+    await recorder.load()
+    return recorder
 
 
 def refuse_nesting() -> None:
@@ -133,20 +137,20 @@ def refuse_nesting() -> None:
 
 
 @contextmanager
-def _holding(lock: BinaryIO, warm: Warm | None) -> Iterator[BinaryIO]:
+def _holding(lock: BinaryIO, warm: WarmHarnesses | None) -> Iterator[BinaryIO]:
     with lock, warm.holding(Path(lock.name)) if warm else nullcontext():
         yield lock
 
 
-def _secrets(config: Config, library: Library) -> Secrets:
-    return Secrets(os.environ, model_keys(config, library))
+def _secrets(config: Config, definitions: Definitions) -> Secrets:
+    return Secrets(os.environ, model_keys(config, definitions))
 
 
-def _settings(request: Request, project: Project, library: Library) -> Settings:
-    goal = read_goal(request.goal, library.templates, may_maintain=request.may_maintain)
+def _settings(request: Request, project: Project, definitions: Definitions) -> Settings:
+    goal = read_goal(request.goal, definitions.templates, may_maintain=request.may_maintain)
     folder = project_folder(project.start, project.root)
-    config = request.config or load_config(folder, request.options, library, project.is_tracked).config
-    grant = Grant.of(config, library)
+    config = request.config or load_config(folder, request.options, definitions, project.is_tracked).config
+    grant = Permissions.of(config, definitions)
     grant.require(request.authority_digest)
     in_place = request.in_place or goal.maintenance
     if request.branch is not None:
@@ -178,16 +182,16 @@ def _settings(request: Request, project: Project, library: Library) -> Settings:
     )
 
 
-def _under_todays_policy(settings: Settings, project: Project, approved: str | None) -> tuple[Settings, Library]:
+def _under_todays_policy(settings: Settings, project: Project, approved: str | None) -> tuple[Settings, Definitions]:
     """The run's own settings, less whatever the policy has since taken away. `resume` may be typed in any folder."""
     folder = project_folder(project.root / settings.cwd, project.root)
-    library = load_library(folder)
+    definitions = load_definitions(folder)
     flags = {"preset": "auto"}  # The run keeps its routes, so one that it got from a flag need not be found again.
-    today = Grant.of(load_config(folder, flags, library, project.is_tracked).config, library)
+    today = Permissions.of(load_config(folder, flags, definitions, project.is_tracked).config, definitions)
     today.require(approved)
     grant = (settings.grant or today).narrowed(today)
     narrowed = settings.model_copy(update={"grant": grant, "config": grant.over_config(settings.config)})
-    return narrowed, grant.over_library(library)
+    return narrowed, grant.over_definitions(definitions)
 
 
 def _resuming(state: State, answer: str | None, approve: bool | None) -> list[ev.Event]:

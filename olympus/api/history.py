@@ -13,20 +13,19 @@ from pydantic import ValidationError
 
 from olympus.config.files import state_home
 from olympus.core.events import Entry, ToolEnded, ToolStarted, UsageReported
-from olympus.core.fold import fold
 from olympus.core.secrets import Secrets
 from olympus.core.state import State
 from olympus.core.text import encodable
-from olympus.hosts.local import write_atomically
+from olympus.files import try_lock, write_atomically
+from olympus.fold import fold
 from olympus.journal import Journal, open_journal
 from olympus.views.outcome import FileStat, Outcome, change_of, outcome
-from olympus.workspace.files import try_lock
 from olympus.workspace.git import GitError
 from olympus.workspace.project import Project, find_project
 from olympus.workspace.store import Store
 
 if TYPE_CHECKING:
-    from olympus.views.dossier import Dossier
+    from olympus.views.run_report import RunReport
 
 _POLL_SECONDS = 0.1
 
@@ -49,22 +48,22 @@ class History:
         if trace.exists() and (cached := await self.journal.cached_outcome(run)):
             with suppress(ValidationError):  # Another version of Olympus cached it.
                 return Outcome.model_validate_json(cached)
-        from olympus.views.otlp import as_otlp
-        from olympus.views.spans import family_of
+        from olympus.views.traces.otlp import as_otlp
+        from olympus.views.traces.spans import build_spans
 
         entries = await self.journal.read(run)
-        family = family_of(run, entries)
-        result = outcome(family.state, str(trace), await anyio.to_thread.run_sync(self._stat, family.state))
+        builder = build_spans(run, entries)
+        result = outcome(builder.state, str(trace), await anyio.to_thread.run_sync(self._stat, builder.state))
         # Both can be made again, so a full disk must not hide the outcome.
         with suppress(OSError, sqlite3.OperationalError):
-            write_atomically(trace, as_otlp(family.trace()))
+            write_atomically(trace, as_otlp(builder.trace()))
             await self.journal.cache_outcome(run, entries[-1].seq, result.model_dump_json())
         return result
 
-    async def dossier(self, run: str) -> "Dossier":
-        from olympus.views.dossier import dossier
+    async def run_report(self, run: str) -> "RunReport":
+        from olympus.views.run_report import run_report
 
-        return dossier(await self.outcome(run), await self.journal.read(run))
+        return run_report(await self.outcome(run), await self.journal.read(run))
 
     async def follow(self, run: str, listen: Callable[[str, Entry], None]) -> None:
         """Tells every entry, past and future, until no process drives the run."""

@@ -14,16 +14,16 @@ from olympus.adapters.base import Failure, HarnessError, Signal
 from olympus.adapters.gateway import check_gateway
 from olympus.core.config import Config
 from olympus.core.decision import TaskSpec
+from olympus.core.definitions import Definitions
 from olympus.core.errors import LoginNeeded
-from olympus.core.library import Library
 from olympus.core.records import Route
 from olympus.core.secrets import Secrets
 from olympus.core.text import one_line
 from olympus.hosts.local import LocalHost
 from olympus.models.presets import run_harness
 from olympus.models.routing import Planner
-from olympus.runtime.crew import Crew, endpoint, model_keys
-from olympus.runtime.vetting import blank_session
+from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint, model_keys
+from olympus.runtime.sessions.preflight import blank_session
 
 Result = Literal["accepted", "rejected", "auth_required", "unconfirmed"]
 
@@ -39,23 +39,26 @@ class Probe:
     detail: str = ""
 
 
-async def probe(model: str, config: Config, library: Library) -> Probe:
-    hide = Secrets(os.environ, model_keys(config, library)).hide
+async def probe(model: str, config: Config, definitions: Definitions) -> Probe:
+    hide = Secrets(os.environ, model_keys(config, definitions)).hide
     route: Route | None = None
     result: Result = "unconfirmed"
     detail = f"No answer came within {_SECONDS} s."
     with tempfile.TemporaryDirectory(prefix="olympus-") as scratch, anyio.move_on_after(_SECONDS):
         async with anyio.create_task_group() as group:
-            host, crew = LocalHost(Path(scratch)), Crew(config, library, group, lambda _: None)
+            host, harnesses = LocalHost(Path(scratch)), HarnessPool(config, definitions, group, lambda _: None)
             try:
                 if gateway := endpoint(config):
                     await run_sync(check_gateway, gateway, config.gateway.api_key_env)
                 route = _route(
-                    model, config, library, run_harness(config, library.catalog) or await crew.first_ready(host)
+                    model,
+                    config,
+                    definitions,
+                    run_harness(config, definitions.catalog) or await harnesses.first_ready(host),
                 )
-                await crew.ready(route.harness, host)
-                harness = await crew.harness(route.harness, host)
-                async with blank_session(harness, library, route, host) as session:
+                await harnesses.ready(route.harness, host)
+                harness = await harnesses.harness(route.harness, host)
+                async with blank_session(harness, definitions, route, host) as session:
                     await session.send(str(uuid.uuid4()), "Say ok.", _ignore)
                 # Some harnesses take the nearest model that they have.
                 other = session.model not in (None, route.model)
@@ -68,11 +71,11 @@ async def probe(model: str, config: Config, library: Library) -> Probe:
     return Probe(result, route.model if route else model, route.harness if route else None, one_line(hide(detail), 400))
 
 
-def _route(model: str, config: Config, library: Library, harness: str) -> Route:
+def _route(model: str, config: Config, definitions: Definitions, harness: str) -> Route:
     # No preset or role may put another model or harness in its place.
     plain = config.model_copy(update={"preset": "auto", "roles": {}})
     task = TaskSpec(id="probe", role="kael", goal="probe", model=model)
-    return Planner(plain, library.catalog, harness, library.roles["kael"]).options(task)[0].route
+    return Planner(plain, definitions.catalog, harness, definitions.roles["kael"]).options(task)[0].route
 
 
 async def _ignore(signal: Signal) -> None:

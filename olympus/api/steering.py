@@ -10,10 +10,10 @@ from olympus.api.driving import refuse_nesting
 from olympus.api.history import open_history
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.secrets import Secrets
+from olympus.files import try_lock
+from olympus.journal.control_files import ControlFiles
 from olympus.prompts.blocks import REPORT_LIMIT
-from olympus.runtime.letters import Letterbox
 from olympus.views.outcome import Outcome
-from olympus.workspace.files import try_lock
 
 _LOOK_SECONDS = 0.05
 
@@ -30,7 +30,7 @@ async def say(run: str | None, text: str, *, directory: Path | str = ".") -> boo
         if (await history.journal.started(run)).settings.goal.maintenance:
             raise UsageError(f"Run {run} is maintenance. Its task stays as it was typed, and Kael takes no part.")
         folder, kept = history.project.run_folder(run), False
-        letter = Letterbox(folder).post(Secrets(os.environ).hide(text))
+        letter = ControlFiles(folder).post(Secrets(os.environ).hide(text))
         try:
             while letter.exists():
                 if lock := try_lock(folder / "lock"):
@@ -57,7 +57,7 @@ async def stop(run: str | None = None, *, directory: Path | str = ".") -> Outcom
         folder.mkdir(parents=True, exist_ok=True)
         while not (lock := try_lock(folder / "lock")):
             # Asked again each time, since a run that is just starting clears an earlier request.
-            Letterbox(folder).stop_request.touch()
+            ControlFiles(folder).stop_request.touch()
             await anyio.sleep(_LOOK_SECONDS)
         with lock:
             return await history.outcome(run)

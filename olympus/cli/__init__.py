@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         import anyio
 
         module, _, function = arguments.handler.partition(":")
-        code: int = anyio.run(getattr(import_module(f"olympus.cli.{module}"), function), arguments)
+        code: int = anyio.run(getattr(import_module(f"olympus.cli.commands.{module}"), function), arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130

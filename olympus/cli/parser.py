@@ -1,10 +1,10 @@
-"""Every command and flag. A handler is `module:function` in this package."""
+"""Every command and flag. A handler is `module:function` in `commands`."""
 
 from argparse import ArgumentParser
 from collections.abc import Callable
 
 from olympus import __version__
-from olympus.cli.model_commands import add_authority_flag, add_capabilities, add_models, add_prompt, add_route_flags
+from olympus.cli.flags import add_authority_flag, add_capabilities, add_models, add_prompt, add_route_flags
 
 
 def build_parser() -> ArgumentParser:
@@ -25,7 +25,7 @@ def build_parser() -> ArgumentParser:
         sub.add_argument("-C", dest="directory", default=".", metavar="DIR", help="the project's folder")
         return sub
 
-    run = command("run", "drive:run", "work toward a goal and deliver a verified change", json=True)
+    run = command("run", "run:run", "work toward a goal and deliver a verified change", json=True)
     run.add_argument("goal", metavar="GOAL", help="what you want, or - to read it from standard input")
     _add_run_flags(run)
     run.add_argument("--branch", metavar="NAME", help="deliver as a commit on a new branch")
@@ -35,30 +35,30 @@ def build_parser() -> ArgumentParser:
         help="work in the checkout itself, for projects that cannot be copied",
     )
 
-    maintain = command("maintain", "drive:maintain", "have Aegis do a task in the real checkout, unconfined", json=True)
+    maintain = command("maintain", "run:maintain", "have Aegis do a task in the real checkout, unconfined", json=True)
     maintain.add_argument("goal", metavar="TASK")
     maintain.set_defaults(branch=None, in_place=True)
     _add_run_flags(maintain)
 
-    resume = command("resume", "drive:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
+    resume = command("resume", "run:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
     _add_reply_flags(resume)
 
     for sub in (run, maintain, resume):
         add_authority_flag(sub)
 
-    say = command("say", "steer:say", "give Kael guidance for the goal in hand", of_a_run=True)
+    say = command("say", "run:say", "give Kael guidance for the goal in hand", of_a_run=True)
     say.add_argument("text", metavar="TEXT")
-    command("stop", "steer:stop", "end a run so that it can be resumed", of_a_run=True, json=True)
+    command("stop", "run:stop", "end a run so that it can be resumed", of_a_run=True, json=True)
     _add_run_flags(command("chat", "chat:chat", "give Kael one goal after another, in one conversation", json=True))
     mcp = command("mcp", "mcp:mcp", "let another agent start and follow runs, over standard input and output")
     mcp.add_argument("--recipe", choices=("claude", "codex", "opencode", "cursor"), help="print this host's set-up")
     _add_run_flags(mcp)
 
-    command("runs", "review:runs", "list this project's runs", json=True)
-    watch = command("watch", "review:watch", "follow a run from another terminal", of_a_run=True, json=True)
+    command("runs", "show:runs", "list this project's runs", json=True)
+    watch = command("watch", "show:watch", "follow a run from another terminal", of_a_run=True, json=True)
     for sub in (run, maintain, resume, watch):
         sub.add_argument("--events", action="store_true", help="print each event as a JSON line, then the result")
-    show = command("show", "review:show", "show a run's outcome", of_a_run=True)
+    show = command("show", "show:show", "show a run's outcome", of_a_run=True)
     show.add_argument("--open", action="store_true", help="open the page in the browser")
     forms = show.add_mutually_exclusive_group()
     for form, summary in (
@@ -71,12 +71,12 @@ def build_parser() -> ArgumentParser:
     trace.add_argument("run", nargs="?", metavar="RUN", help="a run, a trace file or a recording (default: the latest)")
     trace.add_argument("--verify", action="store_true", help="check it against the family rules")
     trace.add_argument("--export", action="store_true", help="send it to the collector in OTEL_EXPORTER_OTLP_ENDPOINT")
-    diff = command("diff", "work:diff", "print a run's change as a patch", of_a_run=True)
-    apply = command("apply", "work:apply", "write a run's work to the checkout, verified or not", of_a_run=True)
+    diff = command("diff", "diff:diff", "print a run's change as a patch", of_a_run=True)
+    apply = command("apply", "diff:apply", "write a run's work to the checkout, verified or not", of_a_run=True)
     for sub in (diff, apply):
         sub.add_argument("--task", metavar="ID", help="only this task's work, even if it was dropped")
-    command("undo", "work:undo", "take a delivery back, sparing later edits", of_a_run=True)
-    gc = command("gc", "sweep:gc", "free copies and old runs")
+    command("undo", "diff:undo", "take a delivery back, sparing later edits", of_a_run=True)
+    gc = command("gc", "gc:gc", "free copies and old runs")
     gc.add_argument("--days", type=float, default=30, metavar="N", help="keep runs of the last N days (default: 30)")
     gc.add_argument("--undelivered", action="store_true", help="also free old runs whose work was never delivered")
     gc.add_argument("--everywhere", action="store_true", help="in every project, even those that no longer exist")
@@ -90,7 +90,7 @@ def build_parser() -> ArgumentParser:
     add_models(command("models", "models:listing", "list, show, probe or audit models", json=True))
     add_prompt(command("prompt", "prompt:prompt", "print what a role is sent, block by block", json=True))
     add_capabilities(command("capabilities", "capabilities:listing", "show what this install can do", json=True))
-    _add_eval_flags(command("eval", "evaluate:evaluate", "compare two ways to work, graded by hidden tests", json=True))
+    _add_eval_flags(command("eval", "eval:evaluate", "compare two ways to work, graded by hidden tests", json=True))
     command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
     _add_fleet(commands.add_parser)
     return parser

@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.table import Table
 
 from olympus.core import events as ev
-from olympus.views.live import Board, news
-from olympus.views.progress import Line, progress_lines
+from olympus.views.terminal.live import LiveTree, news
+from olympus.views.terminal.progress import Line, progress_lines
 
 _FRAME_SECONDS = 0.1
 
@@ -22,16 +22,16 @@ class Screen:
     def __init__(self, since: float) -> None:
         self._since = since
         self._console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
-        self._board: Board | None = None
+        self._tree: LiveTree | None = None
         self._live: Live | None = None
         self._news: list[Line] = []
         self._changed = self.paused = False
 
     def listen(self, run: str, entry: ev.Entry) -> None:
-        if self._board:
-            self._board.add(entry)
+        if self._tree:
+            self._tree.add(entry)
         else:
-            self._board = Board(run, entry)
+            self._tree = LiveTree(run, entry)
         if entry.at >= self._since:
             self._news += (line for line in progress_lines(run, entry.event) if line.tone != "routine")
             self._changed = True
@@ -40,7 +40,7 @@ class Screen:
         """When something happens, and each second for the clocks."""
         while True:
             await anyio.sleep(_FRAME_SECONDS)
-            if self._changed or (self._live and self._board and time.time() - self._board.now >= 1):
+            if self._changed or (self._live and self._tree and time.time() - self._tree.now >= 1):
                 self._draw()
 
     def close(self, *, erase: bool = False) -> None:
@@ -55,12 +55,12 @@ class Screen:
                 self._console.line(not erase)
 
     def _draw(self) -> None:
-        if not self._board or self.paused:
+        if not self._tree or self.paused:
             return
-        lines, self._news, self._changed, self._board.now = self._news, [], False, time.time()
+        lines, self._news, self._changed, self._tree.now = self._news, [], False, time.time()
         with suppress(OSError):  # A terminal that has gone is no reason to fail.
             if not self._live:
-                self._live = Live(self._board, console=self._console, auto_refresh=False, redirect_stdout=False)
+                self._live = Live(self._tree, console=self._console, auto_refresh=False, redirect_stdout=False)
                 self._live.start()
                 # No clean-up could bring the cursor back after a kill.
                 self._console.show_cursor()

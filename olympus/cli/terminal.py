@@ -1,5 +1,6 @@
 """The user's side of a run: progress, questions and signals."""
 
+import json
 import os
 import signal
 import sys
@@ -13,7 +14,9 @@ import anyio
 from olympus.core import events as ev
 from olympus.core.records import Question
 from olympus.core.text import printable
-from olympus.views.progress import event_line, progress_lines
+from olympus.views.outcome import Outcome
+from olympus.views.terminal.brief import brief
+from olympus.views.terminal.progress import event_line, progress_lines
 
 if TYPE_CHECKING:
     from olympus.api.driving import Hooks
@@ -120,3 +123,16 @@ async def _ask(question: Question) -> ev.Answered | None:
             return ev.Answered(text=line)
         if line.lower() in ("y", "yes", "n", "no"):
             return ev.Answered(approved=line.lower().startswith("y"))
+
+
+def print_outcome(outcome: Outcome, *, as_json: bool, as_event: bool = False, latest: bool = True) -> None:
+    if as_json or as_event:
+        data = outcome.model_dump(mode="json")
+        # As ASCII, so that no character in it can act on a terminal.
+        print(json.dumps({"run": outcome.run, "type": "Outcome", "data": data} if as_event else data))
+    elif can_draw(sys.stdout) and not os.environ.get("NO_COLOR"):
+        from rich.style import Style
+
+        print(brief(outcome, lambda text, style: Style.parse(style).render(text), latest=latest))
+    else:
+        print(brief(outcome, latest=latest))

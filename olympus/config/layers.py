@@ -9,8 +9,8 @@ from typing import Any
 from olympus.config.files import builtin, read_toml, user_config, validate
 from olympus.config.names import check_names
 from olympus.core.config import Config, Key
+from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
-from olympus.core.library import Library
 
 # Each setting that has a flag and a variable: `max_cost` is `--max-cost` and `OLYMPUS_MAX_COST`.
 SHORTCUTS: dict[str, tuple[str, ...]] = {
@@ -45,7 +45,7 @@ class Layered:
 
 
 def load_config(
-    project: Path | None, flags: Mapping[str, object], library: Library, is_tracked: Callable[[Path], bool]
+    project: Path | None, flags: Mapping[str, object], definitions: Definitions, is_tracked: Callable[[Path], bool]
 ) -> Layered:
     """`project` is a `.olympus` folder, and `flags` has keys of SHORTCUTS."""
     merged: dict[str, Any] = {}
@@ -54,7 +54,7 @@ def load_config(
         _overrule_roles(merged, layer)
         _merge(merged, layer, (), source, sources)
     layered = Layered(validate(Config, merged, lambda key: _source(sources, key)), sources)
-    check_names(layered.config, library, layered.source)
+    check_names(layered.config, definitions, layered.source)
     return layered
 
 

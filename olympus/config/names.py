@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from olympus.config.files import suggest
 from olympus.core.config import LOCAL, Assignment, Config, Key, RouteConfig
+from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
-from olympus.core.library import Library
 from olympus.models.presets import lineage
 
 
@@ -16,12 +16,12 @@ class _Use(NamedTuple):
     what: str
 
 
-def check_names(config: Config, library: Library, source: Callable[[Key], str]) -> None:
-    catalog = library.catalog
+def check_names(config: Config, definitions: Definitions, source: Callable[[Key], str]) -> None:
+    catalog = definitions.catalog
     valid = {
-        "harness": list(library.declaring(config).harnesses),
+        "harness": list(definitions.declaring(config).harnesses),
         "host": [LOCAL, *config.hosts],
-        "role": list(library.roles),
+        "role": list(definitions.roles),
         "preset": [*catalog.presets, *config.presets],
         "category": [*catalog.chains, *config.chains],
     }
@@ -34,14 +34,14 @@ def check_names(config: Config, library: Library, source: Callable[[Key], str]) 
             raise UsageError(
                 f"{source(key)}: unknown {what} `{name}` in `{place}`.{suggest(name, valid[what])}{advice}"
             )
-    for template in library.templates.values():
+    for template in definitions.templates.values():
         if template.category is not None and template.category not in valid["category"]:
             raise UsageError(
                 f"templates/{template.id}.md: unknown category `{template.category}`."
                 + suggest(template.category, valid["category"])
             )
     for name in config.presets:
-        if problem := _preset_problem(name, config, library):
+        if problem := _preset_problem(name, config, definitions):
             raise UsageError(f"{source(('presets', name))}: `presets.{name}` {problem}")
     if "free" in lineage(config.preset, config, catalog) and not config.gateway.base_url:
         raise UsageError(
@@ -78,14 +78,14 @@ def _uses_in(key: Key, entry: RouteConfig) -> Iterator[_Use]:
         yield _Use((*key, "category"), entry.category, "category")
 
 
-def _preset_problem(name: str, config: Config, library: Library) -> str | None:
-    if name in library.catalog.presets:
+def _preset_problem(name: str, config: Config, definitions: Definitions) -> str | None:
+    if name in definitions.catalog.presets:
         return f'is built in. Give yours another name, with `extends = "{name}"`.'
-    *_, root = ancestors = lineage(name, config, library.catalog)
-    if (library.catalog.presets | config.presets)[root].extends:
+    *_, root = ancestors = lineage(name, config, definitions.catalog)
+    if (definitions.catalog.presets | config.presets)[root].extends:
         return f"extends itself, by way of {', '.join(ancestors)}."
     preset = config.presets[name]
-    missing = [role for role in library.roles if not preset.roles.get(role, Assignment()).names_a_route]
+    missing = [role for role in definitions.roles if not preset.roles.get(role, Assignment()).names_a_route]
     if missing and not preset.extends and not preset.names_a_route:
         return f'has no route for {", ".join(missing)}. List them, or add `extends = "auto"`.'
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
 from olympus.core.decision import Decision
-from olympus.core.grant import Grant
+from olympus.core.permissions import Permissions
 from olympus.core.records import (
     ContractMatch,
     Denial,
@@ -33,7 +33,7 @@ class RunStarted(Schema):
 
 class RunResumed(Schema):
     lifted: tuple[Lift, ...] = ()
-    grant: Grant | None = None
+    grant: Permissions | None = None
     """What is left of the run's authority, where the policy has become stricter."""
 
 

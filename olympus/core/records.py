@@ -4,7 +4,7 @@ from typing import Literal
 
 from olympus.core.config import Config
 from olympus.core.goal import Goal
-from olympus.core.grant import Grant
+from olympus.core.permissions import Permissions
 from olympus.core.report import ReportStatus
 from olympus.core.schema import Schema
 
@@ -75,7 +75,7 @@ class Settings(Schema):
 
     goal: Goal
     config: Config
-    grant: Grant | None = None
+    grant: Permissions | None = None
     checks: tuple[Check, ...] = ()
     criteria: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()

@@ -22,7 +22,7 @@ class Evidence(_Claim):
     ref: str | None = None
 
 
-class Request(_Claim):
+class WorkerRequest(_Claim):
     role: str | None = None
     question: str = ""
     paths: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Report(_Claim):
     status: Annotated[ReportStatus, AnyCase]
     summary: str
     evidence: Annotated[tuple[Evidence, ...], OneOrMore] = ()
-    request: Request | None = None
+    request: WorkerRequest | None = None
     findings: Annotated[tuple[Finding, ...], OneOrMore] = ()
     verdict: Annotated[str, AnyCase] | None = None
     details: Details = Field(default_factory=Details)

@@ -99,7 +99,7 @@ class Task(Agent):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Fact:
     source: str
     text: str
     role: str | None = None
@@ -159,7 +159,7 @@ class State:
     proposal: Task | None = None
     """Helios's latest proposal."""
 
-    evidence: list[Evidence] = field(default_factory=list)
+    evidence: list[Fact] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
     """Trees and evidence that are no longer new."""
     seen_at_round: int = 0
@@ -248,6 +248,6 @@ class State:
         said = [answer.text for _, answer in self.answers if not answer.assumed]
         return [self.settings.goal.text, *self.settings.criteria, *said]
 
-    def unseen_evidence(self, role: str, previous: Task | None) -> list[Evidence]:
+    def unseen_evidence(self, role: str, previous: Task | None) -> list[Fact]:
         """What a specialist has not been shown. His own reports are no evidence to him."""
         return [item for item in self.evidence[previous.evidence_seen if previous else 0 :] if item.role != role]

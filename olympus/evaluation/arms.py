@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from olympus.config.files import project_folder, suggest
 from olympus.config.layers import load_config
 from olympus.core.config import Checking, Config
+from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
-from olympus.core.library import Library
 from olympus.core.schema import Schema
 from olympus.workspace.project import Project
 
@@ -21,15 +21,17 @@ class Arm(Schema):
     config: Config
 
 
-def read_arms(typed: Sequence[str], flags: Mapping[str, object], project: Project, library: Library) -> tuple[Arm, Arm]:
+def read_arms(
+    typed: Sequence[str], flags: Mapping[str, object], project: Project, definitions: Definitions
+) -> tuple[Arm, Arm]:
     """`flags` hold for both arms, except where one says otherwise."""
     if len(names := typed or _KINDS) != 2:
         raise UsageError("Give --arm twice, such as `--arm preset=auto --arm preset=olympus`, or not at all.")
-    first, second = (_read_arm(name, flags, project, library) for name in names)
+    first, second = (_read_arm(name, flags, project, definitions) for name in names)
     return first, second
 
 
-def _read_arm(name: str, flags: Mapping[str, object], project: Project, library: Library) -> Arm:
+def _read_arm(name: str, flags: Mapping[str, object], project: Project, definitions: Definitions) -> Arm:
     words = [word.strip() for word in name.split(",")]
     own = {}
     for key, _, value in (map(str.strip, word.partition("=")) for word in words if word not in _KINDS):
@@ -41,7 +43,7 @@ def _read_arm(name: str, flags: Mapping[str, object], project: Project, library:
     if set(_KINDS) <= set(words):
         raise UsageError(f"--arm {name}: an arm is either `bare` or `olympus`.")
     folder = project_folder(project.start, project.root)
-    config = load_config(folder, {**flags, **own}, library, project.is_tracked).config
+    config = load_config(folder, {**flags, **own}, definitions, project.is_tracked).config
     # A host may hold copies of the project as it is today, which nothing here could hide.
     roles = {role: settings.model_copy(update={"host": None}) for role, settings in config.roles.items()}
     here = config.model_copy(update={"hosts": {}, "roles": roles, "checking": Checking()})

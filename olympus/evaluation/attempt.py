@@ -29,10 +29,10 @@ from olympus.hosts.local import LocalHost
 from olympus.models.cost import priced, prices_of
 from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
-from olympus.runtime.copies import Copies
-from olympus.runtime.crew import Crew
-from olympus.runtime.vetting import Vetting
+from olympus.runtime.sessions.harness_pool import HarnessPool
+from olympus.runtime.sessions.preflight import Preflight
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.copies.local import Copies
 from olympus.workspace.project import find_project
 from olympus.workspace.survey import read_inside
 
@@ -84,28 +84,30 @@ async def _with_olympus(job: Job) -> Ending:
 async def _bare(job: Job) -> Ending:
     config, project = job.arm.config, find_project(Path(), state_home())
     project.prepare()
-    library = driving.project_library(project).declaring(config)
-    host, role, paths = LocalHost(project.state / "harnesses"), library.roles["kovan"], library.policy.paths
+    definitions = driving.project_definitions(project).declaring(config)
+    host, role, paths = LocalHost(project.state / "harnesses"), definitions.roles["kovan"], definitions.policy.paths
     place = Copies(Checkout(project, paths.litter), host, paths, config.workspace, in_place=True).keep("work")
     spend = Spend()
 
     async def observe(signal: Signal) -> None:
         if isinstance(signal, Usage):
-            usage = priced(signal, prices, one_request=library.harnesses[route.harness].usage == "request")
+            usage = priced(signal, prices, one_request=definitions.harnesses[route.harness].usage == "request")
             _tell(Spent(usage=usage))
             spend.add(usage)
             if excess(config.limits, spend, 1):
                 raise _AtLimit
 
     async with anyio.create_task_group() as group:
-        crew = Crew(config, library, group, lambda _: None)
-        name = run_harness(config, library.catalog) or await crew.first_ready(host)
-        route = routes_for(Settings(goal=Goal(text=job.goal), config=config), library, name, role)[0]
-        await Vetting(crew, config, library, lambda _: None).require_one([route], host)
+        harnesses = HarnessPool(config, definitions, group, lambda _: None)
+        name = run_harness(config, definitions.catalog) or await harnesses.first_ready(host)
+        route = routes_for(Settings(goal=Goal(text=job.goal), config=config), definitions, name, role)[0]
+        await Preflight(harnesses, config, definitions, lambda _: None).require_one([route], host)
         conventions = read_inside(project.root, "AGENTS.md") or ""
-        spec = SessionSpec(role, conventions, place.path, place.fence, {}, route.model, route.effort)
-        session = await (await crew.harness(route.harness, host)).open(spec)
-        prices = prices_of(session.model or route.model, config, library.catalog, route.requested_model or route.model)
+        spec = SessionSpec(role, conventions, place.path, place.sandbox, {}, route.model, route.effort)
+        session = await (await harnesses.harness(route.harness, host)).open(spec)
+        prices = prices_of(
+            session.model or route.model, config, definitions.catalog, route.requested_model or route.model
+        )
         with anyio.fail_after(config.limits.timeout):
             reply = await session.send(str(uuid.uuid4()), _assignment(job, config), observe)
         group.cancel_scope.cancel()

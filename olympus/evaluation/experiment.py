@@ -2,35 +2,35 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
 from anyio.to_thread import run_sync
 
-from olympus.api.driving import project_library, refuse_nesting
+from olympus.api.driving import project_definitions, refuse_nesting
 from olympus.config.files import state_home
+from olympus.core.config import Allowance
+from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
-from olympus.core.library import Library
 from olympus.core.secrets import Secrets
 from olympus.core.text import one_line
 from olympus.evaluation import tasks
 from olympus.evaluation.arms import Arm, read_arms
 from olympus.evaluation.attempt import Job
-from olympus.evaluation.blinds import blinded, revealing_places
-from olympus.evaluation.ground import Ground
+from olympus.evaluation.eval_workspace import EvalWorkspace
+from olympus.evaluation.hide_answers import hiding_prefix, revealing_places
 from olympus.evaluation.launcher import launch
-from olympus.evaluation.plan import Plan
 from olympus.evaluation.records import Attempt, Records, Vetted
-from olympus.evaluation.report import Report, TaskResult, compare
-from olympus.evaluation.tasks import Task
+from olympus.evaluation.report import EvalReport, TaskResult, compare
+from olympus.evaluation.tasks import EvalTask
+from olympus.files import remove, try_lock, write_atomically
 from olympus.gates.quota import excess
-from olympus.hosts.local import working_bubblewrap, write_atomically
-from olympus.runtime.crew import model_keys
+from olympus.hosts.local import working_bubblewrap
+from olympus.runtime.sessions.harness_pool import model_keys
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.files import remove, try_lock
 from olympus.workspace.project import Project, find_project
 from olympus.workspace.survey import usual_test_command
 
@@ -41,11 +41,28 @@ _HOPELESS = 20
 _NO_COMMITS = "No commit changed both tests and other files; pass --tasks with a file of tasks."
 
 
+@dataclass(frozen=True)
+class EvalPlan:
+    directory: Path | str = "."
+    file: Path | None = None
+    """Without one, tasks come from the repository's history."""
+    grader: str | None = None
+    arms: Sequence[str] = ()
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Settings that have a flag, for both arms."""
+    limit: int | None = None
+    cap: Allowance = field(default_factory=Allowance)
+    """For the whole evaluation."""
+    seed: int = 0
+    name: str = ""
+    confined: bool = True
+
+
 class _Stop(Exception):
     """The evaluation cannot go on for now. What it has found stands."""
 
 
-async def evaluate(plan: Plan, progress: Callable[[str], None]) -> Report:
+async def evaluate(plan: EvalPlan, progress: Callable[[str], None]) -> EvalReport:
     """The same plan goes on where it stopped. Its limit, cap and seed may differ."""
     refuse_nesting()
     project = find_project(Path(plan.directory), state_home())
@@ -59,8 +76,8 @@ async def evaluate(plan: Plan, progress: Callable[[str], None]) -> Report:
             "Without bubblewrap, the arms could read the answers from your repository."
             " Install it, or accept that with --unconfined."
         )
-    library = project_library(project)
-    arms = read_arms(plan.arms, plan.options, project, library)
+    definitions = project_definitions(project)
+    arms = read_arms(plan.arms, plan.options, project, definitions)
     same = (plan.name, plan.file and os.path.realpath(plan.file), plan.grader, plan.confined, arms)  # noqa: ASYNC240
     folder = project.state / "evaluations" / hashlib.sha256(repr(same).encode()).hexdigest()[:12]
     project.prepare()
@@ -68,31 +85,37 @@ async def evaluate(plan: Plan, progress: Callable[[str], None]) -> Report:
     if not (lock := try_lock(folder / "lock")):
         raise UsageError("This evaluation is already running in another process.")
     with lock:
-        return await _Experiment(plan, replace(project, state=folder), library, arms, bwrap, progress).run(head)
+        return await _Experiment(plan, replace(project, state=folder), definitions, arms, bwrap, progress).run(head)
 
 
 class _Experiment:
     def __init__(
         self,
-        plan: Plan,
+        plan: EvalPlan,
         project: Project,
-        library: Library,
+        definitions: Definitions,
         arms: tuple[Arm, Arm],
         bwrap: str | None,
         progress: Callable[[str], None],
     ) -> None:
         """The project's state folder is the evaluation's own."""
-        self._plan, self._library, self._arms, self._bwrap, self._progress = plan, library, arms, bwrap, progress
-        self._folder, self._checkout = project.state, Checkout(project, library.policy.paths.litter)
-        self._secrets = Secrets(os.environ, model_keys(arms[0].config, library))
-        self._ground = Ground(self._checkout, arms[0].config, library, self._secrets)
+        self._plan, self._definitions, self._arms, self._bwrap, self._progress = (
+            plan,
+            definitions,
+            arms,
+            bwrap,
+            progress,
+        )
+        self._folder, self._checkout = project.state, Checkout(project, definitions.policy.paths.litter)
+        self._secrets = Secrets(os.environ, model_keys(arms[0].config, definitions))
+        self._workspace = EvalWorkspace(self._checkout, arms[0].config, definitions, self._secrets)
         self._records = Records(self._folder / "records.jsonl")
         self._hidden = revealing_places(project)
         self._left_out: dict[str, str] = {}
 
-    async def run(self, head: str) -> Report:
+    async def run(self, head: str) -> EvalReport:
         stopped = None
-        with closing(self._ground):
+        with closing(self._workspace):
             await run_sync(self._checkout.open)
             chosen = await self._choose(await run_sync(self._candidates, head))
             try:
@@ -105,7 +128,7 @@ class _Experiment:
                 stopped = self._secrets.hide(str(stop))
         return self._report(chosen, stopped)
 
-    def _candidates(self, head: str) -> Iterable[Task]:
+    def _candidates(self, head: str) -> Iterable[EvalTask]:
         checkout, plan = self._checkout, self._plan
         if not (pin := self._folder / "head").exists():
             write_atomically(pin, head.encode())
@@ -118,9 +141,9 @@ class _Experiment:
         project = checkout.project
         if not (grader := plan.grader or usual_test_command(project.root, project.git.names("ls-files"))):
             raise UsageError("This project has no usual test command. Give one with --grader.")
-        return tasks.from_history(checkout, head, grader, self._library.policy.paths)
+        return tasks.from_history(checkout, head, grader, self._definitions.policy.paths)
 
-    async def _choose(self, candidates: Iterable[Task]) -> list[Task]:
+    async def _choose(self, candidates: Iterable[EvalTask]) -> list[EvalTask]:
         chosen, records = [], self._records
         for task in candidates:
             # Until something is attempted, what was left out gets another chance: the cause may have been put right.
@@ -138,22 +161,22 @@ class _Experiment:
             raise UsageError(f"No task has a grader that fails before its change and passes after it. {why}")
         return chosen
 
-    async def _vet(self, task: Task) -> None:
-        flaw, output = await self._ground.flaw_of(task)
+    async def _vet(self, task: EvalTask) -> None:
+        flaw, output = await self._workspace.flaw_of(task)
         self._keep(task, "vetting.log", output.encode())
         self._records.add(Vetted(task=task.fingerprint, flaw=flaw))
         self._progress(f"{task.id}: {f'left out, since {flaw}' if flaw else one_line(task.goal, 80)}")
 
-    async def _attempt(self, task: Task, index: int, label: str) -> None:
+    async def _attempt(self, task: EvalTask, index: int, label: str) -> None:
         self._stop_at_cap()
         arm, state = self._arms[index], self._folder / "arm"
         self._progress(f"{label}: {arm.name} is at work")
         job = Job(arm=self._within_cap(arm), goal=task.goal, checks=task.checks)
-        async with self._ground.prepared(task) as copy:
+        async with self._workspace.prepared(task) as copy:
             # Nothing of an earlier attempt may reach this one.
             await run_sync(remove, state)
             state.mkdir()
-            prefix = blinded(self._bwrap, self._hidden, [Path(copy.path), state]) if self._bwrap else []
+            prefix = hiding_prefix(self._bwrap, self._hidden, [Path(copy.path), state]) if self._bwrap else []
             ending, usage, seconds = await launch(job, copy, state, prefix, self._records.add)
             work = await copy.capture()
         if ending.outage:
@@ -162,8 +185,8 @@ class _Experiment:
             raise _Stop(f"Stopped, since {arm.name} could not work: {ending.outage} The same command goes on.")
         if ending.at_limit:
             self._stop_at_cap()
-        passed, output, _ = await self._ground.grade(task, work)
-        self._keep(task, f"arm-{index + 1}.patch", await self._ground.patch(task, work))
+        passed, output, _ = await self._workspace.grade(task, work)
+        self._keep(task, f"arm-{index + 1}.patch", await self._workspace.patch(task, work))
         self._keep(task, f"arm-{index + 1}.log", output.encode())
         self._records.add(
             Attempt(
@@ -194,10 +217,10 @@ class _Experiment:
         least = limits.model_copy(update={name: min(filter(None, each), default=None) for name, each in left.items()})
         return arm.model_copy(update={"config": arm.config.model_copy(update={"limits": least})})
 
-    def _keep(self, task: Task, name: str, content: bytes) -> None:
+    def _keep(self, task: EvalTask, name: str, content: bytes) -> None:
         write_atomically(self._folder / "tasks" / quote(task.id, safe="").replace(".", "%2E")[:200] / name, content)
 
-    def _report(self, chosen: Sequence[Task], stopped: str | None) -> Report:
+    def _report(self, chosen: Sequence[EvalTask], stopped: str | None) -> EvalReport:
         attempts = self._records.attempts
         done = [
             TaskResult(id=task.id, attempts=(attempts[task.fingerprint, 0], attempts[task.fingerprint, 1]))
@@ -205,7 +228,7 @@ class _Experiment:
             if all((task.fingerprint, arm) in attempts for arm in (0, 1))
         ]
         figures, alone, p_value = compare([task.attempts for task in done], self._plan.seed)
-        return Report(
+        return EvalReport(
             arms=(self._arms[0].name, self._arms[1].name),
             stopped=stopped,
             confined=bool(self._bwrap),

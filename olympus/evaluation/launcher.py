@@ -17,17 +17,19 @@ from olympus.core.text import one_line
 from olympus.evaluation.attempt import Ending, Job
 from olympus.evaluation.records import Spent
 from olympus.hosts.base import collect
-from olympus.runtime.copies import Copy
+from olympus.workspace.copies.local import Copy
 from olympus.workspace.git import LOCATION_VARIABLES
 
 
-class Finished(NamedTuple):
+class AttemptResult(NamedTuple):
     ending: Ending
     usage: Usage
     seconds: float
 
 
-async def launch(job: Job, copy: Copy, state: Path, prefix: Sequence[str], spent: Callable[[Spent], None]) -> Finished:
+async def launch(
+    job: Job, copy: Copy, state: Path, prefix: Sequence[str], spent: Callable[[Spent], None]
+) -> AttemptResult:
     """`prefix` are the words that hide the answers."""
     env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
     env |= {**copy.env, "OLYMPUS_HOME": str(state), "PWD": copy.path}
@@ -55,4 +57,4 @@ async def launch(job: Job, copy: Copy, state: Path, prefix: Sequence[str], spent
             raise
     if not ending:
         raise OlympusError(f"The arm {job.arm.name} broke off: {one_line(said[-600:].decode(errors='replace'), 600)}")
-    return Finished(ending, spend.usage, round(anyio.current_time() - began, 3))
+    return AttemptResult(ending, spend.usage, round(anyio.current_time() - began, 3))

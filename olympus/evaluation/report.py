@@ -25,7 +25,7 @@ class TaskResult(Schema):
     attempts: Pair
 
 
-class Report(Schema):
+class EvalReport(Schema):
     arms: tuple[str, str]
     stopped: str | None
     """Why it ended before every task was attempted."""
@@ -41,7 +41,7 @@ class Report(Schema):
     folder: str
 
 
-class Measure(NamedTuple):
+class Metric(NamedTuple):
     title: str
     form: str
     of: Callable[[Sequence[Attempt]], float | None]
@@ -53,24 +53,24 @@ def _cost_per_pass(attempts: Sequence[Attempt]) -> float | None:
     return sum(filter(None, costs)) / passes if passes and None not in costs else None
 
 
-MEASURES = {
-    "pass_rate": Measure("pass rate", ".0%", lambda attempts: fmean([a.passed for a in attempts])),
-    "false_completions": Measure(
+METRICS = {
+    "pass_rate": Metric("pass rate", ".0%", lambda attempts: fmean([a.passed for a in attempts])),
+    "false_completions": Metric(
         "false completions", ".0%", lambda attempts: fmean([a.claimed and not a.passed for a in attempts])
     ),
-    "cost_per_pass": Measure("cost per pass, $", ".4f", _cost_per_pass),
-    "seconds": Measure("wall time, s", ".1f", lambda attempts: fmean([a.seconds for a in attempts])),
+    "cost_per_pass": Metric("cost per pass, $", ".4f", _cost_per_pass),
+    "seconds": Metric("wall time, s", ".1f", lambda attempts: fmean([a.seconds for a in attempts])),
 }
 
 
 def compare(pairs: Sequence[Pair], seed: int) -> tuple[dict[str, Figure], tuple[int, int], float]:
     """The figures, how many tasks each arm alone passed, and the McNemar p-value of that."""
-    figures = {name: _figure(measure, pairs, seed) for name, measure in MEASURES.items()} if pairs else {}
+    figures = {name: _figure(measure, pairs, seed) for name, measure in METRICS.items()} if pairs else {}
     alone = sum(a.passed > b.passed for a, b in pairs), sum(b.passed > a.passed for a, b in pairs)
     return figures, alone, mcnemar(*alone)
 
 
-def _figure(measure: Measure, pairs: Sequence[Pair], seed: int) -> Figure:
+def _figure(measure: Metric, pairs: Sequence[Pair], seed: int) -> Figure:
     def values(sample: Sequence[Pair]) -> tuple[float | None, float | None]:
         first, second = zip(*sample, strict=True)
         return measure.of(first), measure.of(second)
@@ -85,7 +85,7 @@ def _figure(measure: Measure, pairs: Sequence[Pair], seed: int) -> Figure:
     )
 
 
-def describe(report: Report) -> str:
+def describe(report: EvalReport) -> str:
     lines = [f"Tasks that both arms attempted: {len(report.tasks)}. Left out: {len(report.left_out)}."]
     if report.tasks:
         (first, second), (only_first, only_second) = report.arms, report.only_passed_by
@@ -103,13 +103,13 @@ def describe(report: Report) -> str:
     return "\n".join([*lines, *filter(None, [report.stopped]), f"Patches and grader output: {report.folder}"])
 
 
-def _table(report: Report) -> list[str]:
+def _table(report: EvalReport) -> list[str]:
     def shown(value: float | None, form: str) -> str:
         return "n/a" if value is None else format(value, form)
 
     rows = [["", *report.arms, "difference", "95% interval"]]
     for name, figure in report.figures.items():
-        title, form, _ = MEASURES[name]
+        title, form, _ = METRICS[name]
         interval = " to ".join(shown(end, f"+{form}") for end in figure.interval) if figure.interval else "n/a"
         each = (shown(value, form) for value in figure.values)
         rows.append([title, *each, shown(figure.difference, f"+{form}"), interval])

@@ -14,9 +14,9 @@ from pydantic import AfterValidator, Field
 from olympus.config.files import read_toml, validate
 from olympus.core import globs
 from olympus.core.decision import ShellCommand, Words
+from olympus.core.definitions import Paths
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
-from olympus.core.library import Paths
 from olympus.core.schema import Schema
 from olympus.core.text import encodable
 from olympus.workspace.checkout import Checkout
@@ -27,7 +27,7 @@ MOST_COMMITS = 2000
 
 
 @dataclass(frozen=True)
-class Task:
+class EvalTask:
     id: str
     goal: str
     commit: str
@@ -71,7 +71,7 @@ def is_test(path: str, paths: Paths) -> bool:
     return globs.covers(map(globs.anywhere, paths.tests), path)
 
 
-def from_history(checkout: Checkout, head: str, grader: str, paths: Paths) -> Iterator[Task]:
+def from_history(checkout: Checkout, head: str, grader: str, paths: Paths) -> Iterator[EvalTask]:
     """Newest first, each commit that changed both tests and something else."""
     assert checkout.project.repository
     git, history = checkout.project.git, Store(checkout.project.repository.common_dir)
@@ -87,10 +87,10 @@ def from_history(checkout: Checkout, head: str, grader: str, paths: Paths) -> It
             # Data and helpers lie among tests too, and a runner would refuse them.
             runnable = [path for path in written if is_test(os.path.basename(path), paths)] or written
             command = grader.replace("{tests}", join(f"./{path}" if path[0] == "-" else path for path in runnable))
-            yield Task(commit[:10], encodable(message.strip()), parents[0], hidden, command, commit)
+            yield EvalTask(commit[:10], encodable(message.strip()), parents[0], hidden, command, commit)
 
 
-def from_file(checkout: Checkout, file: Path, head: str) -> tuple[list[Task], list[Path]]:
+def from_file(checkout: Checkout, file: Path, head: str) -> tuple[list[EvalTask], list[Path]]:
     """Also returns the places that give the answers away."""
     entries = validate(_File, read_toml(file), lambda _: file).tasks
     ids = [entry.id for entry in entries]
@@ -107,7 +107,7 @@ def from_file(checkout: Checkout, file: Path, head: str) -> tuple[list[Task], li
     return tasks, secret
 
 
-def _task(checkout: Checkout, entry: _Entry, head: str, folder: Path | None, secret: Sequence[Path]) -> Task:
+def _task(checkout: Checkout, entry: _Entry, head: str, folder: Path | None, secret: Sequence[Path]) -> EvalTask:
     project = checkout.project
     read_goal(entry.goal, (), may_maintain=False)
     resolve = partial(_commit, checkout, head)
@@ -116,7 +116,7 @@ def _task(checkout: Checkout, entry: _Entry, head: str, folder: Path | None, sec
     if inside and project.git.run("rev-list", "-1", "--full-history", commit, "--", *inside):
         raise UsageError("this file or the hidden tests are in the history that the arms get. Keep them out of git.")
     hidden = _files_of(checkout, folder) if folder else ()
-    return Task(entry.id, entry.goal, commit, hidden, entry.grader, solution, entry.checks)
+    return EvalTask(entry.id, entry.goal, commit, hidden, entry.grader, solution, entry.checks)
 
 
 def _commit(checkout: Checkout, head: str, name: str) -> str:

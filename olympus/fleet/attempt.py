@@ -10,21 +10,20 @@ from anyio.to_thread import run_sync
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from olympus.api import public
-from olympus.api.driving import project_library
+from olympus.api.driving import project_definitions
 from olympus.api.history import History, open_history
 from olympus.config.layers import SHORTCUTS, load_config
 from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.errors import UsageError, ungrouped
-from olympus.core.fold import fold
 from olympus.core.text import clip
+from olympus.files import remove, write_atomically
 from olympus.fleet.checkpoints import Checkpoints, Refused
 from olympus.fleet.clone import free_clone
-from olympus.fleet.messages import Leg, Reply, Standing
-from olympus.hosts.local import write_atomically
+from olympus.fleet.messages import GoalStatus, Leg, Reply
+from olympus.fold import fold
 from olympus.views.outcome import outcome
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.files import remove
 from olympus.workspace.git import GitError
 
 # Git hosts limit how often one may push, so what is only spend waits this long.
@@ -37,7 +36,9 @@ Confirm = Callable[[], Awaitable[bool]]
 """Asks Temporal whether this attempt is still wanted."""
 
 
-async def attempt(leg: Leg, options: public.Options, scheduled: float, stop: anyio.Event, confirm: Confirm) -> Standing:
+async def attempt(
+    leg: Leg, options: public.Options, scheduled: float, stop: anyio.Event, confirm: Confirm
+) -> GoalStatus:
     """`options` are the worker's own. Of two attempts, the one that was `scheduled` later wins."""
     with ungrouped(), free_clone(leg.goal.repo) as clone:
         await run_sync(clone.create)
@@ -51,12 +52,12 @@ class _Attempt:
     def __init__(self, leg: Leg, options: public.Options, history: History, checkpoints: Checkpoints) -> None:
         self._leg, self._history, self._checkpoints = leg, history, checkpoints
         self._options = _combined(options, leg) | public.Options(directory=history.project.root)
-        self._library = project_library(history.project)
-        self._checkout = Checkout(history.project, self._library.policy.paths.litter)
+        self._definitions = project_definitions(history.project)
+        self._checkout = Checkout(history.project, self._definitions.policy.paths.litter)
         self._entries: list[ev.Entry] = []
         self._milestone = anyio.Event()
 
-    async def go(self, found: list[ev.Entry], stop: anyio.Event, confirm: Confirm) -> Standing:
+    async def go(self, found: list[ev.Entry], stop: anyio.Event, confirm: Confirm) -> GoalStatus:
         self._entries = found
         if found and fold("", found).finished:
             return self._standing(found)
@@ -86,7 +87,7 @@ class _Attempt:
         await run_sync(self._checkpoints.unpack, self._entries, self._checkout.store)
         await journal.forget(run)
         remove(project.run_folder(run))
-        own = load_config(None, self._options, self._library, project.is_tracked).config
+        own = load_config(None, self._options, self._definitions, project.is_tracked).config
         for entry in self._entries:
             event = entry.event if entry.seq else _on_machine(started, own)
             await journal.append(
@@ -130,7 +131,7 @@ class _Attempt:
                     await run_sync(self._checkpoints.push, entries, self._checkout.store)
                     saved = len(entries)
 
-    async def _conclude(self, confirm: Confirm) -> Standing:
+    async def _conclude(self, confirm: Confirm) -> GoalStatus:
         salvage = (self._history.project.run_folder(self._run) / "salvage").glob("[!.]*")
         left = {file.name: file.read_text() for file in salvage}
         self._checkpoints.claim = self._checkpoints.claim.model_copy(update={"salvage": left})
@@ -160,11 +161,11 @@ class _Attempt:
         assert run
         return run
 
-    def _standing(self, entries: Sequence[ev.Entry], ending: ev.RunEnded | None = None) -> Standing:
+    def _standing(self, entries: Sequence[ev.Entry], ending: ev.RunEnded | None = None) -> GoalStatus:
         state = fold(self._run, entries)
         state.ending = ending or state.ending
         result = outcome(state, "")
-        return Standing(
+        return GoalStatus(
             id=self._leg.goal.name,
             status=result.status,
             reason=result.reason,

@@ -14,10 +14,10 @@ from pydantic import Field
 from olympus.core import events as ev
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.schema import Schema
+from olympus.files import remove
 from olympus.fleet.clone import Clone
 from olympus.fleet.goals import FleetGoal
 from olympus.journal.database import decode
-from olympus.workspace.files import remove
 from olympus.workspace.git import GitError
 from olympus.workspace.store import Store
 

@@ -23,7 +23,7 @@ from olympus.api.driving import refuse_nesting
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.text import one_line
 from olympus.fleet.goals import FleetGoal
-from olympus.fleet.messages import ACTIVE, FINISHED, Reply, Standing, Submission
+from olympus.fleet.messages import ACTIVE, FINISHED, GoalStatus, Reply, Submission
 from olympus.fleet.workflow import STANDING, WORKFLOW, GoalWorkflow
 
 _DIGEST = "digest"
@@ -62,7 +62,7 @@ class Fleet:
                 id=_workflow_id(goal.name),
                 task_queue=queue,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                memo={_DIGEST: goal.digest, STANDING: Standing(id=goal.name)},
+                memo={_DIGEST: goal.digest, STANDING: GoalStatus(id=goal.name)},
             )
         except WorkflowAlreadyStartedError:
             if await (await self._describe(goal.name)).memo_value(_DIGEST) != goal.digest:
@@ -70,7 +70,7 @@ class Fleet:
             return False
         return True
 
-    async def standing(self, name: str) -> Standing:
+    async def standing(self, name: str) -> GoalStatus:
         described = await self._describe(name)
         standing = await _published(described)
         for pending in described.raw_description.pending_activities if standing.status in ACTIVE else ():
@@ -81,11 +81,11 @@ class Fleet:
             standing = standing.model_copy(update=live)
         return standing
 
-    async def standings(self) -> list[Standing]:
+    async def standings(self) -> list[GoalStatus]:
         listed = [await _published(each) async for each in self._client.list_workflows(f"WorkflowType = '{WORKFLOW}'")]
         return [await self.standing(each.id) if each.status in ACTIVE else each for each in reversed(listed)]
 
-    async def at_rest(self, name: str) -> Standing:
+    async def at_rest(self, name: str) -> GoalStatus:
         while (standing := await self.standing(name)).status in ACTIVE:  # noqa: ASYNC110
             await anyio.sleep(_LOOK_SECONDS)
         return standing
@@ -104,7 +104,7 @@ class Fleet:
             return
         raise OlympusError("No worker took the reply. Start one, and look at the status before you reply again.")
 
-    async def stop(self, name: str) -> Standing:
+    async def stop(self, name: str) -> GoalStatus:
         """If no worker is up, the goal is still active on return, and stops when one comes."""
         if (await self.standing(name)).status in ACTIVE:
             await self._handle(name).signal(GoalWorkflow.stop)
@@ -112,7 +112,7 @@ class Fleet:
             await self.at_rest(name)
         return await self.standing(name)
 
-    def _handle(self, name: str) -> WorkflowHandle[GoalWorkflow, Standing]:
+    def _handle(self, name: str) -> WorkflowHandle[GoalWorkflow, GoalStatus]:
         return self._client.get_workflow_handle_for(GoalWorkflow.run, _workflow_id(name))
 
     async def _describe(self, name: str) -> WorkflowExecutionDescription:
@@ -128,14 +128,14 @@ def _workflow_id(name: str) -> str:
     return f"olympus-{name}"
 
 
-async def _published(execution: WorkflowExecution) -> Standing:
-    standing = await execution.memo_value(STANDING, type_hint=Standing)
+async def _published(execution: WorkflowExecution) -> GoalStatus:
+    standing = await execution.memo_value(STANDING, type_hint=GoalStatus)
     if execution.status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED):
         return standing
     return standing.model_copy(update={"status": "abandoned", "reason": None, "question": None})
 
 
-def _misfit(standing: Standing, answer: str | None, approve: bool | None) -> str | None:
+def _misfit(standing: GoalStatus, answer: str | None, approve: bool | None) -> str | None:
     if standing.status in (*ACTIVE, *FINISHED, "abandoned"):
         return f"is {standing.status}, so there is nothing to resume"
     if standing.needs_approval:

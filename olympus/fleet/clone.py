@@ -8,7 +8,7 @@ from pathlib import Path
 
 from olympus.config.files import state_home
 from olympus.core.errors import UsageError
-from olympus.workspace.files import remove, try_lock
+from olympus.files import remove, try_lock
 from olympus.workspace.git import Git, GitError
 
 _FETCHED = "refs/olympus-fetched"

@@ -8,7 +8,7 @@ ACTIVE = ("queued", "running")
 FINISHED = ("complete", "answered")
 
 
-class Standing(Schema):
+class GoalStatus(Schema):
     """Where a goal stands. The whole story is in the journal on the git remote."""
 
     id: str

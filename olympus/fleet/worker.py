@@ -15,16 +15,16 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from olympus.adapters.gateway import check_gateway
 from olympus.api import public
 from olympus.api.driving import refuse_nesting
+from olympus.config.definitions import load_definitions
 from olympus.config.files import state_home
 from olympus.config.layers import load_config
-from olympus.config.library import load_library
 from olympus.core.errors import OlympusError, UsageError, ungrouped
 from olympus.core.secrets import Secrets
 from olympus.fleet.attempt import attempt
-from olympus.fleet.messages import Leg, Standing
+from olympus.fleet.messages import GoalStatus, Leg
 from olympus.fleet.workflow import PURSUE, GoalWorkflow
 from olympus.hosts.local import LocalHost
-from olympus.runtime.crew import Crew, endpoint
+from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 
 # A stop reaches an activity only as the reply to a heartbeat.
 _BEAT = timedelta(seconds=1)
@@ -33,7 +33,7 @@ _EXPECTED = ApplicationErrorCategory.BENIGN
 
 
 class FleetWorker:
-    def __init__(self, client: Client, options: public.Options, tell: Callable[[Standing], None]) -> None:
+    def __init__(self, client: Client, options: public.Options, tell: Callable[[GoalStatus], None]) -> None:
         self._client, self._options, self._tell = client, options, tell
 
     async def serve(self, queue: str, slots: int, leave: anyio.Event) -> None:
@@ -54,8 +54,8 @@ class FleetWorker:
             await leave.wait()
 
     @activity.defn(name=PURSUE)
-    async def pursue(self, leg: Leg) -> Standing:
-        self._tell(Standing(id=leg.goal.name, status="running"))
+    async def pursue(self, leg: Leg) -> GoalStatus:
+        self._tell(GoalStatus(id=leg.goal.name, status="running"))
         stop, scheduled = anyio.Event(), activity.info().current_attempt_scheduled_time.timestamp()
         # Apart from this task, which Temporal cancels, so that a stopped run can still be checkpointed.
         work = asyncio.create_task(attempt(leg, self._options, scheduled, stop, self._is_wanted))
@@ -70,7 +70,7 @@ class FleetWorker:
         except (OlympusError, OSError) as error:
             message = Secrets(os.environ).hide(str(error))
             final = isinstance(error, UsageError)
-            self._tell(Standing(id=leg.goal.name, status="failed" if final else "given back", summary=message))
+            self._tell(GoalStatus(id=leg.goal.name, status="failed" if final else "given back", summary=message))
             raise ApplicationError(message, non_retryable=final, category=_EXPECTED) from None
         self._tell(standing)
         why = activity.cancellation_details()
@@ -88,13 +88,13 @@ class FleetWorker:
 
     async def _check_machine(self) -> None:
         """A worker that can reach no model would take every goal in the queue and fail it."""
-        library = load_library()
-        config = load_config(None, self._options, library, bool).config
+        definitions = load_definitions()
+        config = load_config(None, self._options, definitions, bool).config
         if gateway := endpoint(config):
             await run_sync(check_gateway, gateway, config.gateway.api_key_env)
         host = LocalHost(state_home() / "fleet/harnesses")
         with ungrouped():
             async with anyio.create_task_group() as group:
-                crew = Crew(config, library.declaring(config), group, lambda _: None)
-                await (crew.ready(config.harness, host) if config.harness else crew.first_ready(host))
+                harnesses = HarnessPool(config, definitions.declaring(config), group, lambda _: None)
+                await (harnesses.ready(config.harness, host) if config.harness else harnesses.first_ready(host))
                 group.cancel_scope.cancel()

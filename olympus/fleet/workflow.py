@@ -6,7 +6,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
-from olympus.fleet.messages import FINISHED, Leg, Reply, Standing, Submission
+from olympus.fleet.messages import FINISHED, GoalStatus, Leg, Reply, Submission
 
 WORKFLOW, PURSUE, STANDING = "OlympusGoal", "pursue", "standing"
 _RETRIES = RetryPolicy(maximum_attempts=20, maximum_interval=timedelta(minutes=5))
@@ -16,17 +16,17 @@ _RETRIES = RetryPolicy(maximum_attempts=20, maximum_interval=timedelta(minutes=5
 class GoalWorkflow:
     @workflow.init
     def __init__(self, submission: Submission) -> None:
-        self._standing = Standing(id=submission.goal.name)
+        self._standing = GoalStatus(id=submission.goal.name)
         self._reply: Reply | None = Reply(leg=0)
         self._stop_asked = False
 
     @workflow.run
-    async def run(self, submission: Submission) -> Standing:
+    async def run(self, submission: Submission) -> GoalStatus:
         while self._standing.status not in FINISHED:
             await workflow.wait_condition(lambda: self._reply is not None)
             assert self._reply
             before = self._standing
-            self._publish(Standing(id=before.id, usage=before.usage, leg=before.leg))
+            self._publish(GoalStatus(id=before.id, usage=before.usage, leg=before.leg))
             after = await self._pursue(Leg(goal=submission.goal, entries=before.entries, reply=self._reply), submission)
             self._publish(before.model_copy(update=after | {"leg": before.leg + 1}))
             self._reply, self._stop_asked = None, False
@@ -53,7 +53,7 @@ class GoalWorkflow:
         attempts = workflow.start_activity(
             PURSUE,
             leg,
-            result_type=Standing,
+            result_type=GoalStatus,
             # Temporal demands a bound. The real ones are the heartbeat and the run's own limits.
             start_to_close_timeout=timedelta(days=365),
             heartbeat_timeout=timedelta(seconds=submission.takeover_seconds),
@@ -69,7 +69,7 @@ class GoalWorkflow:
                 return stopped
             return {"status": "failed", "reason": "error", "summary": getattr(error.cause, "message", error.message)}
 
-    def _publish(self, standing: Standing) -> None:
+    def _publish(self, standing: GoalStatus) -> None:
         """In the memo, where it can be read while no worker is up."""
         self._standing = standing
         workflow.upsert_memo({STANDING: standing})

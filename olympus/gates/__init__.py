@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from olympus.core.decision import Decision
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Change, Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing
@@ -24,9 +24,9 @@ from olympus.gates import (
 _MOST_DENIALS = 20
 
 
-def judge_decision(state: State, decision: Decision, library: Library) -> list[Denial]:
+def judge_decision(state: State, decision: Decision, definitions: Definitions) -> list[Denial]:
     # The other rules look up roles, task ids and routes, so these must be sound first.
-    denials = [*acyclic.judge(state, decision, library), *model_choice.judge(state, decision, library)]
+    denials = [*acyclic.judge(state, decision, definitions), *model_choice.judge(state, decision, definitions)]
     if not denials:
         rules = (
             role_purity,
@@ -39,29 +39,29 @@ def judge_decision(state: State, decision: Decision, library: Library) -> list[D
             approval,
             completion,
         )
-        denials = [denial for rule in rules for denial in rule.judge(state, decision, library)]
+        denials = [denial for rule in rules for denial in rule.judge(state, decision, definitions)]
     return denials[:_MOST_DENIALS]
 
 
-def judge_work(state: State, task: Task, changes: Sequence[Change], library: Library) -> Denial | None:
+def judge_work(state: State, task: Task, changes: Sequence[Change], definitions: Definitions) -> Denial | None:
     """Judges what a task changed, as read from its copy."""
     if not task.writes:
-        return role_purity.judge_work(state, task, changes, library)
+        return role_purity.judge_work(state, task, changes, definitions)
     return (
-        protected.judge_work(state, task, changes, library)
-        or scope.judge_work(state, task, changes, library)
-        or approval.judge_work(state, task, changes, library)
+        protected.judge_work(state, task, changes, definitions)
+        or scope.judge_work(state, task, changes, definitions)
+        or approval.judge_work(state, task, changes, definitions)
     )
 
 
-def judge_merged(state: State, library: Library) -> list[Denial]:
+def judge_merged(state: State, definitions: Definitions) -> list[Denial]:
     """Work that was merged before a `resume` narrowed the run's authority."""
     denials = []
     for task in state.tasks.values():
         changed = task.end.changed if task.merged and task.end else ()
         changes = [Change(path=path) for path in changed]
-        if denial := protected.judge_work(state, task, changes, library) or approval.judge_work(
-            state, task, changes, library
+        if denial := protected.judge_work(state, task, changes, definitions) or approval.judge_work(
+            state, task, changes, definitions
         ):
             message = (
                 f"The policy has become stricter since {task.id} changed {listing(changed)}."

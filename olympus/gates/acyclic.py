@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from graphlib import CycleError
 
 from olympus.core.decision import Decision, in_order
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import State
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
-    for task, message in _faults(state, decision, library):
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
+    for task, message in _faults(state, decision, definitions):
         yield Denial(rule="acyclic", task=task, message=message)
 
 
-def _faults(state: State, decision: Decision, library: Library) -> Iterator[tuple[str | None, str]]:
-    children = [role for role in library.roles if role not in ("kael", "aegis")]
+def _faults(state: State, decision: Decision, definitions: Definitions) -> Iterator[tuple[str | None, str]]:
+    children = [role for role in definitions.roles if role not in ("kael", "aegis")]
     roles = {name: task.spec.role for name, task in state.tasks.items()}
     for task in decision.tasks:
         if task.id in roles:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from olympus.core import globs
 from olympus.core.decision import Decision, TaskSpec
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Change, Check, Denial, Question
 from olympus.core.state import State, Task
 from olympus.core.text import clip, listing
@@ -25,28 +25,28 @@ class _Need(NamedTuple):
         return f"{self.subject}\n{self.holder}"
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     consults_helios = any(task.role == "helios" for task in decision.tasks)
     for task in decision.tasks:
         if consults_helios and task.role == "kovan":
             message = "The user approves Helios's proposal before any writer starts. Consult him on his own first."
             yield Denial(rule="approval", task=task.id, message=message)
-        for need in _needs(state, task, library):
+        for need in _needs(state, task, definitions):
             if _is_refused(state, need):
                 message = f"The user refused, and that is final: {need.text} Do without it, or finish."
                 yield Denial(rule="approval", task=task.id, message=message)
 
 
-def before_decision(state: State, decision: Decision, library: Library) -> Question | None:
-    needs = [need for task in decision.tasks for need in _needs(state, task, library)]
+def before_decision(state: State, decision: Decision, definitions: Definitions) -> Question | None:
+    needs = [need for task in decision.tasks for need in _needs(state, task, definitions)]
     # One subject to a question, so that a no refuses only what the user meant to refuse.
     waiting = [need for need in needs if need.key not in state.approvals]
     return _question([need for need in waiting if need.subject == waiting[0].subject])
 
 
-def judge_work(state: State, task: Task, changes: Sequence[Change], library: Library) -> Denial | None:
+def judge_work(state: State, task: Task, changes: Sequence[Change], definitions: Definitions) -> Denial | None:
     """A wide scope does not ask up front, so it does not grant guarded paths either."""
-    guarded = (*library.policy.paths.vendored, *state.settings.config.authority.ask)
+    guarded = (*definitions.policy.paths.vendored, *state.settings.config.authority.ask)
     closed = [globs.anywhere(p).casefold() for p in guarded if not state.approvals.get(_path_need(p, task.spec).key)]
     if not (touched := [change.path for change in changes if globs.covers(closed, change.path.casefold())]):
         return None
@@ -78,29 +78,29 @@ def unknown_outcome(state: State) -> Question | None:
     return None
 
 
-def authority(path: str, state: State, library: Library) -> Literal["allow", "ask", "deny"]:
+def authority(path: str, state: State, definitions: Definitions) -> Literal["allow", "ask", "deny"]:
     """What would come of granting a path that a worker asks for."""
-    if not globs.is_inside(path) or is_protected(path, state, library):
+    if not globs.is_inside(path) or is_protected(path, state, definitions):
         return "deny"
-    needs = list(_path_needs(state, TaskSpec(id="_", role="kovan", goal="_", write=(path,)), library))
+    needs = list(_path_needs(state, TaskSpec(id="_", role="kovan", goal="_", write=(path,)), definitions))
     return "deny" if any(_is_refused(state, need) for need in needs) else "ask" if needs else "allow"
 
 
-def _needs(state: State, task: TaskSpec, library: Library) -> Iterator[_Need]:
+def _needs(state: State, task: TaskSpec, definitions: Definitions) -> Iterator[_Need]:
     if task.role == "kovan" and state.proposal and (report := state.proposal.report):
         details = "".join(
             f"\n  {key}: {value}" for key, value in report.details.model_dump(exclude_defaults=True).items()
         )
         text = f"Carry out Helios's proposal: {clip(report.summary + details, 4000)}"
         yield _Need(f"proposal {state.proposal.id}", "", text)
-    yield from _path_needs(state, task, library)
+    yield from _path_needs(state, task, definitions)
 
 
-def _path_needs(state: State, task: TaskSpec, library: Library) -> Iterator[_Need]:
+def _path_needs(state: State, task: TaskSpec, definitions: Definitions) -> Iterator[_Need]:
     for pattern in state.settings.config.authority.ask:
         if any(_reaches(named, globs.anywhere(pattern)) for named in task.write):
             yield _path_need(pattern, task)
-    for pattern in library.policy.paths.vendored:
+    for pattern in definitions.policy.paths.vendored:
         if any(globs.matches(globs.anywhere(pattern), named.casefold()) for named in task.write):
             yield _path_need(pattern, task, "third-party code under ")
 

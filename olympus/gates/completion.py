@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from olympus.core.decision import Decision, Measure
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Check, Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing, one_line
 from olympus.gates import approval
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     """Keeps a decision from moving the goalposts."""
     if decision.measure and state.writer_ran and not _keeps_the_measure(state, decision.measure):
         yield _unmet("The measure was agreed before the change and stays as it is. Leave `measure` out.")

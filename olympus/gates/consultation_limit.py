@@ -4,19 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 
 from olympus.core.decision import Decision
-from olympus.core.fold import is_retry
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import State
+from olympus.fold import is_retry
 
 _WAY_FORWARD = "Only the user can renew that. Decide with what you have, or finish as `blocked`."
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
-    used, retries = Counter(state.consultations), library.policy.bounds.corrective_retries
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
+    used, retries = Counter(state.consultations), definitions.policy.bounds.corrective_retries
     for task in decision.tasks:
         used[task.role] += 1
-        specialist = library.policy.specialists.get(task.role)
+        specialist = definitions.policy.specialists.get(task.role)
         if specialist and used[task.role] > specialist.consultations:
             spent = f"{task.role} has {specialist.consultations} consultations in a run."
         elif state.retries >= retries and is_retry(state, task):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from olympus.core.config import Config
 from olympus.core.decision import Decision, TaskSpec
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import State
 from olympus.core.text import listing, one_line
@@ -14,14 +14,14 @@ from olympus.core.text import listing, one_line
 _MODEL_ID = re.compile(r"[\w~][\w./:@+\[\]~-]{0,199}", re.ASCII)
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
-        if message := _fault(task, state.settings.config, library):
+        if message := _fault(task, state.settings.config, definitions):
             yield Denial(rule="routing", task=task.id, message=f"{message} Or leave it out, for the role's own model.")
 
 
-def _fault(task: TaskSpec, config: Config, library: Library) -> str | None:
-    categories, hints = list(library.catalog.chains | config.chains), list(library.catalog.hints)
+def _fault(task: TaskSpec, config: Config, definitions: Definitions) -> str | None:
+    categories, hints = list(definitions.catalog.chains | config.chains), list(definitions.catalog.hints)
     if task.category and task.category not in categories:
         return f"There is no category {one_line(task.category, 40)!r}. Use one of: {listing(categories, 30)}."
     model = task.model

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from olympus.core.decision import Decision, TaskSpec
-from olympus.core.fold import is_retry
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import State, Task
+from olympus.fold import is_retry
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
         if task.after:
             continue  # What it waits for may bring the evidence, so it is judged when it would start.
@@ -36,8 +36,8 @@ def _judge(state: State, task: TaskSpec, earlier: Task | None, retries: bool) ->
     return Denial(rule="no_progress", task=task.id, message=message)
 
 
-def judge_run(state: State, library: Library) -> Denial | None:
-    bounds = library.policy.bounds
+def judge_run(state: State, definitions: Definitions) -> Denial | None:
+    bounds = definitions.policy.bounds
     if state.idle_rounds < bounds.idle_rounds:
         return None
     return Denial(rule="no_progress", message=f"{state.idle_rounds} rounds in a row gave no new tree or evidence.")

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from olympus.core.config import Allowance
 from olympus.core.decision import Decision
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import Spend, State
 
 OUT_OF_TIME = Denial(rule="quota", message="The run reached its time limit.", lift="quota")
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     if spawns := state.settings.config.limits.spawns:
         left = spawns * state.allowances - state.spend.spawns
         if len(decision.tasks) > left:

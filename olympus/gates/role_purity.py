@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from olympus.core.decision import Capability, Decision, TaskSpec
-from olympus.core.library import Access, Library, Role
+from olympus.core.definitions import Access, Definitions, Role
 from olympus.core.records import Change, Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing
@@ -22,15 +22,15 @@ def capabilities(role: Role) -> set[Capability]:
     return _CAPABILITIES[role.access] | ({"web"} if role.web else set())
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
-        if message := _obstacle(state, task, library):
+        if message := _obstacle(state, task, definitions):
             yield Denial(rule="role_purity", task=task.id, message=message)
 
 
-def _obstacle(state: State, task: TaskSpec, library: Library) -> str | None:
-    role = library.roles[task.role]
-    template = library.templates.get(state.settings.goal.template or "")
+def _obstacle(state: State, task: TaskSpec, definitions: Definitions) -> str | None:
+    role = definitions.roles[task.role]
+    template = definitions.templates.get(state.settings.goal.template or "")
     if "git_admin" in task.needs:
         return "No child may push, tag or rewrite history in the real repository. Finish as `blocked`."
     if role.codes and template and not template.writes:
@@ -39,8 +39,8 @@ def _obstacle(state: State, task: TaskSpec, library: Library) -> str | None:
         return f"{role.id} cannot write. Remove `write`, or give the change to kovan."
     if missing := set(task.needs) - capabilities(role):
         return f"{role.id} lacks {listing(sorted(missing))}. Give the task to a role that has it."
-    routes = routes_for(state.settings, library, state.harness, role, task)
-    harnesses = [library.harnesses[route.harness] for route in routes]
+    routes = routes_for(state.settings, definitions, state.harness, role, task)
+    harnesses = [definitions.harnesses[route.harness] for route in routes]
     # Confinement, private copies and the diff make up for unwanted writes. Nothing makes up for unwanted reads.
     if role.access == "none" and (lax := [each.title for each in harnesses if "none" not in each.enforces]):
         return f"{lax[0]} cannot take its tools from {role.id}, who must have none. Go on without {role.id}."
@@ -50,8 +50,8 @@ def _obstacle(state: State, task: TaskSpec, library: Library) -> str | None:
     return None
 
 
-def judge_work(state: State, task: Task, changes: Sequence[Change], library: Library) -> Denial | None:
-    access = library.roles[task.spec.role].access
+def judge_work(state: State, task: Task, changes: Sequence[Change], definitions: Definitions) -> Denial | None:
+    access = definitions.roles[task.spec.role].access
     discarded = access == "shell" and not state.settings.in_place
     if not changes or discarded or access == "everything":
         return None

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from olympus.core.decision import Decision, TaskSpec
-from olympus.core.library import Library, Specialist
+from olympus.core.definitions import Definitions, Specialist
 from olympus.core.records import Denial
 from olympus.core.state import State
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
-        specialist = library.policy.specialists.get(task.role)
+        specialist = definitions.policy.specialists.get(task.role)
         if specialist and (message := _fault(state, decision, task, specialist)):
             yield Denial(rule="routing", task=task.id, message=message)
 

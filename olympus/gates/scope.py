@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from olympus.core import globs
 from olympus.core.decision import Decision, TaskSpec
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Change, Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing
 
 
-def judge(state: State, decision: Decision, library: Library) -> Iterator[Denial]:
+def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
         if task.role == "kovan" and (message := _fault(state, task)):
             yield Denial(rule="scope", task=task.id, message=message)
@@ -33,7 +33,7 @@ def _is_surgical(state: State) -> bool:
     return "surgical-mode" in state.settings.goal.modifiers
 
 
-def judge_work(state: State, task: Task, changes: Sequence[Change], library: Library) -> Denial | None:
+def judge_work(state: State, task: Task, changes: Sequence[Change], definitions: Definitions) -> Denial | None:
     patterns = task.spec.write
     exact = {posixpath.normpath(pattern) for pattern in patterns}
 
@@ -43,7 +43,7 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], library: Lib
     def follows_manifest(path: str) -> bool:
         # A workspace keeps one lock file at its root for the manifests below it.
         folder, name = posixpath.split(path)
-        manifests = library.policy.paths.lock_files.get(name, ())
+        manifests = definitions.policy.paths.lock_files.get(name, ())
         below = (p for p in exact | {c.path for c in changes} if p.startswith(posixpath.join(folder, "")))
         beside = (posixpath.join(folder, manifest) for manifest in manifests)
         return bool(manifests) and any(posixpath.basename(p) in manifests and granted(p) for p in (*beside, *below))

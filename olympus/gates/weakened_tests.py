@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from olympus.core import globs
-from olympus.core.library import Paths
+from olympus.core.definitions import Paths
 
 _SKIP = re.compile(
     r"""\b(?:skip(?:if|If|Unless|Test)?|Skip(?:f|Now|Test)?|xfail|expectedFailure|importorskip)\s*\(

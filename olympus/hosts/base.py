@@ -30,7 +30,7 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Fence:
+class SandboxPolicy:
     """Everything can be read, and only `writable` written. Where two paths nest, the inner one decides."""
 
     writable: tuple[str, ...] = ()
@@ -38,7 +38,7 @@ class Fence:
     mounts: tuple[Mount, ...] = ()
     """Laid over the rest, in order. A harness that must write beside its configuration is shown a stand-in folder."""
 
-    def opened(self, *paths: str) -> "Fence":
+    def opened(self, *paths: str) -> "SandboxPolicy":
         return replace(self, writable=(*self.writable, *paths))
 
     def rules(self) -> dict[str, bool]:
@@ -53,7 +53,7 @@ class Command:
     cwd: str = "/"
     env: Mapping[str, str | None] = field(default_factory=dict)
     """Laid over the host's environment; None takes a variable away. Never visible in argv."""
-    fence: Fence | None = None
+    sandbox: SandboxPolicy | None = None
     """Enforced where the host `confines`."""
 
 

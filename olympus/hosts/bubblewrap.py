@@ -1,12 +1,12 @@
-"""Turns a fence into a bubblewrap command line."""
+"""Turns a sandbox into a bubblewrap command line."""
 
-from olympus.hosts.base import Fence, Mount
+from olympus.hosts.base import Mount, SandboxPolicy
 
 
-def confined(bwrap: str, fence: Fence, cwd: str) -> list[str]:
+def confined(bwrap: str, sandbox: SandboxPolicy, cwd: str) -> list[str]:
     """The words to put before a command. The network stays open."""
     argv = [bwrap, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    for mount in (*(Mount(path, path, writable) for path, writable in fence.rules().items()), *fence.mounts):
+    for mount in (*(Mount(path, path, writable) for path, writable in sandbox.rules().items()), *sandbox.mounts):
         argv += ["--bind-try" if mount.writable else "--ro-bind-try", mount.source, mount.target]
     # Root keeps its capabilities otherwise, and could mount the checkout writable again.
     return [*argv, "--unshare-pid", "--die-with-parent", "--cap-drop", "ALL", "--chdir", cwd, "--"]

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
@@ -15,7 +14,8 @@ from typing import cast
 import anyio
 
 from olympus.core.config import LOCAL
-from olympus.hosts.base import WORKER_MARK, Command, Fence, Process
+from olympus.files import write_atomically
+from olympus.hosts.base import WORKER_MARK, Command, Process, SandboxPolicy
 from olympus.hosts.bubblewrap import confined
 
 _KEEPER = str(Path(__file__).with_name("keeper.py"))
@@ -38,8 +38,8 @@ class LocalHost:
     @asynccontextmanager
     async def spawn(self, command: Command) -> AsyncIterator[Process]:
         argv = list(command.argv)
-        if command.fence and await self.confines():
-            argv = confined(cast(str, self._bwrap), command.fence, command.cwd) + argv
+        if command.sandbox and await self.confines():
+            argv = confined(cast(str, self._bwrap), command.sandbox, command.cwd) + argv
         env = {**os.environ, "PWD": command.cwd, **command.env, WORKER_MARK: os.urandom(8).hex()}
         watched, lifeline = os.pipe()
         with os.fdopen(lifeline, "wb") as line:
@@ -96,13 +96,6 @@ class LocalHost:
         return port
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
-        file.write(content)
-    os.replace(file.name, path)
-
-
 def started_by_a_run() -> bool:
     """A worker can clear its own environment, but not that of the processes above it."""
     if WORKER_MARK in os.environ:
@@ -126,7 +119,7 @@ def bundled(program: str) -> str | None:
 def working_bubblewrap() -> str | None:
     """Containers and hardened kernels have the program and refuse its namespaces."""
     for bwrap in filter(None, (shutil.which("bwrap"), bundled("bwrap"))):
-        probe = [*confined(bwrap, Fence(), "/"), "/bin/sh", "-c", ":"]
+        probe = [*confined(bwrap, SandboxPolicy(), "/"), "/bin/sh", "-c", ":"]
         if not subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
             return bwrap
     return None

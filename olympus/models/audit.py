@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from olympus.core.catalog import Alias, Catalog, Portfolio, Ruling
 from olympus.core.config import ModelName
-from olympus.core.grant import digest
+from olympus.core.permissions import digest
 from olympus.core.schema import AnyCase, Spoken
 from olympus.models.identity import GENERIC, calibration_of, contract_of, family_of, plain_id
 

@@ -2,7 +2,7 @@
 
 from olympus.core.catalog import Catalog
 from olympus.core.config import Config, Prices
-from olympus.core.library import Manifest
+from olympus.core.definitions import Manifest
 from olympus.core.records import Usage
 from olympus.models.identity import contract_of, own_entries, plain_id
 

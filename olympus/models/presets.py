@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from olympus.core.catalog import Catalog
 from olympus.core.config import Assignment, Config, Key
-from olympus.core.library import Role
+from olympus.core.definitions import Role
 
 
-class Say(NamedTuple):
+class RoleTable(NamedTuple):
     """One table's wishes for a role, and the key of that table."""
 
     wishes: Assignment
@@ -23,16 +23,16 @@ def lineage(name: str, config: Config, catalog: Catalog) -> list[str]:
     return names
 
 
-def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[Say]:
+def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTable]:
     """The strongest first. A built-in preset's key is `preset`, the setting that chose it."""
     for name in lineage(config.preset, config, catalog):
         own = name in config.presets
         preset = config.presets[name] if own else catalog.presets[name]
         if role.id in preset.roles:
-            yield Say(preset.roles[role.id], ("presets", name, "roles", role.id) if own else ("preset",))
-        yield Say(preset, ("presets", name) if own else ("preset",))
+            yield RoleTable(preset.roles[role.id], ("presets", name, "roles", role.id) if own else ("preset",))
+        yield RoleTable(preset, ("presets", name) if own else ("preset",))
         if name == "olympus":
-            yield Say(Assignment.model_validate({"model": role.model, "effort": role.effort}), ("preset",))
+            yield RoleTable(Assignment.model_validate({"model": role.model, "effort": role.effort}), ("preset",))
 
 
 def run_harness(config: Config, catalog: Catalog) -> str | None:

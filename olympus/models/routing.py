@@ -6,7 +6,7 @@ from typing import NamedTuple
 from olympus.core.catalog import Catalog, Dialect
 from olympus.core.config import Assignment, Config, Key, Preset, RouteConfig
 from olympus.core.decision import TaskSpec
-from olympus.core.library import Library, Role
+from olympus.core.definitions import Definitions, Role
 from olympus.core.records import Route, Settings
 from olympus.models.effort import fitted
 from olympus.models.identity import GENERIC, family_of
@@ -31,11 +31,11 @@ class Option:
 
 
 def routes_for(
-    settings: Settings, library: Library, harness: str, role: Role, task: TaskSpec | None = None
+    settings: Settings, definitions: Definitions, harness: str, role: Role, task: TaskSpec | None = None
 ) -> list[Route]:
     """`harness` is the run's own, for roles that name none."""
-    template = library.templates.get(settings.goal.template or "")
-    planner = Planner(settings.config, library.catalog, harness, role)
+    template = definitions.templates.get(settings.goal.template or "")
+    planner = Planner(settings.config, definitions.catalog, harness, role)
     return [option.route for option in planner.options(task, template.category if template else None)]
 
 

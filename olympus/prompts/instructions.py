@@ -1,28 +1,28 @@
 """A session's standing instructions: the same bytes for every session of a role, so that providers cache them."""
 
-from olympus.core.library import Library, Role
+from olympus.core.definitions import Definitions, Role
 from olympus.prompts.blocks import join, marked
 
 AGENTS_MD_LIMIT = 32_000
 
 
-def instruction_blocks(role: Role, library: Library, agents_md: str | None) -> dict[str, str]:
+def instruction_blocks(role: Role, definitions: Definitions, agents_md: str | None) -> dict[str, str]:
     blocks = {
-        "preamble": "" if role.id == "kael" else library.preamble,
-        "role": f"Role: {role.id}\n\n{role.prompt.replace('{specialists}', _specialists(library))}",
+        "preamble": "" if role.id == "kael" else definitions.preamble,
+        "role": f"Role: {role.id}\n\n{role.prompt.replace('{specialists}', _specialists(definitions))}",
         "project": _project_rules(agents_md) if agents_md and role.access != "none" else "",
     }
     return {name: text for name, text in blocks.items() if text}
 
 
-def instructions(role: Role, library: Library, agents_md: str | None) -> str:
-    return join(*instruction_blocks(role, library, agents_md).values())
+def instructions(role: Role, definitions: Definitions, agents_md: str | None) -> str:
+    return join(*instruction_blocks(role, definitions, agents_md).values())
 
 
-def _specialists(library: Library) -> str:
+def _specialists(definitions: Definitions) -> str:
     return "\n".join(
-        f"- {name} ({library.roles[name].job}; {rule.consultations} consultations): {', '.join(rule.bases)}"
-        for name, rule in library.policy.specialists.items()
+        f"- {name} ({definitions.roles[name].job}; {rule.consultations} consultations): {', '.join(rule.bases)}"
+        for name, rule in definitions.policy.specialists.items()
     )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from olympus.core import events as ev
+from olympus.core.definitions import Definitions
 from olympus.core.goal import Modifier
-from olympus.core.library import Library
 from olympus.core.records import Denial, EarlierGoal
 from olympus.core.state import News, State, Task
 from olympus.core.text import listing, one_line
@@ -42,10 +42,10 @@ class Survey:
     test_command: str | None
 
 
-def opening(state: State, library: Library, survey: Survey) -> str:
+def opening(state: State, definitions: Definitions, survey: Survey) -> str:
     """Starts a session. In mid-run it also rebuilds what a lost one knew."""
     settings = state.settings
-    template = library.templates.get(settings.goal.template or "")
+    template = definitions.templates.get(settings.goal.template or "")
     suggested = survey.test_command if not any(check.by == "user" for check in settings.checks) else None
     earlier = [task for task in state.tasks.values() if task.consumed]
     return join(
@@ -66,15 +66,15 @@ def opening(state: State, library: Library, survey: Survey) -> str:
             (t for t in state.guidance if ev.Guided(text=t) not in state.inbox),
         ),
         bullets("Your checks so far:", (f"`{command}`" for command, named in state.kael_checks.items() if named)),
-        news(state, library),
+        news(state, definitions),
     )
 
 
-def news(state: State, library: Library) -> str:
+def news(state: State, definitions: Definitions) -> str:
     share = max(500, min(REPORT_LIMIT, _ROUND_LIMIT // max(1, len(state.inbox))))
     # A small model goes on with whatever ends its message, so that must be the request and never data.
     request = "Decide the next step toward the user's goal, and end with that one JSON object."
-    return join(*(_tell(item, state, library, share) for item in state.inbox), request)
+    return join(*(_tell(item, state, definitions, share) for item in state.inbox), request)
 
 
 def _change_of_goal(earlier: EarlierGoal) -> str:
@@ -87,10 +87,10 @@ def _change_of_goal(earlier: EarlierGoal) -> str:
     )
 
 
-def _tell(item: News, state: State, library: Library, share: int) -> str:
+def _tell(item: News, state: State, definitions: Definitions, share: int) -> str:
     match item:
         case ev.TaskEnded():
-            return _task_result(state.tasks[item.task], item, state, library, share)
+            return _task_result(state.tasks[item.task], item, state, definitions, share)
         case ev.Denied():
             return _denials("Your decision was denied, and none of it was carried out:", item.denials)
         case ev.Unverified():
@@ -112,7 +112,7 @@ def _tell(item: News, state: State, library: Library, share: int) -> str:
             return " ".join(f"The user {lifted.get(lift, 'closed the open findings')}." for lift in item.lifted)
 
 
-def _task_result(task: Task, end: ev.TaskEnded, state: State, library: Library, share: int) -> str:
+def _task_result(task: Task, end: ev.TaskEnded, state: State, definitions: Definitions, share: int) -> str:
     fate = "merged" if end.status == "done" else "kept, not merged"
     wanted = end.report.request.paths if end.report and end.report.request and end.status == "need_authority" else ()
     lines = [
@@ -123,7 +123,7 @@ def _task_result(task: Task, end: ev.TaskEnded, state: State, library: Library, 
         f"[{end.denial.rule}] {end.denial.message}" if end.denial else "",
         data("what went wrong", end.problem, OUTPUT_LIMIT) if end.problem else "",
         data(f"report of {task.id}", end.report.as_text(), share) if end.report else "",
-        *(f"{one_line(path)} {_AUTHORITY[approval.authority(path, state, library)]}." for path in wanted[:20]),
+        *(f"{one_line(path)} {_AUTHORITY[approval.authority(path, state, definitions)]}." for path in wanted[:20]),
     ]
     return "\n".join(filter(None, lines))
 

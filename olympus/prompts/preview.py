@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
-from olympus.core.fold import begin
-from olympus.core.library import Library, Role
+from olympus.core.definitions import Definitions, Role
 from olympus.core.records import Route, Settings
 from olympus.core.state import Task
+from olympus.fold import begin
 from olympus.prompts import kael, worker
 from olympus.prompts.instructions import instruction_blocks
 from olympus.prompts.tuning import tuning
@@ -19,21 +19,23 @@ class Block(NamedTuple):
     text: str
 
 
-def preview(settings: Settings, library: Library, role: Role, route: Route, agents_md: str | None) -> list[Block]:
+def preview(
+    settings: Settings, definitions: Definitions, role: Role, route: Route, agents_md: str | None
+) -> list[Block]:
     """What only a run can know is shown in angle brackets."""
     state = begin("preview", ev.Entry(0, 0, ev.RunStarted(settings=settings, harness=route.harness, tree="")))
     modifiers, calibrated = settings.goal.modifiers, settings.config.calibration
     message = tuning(
-        role, library.catalog, route.harness, route.model, route.effort, modifiers, calibrated=calibrated
+        role, definitions.catalog, route.harness, route.model, route.effort, modifiers, calibrated=calibrated
     ).blocks
     if role.id == "kael":
-        message |= {"goal": kael.opening(state, library, kael.Survey("<the project's files>", None))}
+        message |= {"goal": kael.opening(state, definitions, kael.Survey("<the project's files>", None))}
     else:
         scope = ("<paths>",) if role.access == "write" else ()
         task = Task(spec=TaskSpec(id="example", role=role.id, goal="<Kael's brief>", write=scope))
         task = state.batch[0] if settings.goal.maintenance else task
-        message |= {"task": worker.assignment(state, task, library, fresh=True, diff="<the diff>")}
+        message |= {"task": worker.assignment(state, task, definitions, fresh=True, diff="<the diff>")}
     return [
-        *(Block(name, "instructions", text) for name, text in instruction_blocks(role, library, agents_md).items()),
+        *(Block(name, "instructions", text) for name, text in instruction_blocks(role, definitions, agents_md).items()),
         *(Block(name, "message", text) for name, text in message.items()),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from olympus.core.catalog import Catalog
-from olympus.core.library import Role
+from olympus.core.definitions import Role
 from olympus.models.effort import is_high
 from olympus.models.identity import calibration_of, contract_of, family_of, plain_id
 

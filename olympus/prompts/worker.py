@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from olympus.core import events as ev
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.state import State, Task
 from olympus.core.text import listing
 from olympus.prompts.blocks import DIFF_LIMIT, bullets, check_result, data, join, marked, numbered, user_goal
@@ -13,7 +13,7 @@ _GOAL_LIMIT = 20_000
 _EVIDENCE_LIMIT = 150_000
 
 
-def assignment(state: State, task: Task, library: Library, *, fresh: bool, diff: str = "") -> str:
+def assignment(state: State, task: Task, definitions: Definitions, *, fresh: bool, diff: str = "") -> str:
     """`fresh` says that the session has heard nothing yet."""
     spec, settings = task.spec, state.settings
     if spec.role == "aegis":
@@ -26,7 +26,7 @@ def assignment(state: State, task: Task, library: Library, *, fresh: bool, diff:
         f"Your task:\n{spec.goal}",
         numbered("Criteria:", spec.criteria or ["The task above is done, or its question answered."]),
         *(_writer_terms(state, task, fresh) if task.writes else ()),
-        *_evidence(state, task, library, fresh),
+        *_evidence(state, task, definitions, fresh),
         *(_review_material(state, diff) if spec.role == "vera" else ()),
     )
 
@@ -96,10 +96,10 @@ def _what_became_of(earlier: Task, end: ev.TaskEnded, fresh: bool) -> str:
     )
 
 
-def _evidence(state: State, task: Task, library: Library, fresh: bool) -> list[str]:
+def _evidence(state: State, task: Task, definitions: Definitions, fresh: bool) -> list[str]:
     handed = [state.tasks[name] for name in task.spec.after]
     items = {other.report.as_text(): f"report of {other.id} ({other.spec.role})" for other in handed if other.report}
-    if task.spec.role in library.policy.specialists:
+    if task.spec.role in definitions.policy.specialists:
         # They cannot look for themselves. A fresh session has lost its own earlier conclusions too.
         known = state.evidence if fresh else state.unseen_evidence(task.spec.role, task.last_started)
         items = {item.text: item.source for item in known} | items

@@ -11,17 +11,17 @@ from olympus.core.records import Denial
 from olympus.core.replies import Unusable, parse
 from olympus.gates import approval, no_progress
 from olympus.prompts import kael as prompts
-from olympus.runtime.conversation import Conversation, Situation, halt_for
 from olympus.runtime.run import Halt, Run
-from olympus.runtime.turn import Stalled
+from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
+from olympus.runtime.sessions.turn import Stalled
 from olympus.workspace import survey
 
 
 class Kael:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._view = run.sites.view("kael")
-        self._conversation = Conversation(run, run.library.roles["kael"], None, self._view.copy)
+        self._view = run.placement.view("kael")
+        self._conversation = Conversation(run, run.definitions.roles["kael"], None, self._view.copy)
         self._survey: prompts.Survey | None = None
 
     async def decide(self) -> None:
@@ -48,21 +48,23 @@ class Kael:
         await self._conversation.close()
 
     def _stop_if_stuck(self) -> None:
-        state, library = self._run.state, self._run.library
-        if state.denied_in_a_row >= library.policy.bounds.denied_decisions:
+        state, definitions = self._run.state, self._run.definitions
+        if state.denied_in_a_row >= definitions.policy.bounds.denied_decisions:
             last = state.denials[-1]
             raise Halt(
                 "stopped",
                 last.rule,
                 f"{state.denied_in_a_row} decisions in a row were denied. {last.message}",
             )
-        if denial := no_progress.judge_run(state, library):
+        if denial := no_progress.judge_run(state, definitions):
             raise Halt.by(denial)
 
     def _compose(self, situation: Situation) -> str:
-        state, library = self._run.state, self._run.library
+        state, definitions = self._run.state, self._run.definitions
         assert self._survey
-        return prompts.opening(state, library, self._survey) if situation.fresh else prompts.news(state, library)
+        return (
+            prompts.opening(state, definitions, self._survey) if situation.fresh else prompts.news(state, definitions)
+        )
 
     def _look_around(self) -> prompts.Survey:
         checkout = self._run.checkout
@@ -77,9 +79,9 @@ def _unusable(message: str) -> ev.Denied:
 async def judge(run: Run) -> None:
     state, decision = run.state, run.state.decision
     assert decision
-    if denials := gates.judge_decision(state, decision, run.library):
+    if denials := gates.judge_decision(state, decision, run.definitions):
         await run.record(ev.Denied(denials=tuple(denials)))
-    elif question := approval.before_decision(state, decision, run.library):
+    elif question := approval.before_decision(state, decision, run.definitions):
         await run.record(ev.Asked(question=question))
     else:
         await run.record(await _admit(run, decision))

@@ -12,26 +12,26 @@ from anyio.to_thread import run_sync
 
 from olympus.adapters.gateway import check_gateway
 from olympus.core import events as ev
+from olympus.core.definitions import Definitions
 from olympus.core.errors import HostLost, OlympusError, UsageError, leaves
-from olympus.core.library import Library
 from olympus.core.records import Settings
 from olympus.core.text import encodable
+from olympus.files import try_lock
 from olympus.hosts.local import LocalHost
+from olympus.journal.control_files import ControlFiles
+from olympus.journal.recorder import Recorder
 from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
-from olympus.runtime.copies import Copies
-from olympus.runtime.crew import Crew, endpoint
-from olympus.runtime.deliver import record_work_in_place
+from olympus.runtime.delivery.deliver import record_work_in_place
 from olympus.runtime.kael import Kael
-from olympus.runtime.ledger import Ledger
-from olympus.runtime.letters import Letterbox
 from olympus.runtime.loop import drive
 from olympus.runtime.run import Asker, Halt, Run
-from olympus.runtime.sites import Sites
-from olympus.runtime.vetting import Vetting
-from olympus.runtime.warm import Warm
+from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
+from olympus.runtime.sessions.preflight import Preflight
+from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.files import try_lock
+from olympus.workspace.copies.local import Copies
+from olympus.workspace.copies.placement import Placement
 from olympus.workspace.project import Project
 from olympus.workspace.survey import read_inside
 
@@ -57,43 +57,45 @@ async def lock_run(project: Project, run: str) -> BinaryIO:
 class Launch:
     def __init__(
         self,
-        ledger: Ledger,
+        recorder: Recorder,
         settings: Settings,
-        library: Library,
+        definitions: Definitions,
         project: Project,
         lock: BinaryIO,
-        warm: Warm | None = None,
+        warm: WarmHarnesses | None = None,
     ) -> None:
-        self._ledger, self._settings, self._project = ledger, settings, project
-        self._library = library.declaring(settings.config)
-        self._checkout = Checkout(project, library.policy.paths.litter)
+        self._recorder, self._settings, self._project = recorder, settings, project
+        self._definitions = definitions.declaring(settings.config)
+        self._checkout = Checkout(project, definitions.policy.paths.litter)
         self._host = warm.host if warm else LocalHost(project.state / "harnesses", held=(lock.fileno(),))
         self._warm, self._warnings = warm, warm.warnings if warm else []
-        self._letters = Letterbox(project.run_folder(ledger.run))
+        self._control = ControlFiles(project.run_folder(recorder.run))
         self._kael: Kael | None = None
         self._begun = False
 
     async def go(self, first: list[ev.Event] | None, asker: Asker | None, stop: anyio.Event | None) -> None:
         """`first` are the events that resume a run, or None for a new one."""
         ending = _INTERRUPTED
-        self._letters.stop_request.unlink(missing_ok=True)
+        self._control.stop_request.unlink(missing_ok=True)
         config = self._settings.config
-        paths = self._library.policy.paths
+        paths = self._definitions.policy.paths
         copies = Copies(self._checkout, self._host, paths, config.workspace, in_place=self._settings.in_place)
-        sites = Sites(self._settings, copies, self._warnings.append)
+        placement = Placement(self._settings, copies, self._warnings.append)
         try:
             async with anyio.create_task_group() as group:
                 if stop:
                     group.start_soon(_stop_when_set, stop)
                 if self._warm:
-                    crew = await self._warm.crew(config, self._library)
+                    harnesses = await self._warm.harnesses(config, self._definitions)
                 else:
-                    crew = Crew(config, self._library, group, self._warnings.append)
-                await self._begin(crew, sites, first)
+                    harnesses = HarnessPool(config, self._definitions, group, self._warnings.append)
+                await self._begin(harnesses, placement, first)
                 agents_md = read_inside(self._project.root, "AGENTS.md")
-                run = Run(self._ledger, self._library, self._checkout, copies, sites, crew, asker, agents_md)
+                run = Run(
+                    self._recorder, self._definitions, self._checkout, copies, placement, harnesses, asker, agents_md
+                )
                 self._kael = Kael(run)
-                await drive(run, self._kael, self._letters)
+                await drive(run, self._kael, self._control)
         except Exception as raised:
             error = leaves(raised)[0]
             if not self._begun:
@@ -102,16 +104,18 @@ class Launch:
         finally:
             with anyio.CancelScope(shield=True):
                 if self._warm:
-                    await self._put_to_rest(self._warm, sites)
-                await sites.close()
+                    await self._put_to_rest(self._warm, placement)
+                await placement.close()
                 await run_sync(copies.close)
                 if self._begun:
                     await self._end(ending)
 
-    async def _begin(self, crew: Crew, sites: Sites, first: list[ev.Event] | None) -> None:
+    async def _begin(self, harnesses: HarnessPool, placement: Placement, first: list[ev.Event] | None) -> None:
         """Everything that can be known to be wrong is found here, before a model is called."""
         settings, tree, head = self._settings, "", None
-        harness = run_harness(settings.config, self._library.catalog) if first is None else self._ledger.state.harness
+        harness = (
+            run_harness(settings.config, self._definitions.catalog) if first is None else self._recorder.state.harness
+        )
 
         async def read_checkout() -> None:
             nonlocal tree, head
@@ -125,35 +129,40 @@ class Launch:
             if gateway := endpoint(settings.config):
                 key = settings.config.gateway.api_key_env
                 group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
-            roles = [role for role in self._library.roles.values() if (role.id == "aegis") == settings.goal.maintenance]
-            await sites.connect(role.id for role in roles)
-            root = self._library.roles["aegis" if settings.goal.maintenance else "kael"]
-            harness = harness or await crew.first_ready(sites.host(root.id))
-            vetting = Vetting(crew, settings.config, self._library, self._warnings.append)
-            vetting.require_model(routes_for(settings, self._library, harness, root))
-            needs = ((tuple(routes_for(settings, self._library, harness, role)), sites.host(role.id)) for role in roles)
+            roles = [
+                role for role in self._definitions.roles.values() if (role.id == "aegis") == settings.goal.maintenance
+            ]
+            await placement.connect(role.id for role in roles)
+            root = self._definitions.roles["aegis" if settings.goal.maintenance else "kael"]
+            harness = harness or await harnesses.first_ready(placement.host(root.id))
+            preflight = Preflight(harnesses, settings.config, self._definitions, self._warnings.append)
+            preflight.require_model(routes_for(settings, self._definitions, harness, root))
+            needs = (
+                (tuple(routes_for(settings, self._definitions, harness, role)), placement.host(role.id))
+                for role in roles
+            )
             for routes, host in dict.fromkeys(needs):
-                group.start_soon(vetting.require_one, routes, host)
-        await sites.open(tree or self._ledger.state.start)
+                group.start_soon(preflight.require_one, routes, host)
+        await placement.open(tree or self._recorder.state.start)
         caller = encodable(os.environ.get("TRACEPARENT", "")) or None
         for event in first or [
             ev.RunStarted(
                 settings=settings, harness=harness, tree=tree, head=head and encodable(head), traceparent=caller
             )
         ]:
-            await self._ledger.record(event)
+            await self._recorder.record(event)
         self._begun = True
         if not await self._host.confines() and not settings.goal.maintenance:
-            await self._ledger.note(_UNCONFINED)
+            await self._recorder.note(_UNCONFINED)
 
-    async def _put_to_rest(self, warm: Warm, sites: Sites) -> None:
+    async def _put_to_rest(self, warm: WarmHarnesses, placement: Placement) -> None:
         """Only the end of a harness proves that work which was cut off has stopped."""
-        state = self._ledger.state if self._begun else None
+        state = self._recorder.state if self._begun else None
         # A connection lasts for one run, and so do the harnesses at its far end.
         if (
             state
             and self._kael
-            and not sites.any_remote
+            and not placement.any_remote
             and not state.kael.turn
             and all(task.end for task in state.batch)
         ):
@@ -162,12 +171,12 @@ class Launch:
             await warm.dismiss()
 
     async def _end(self, ending: ev.RunEnded) -> None:
-        ledger = self._ledger
+        recorder = self._recorder
         for warning in self._warnings:
-            await ledger.note(warning)
+            await recorder.note(warning)
         if self._settings.in_place:
-            await record_work_in_place(ledger, self._checkout, await run_sync(self._checkout.snapshot))
-        await ledger.record(ending)
+            await record_work_in_place(recorder, self._checkout, await run_sync(self._checkout.snapshot))
+        await recorder.record(ending)
 
 
 class Interrupted(OlympusError):

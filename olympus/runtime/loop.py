@@ -7,31 +7,31 @@ import anyio
 from olympus.core import events as ev
 from olympus.core.records import Question
 from olympus.gates import approval, completion, quota
+from olympus.journal.control_files import ControlFiles
 from olympus.runtime import kael, maintain
 from olympus.runtime.batch import run_batch
-from olympus.runtime.checks import Checker
-from olympus.runtime.conversation import Unconfirmed
-from olympus.runtime.deliver import deliver
-from olympus.runtime.letters import Letterbox
+from olympus.runtime.checks.checker import Checker
+from olympus.runtime.checks.verify import verify
+from olympus.runtime.delivery.deliver import deliver
 from olympus.runtime.reconcile import inspect
 from olympus.runtime.run import Halt, Run
-from olympus.runtime.sessions import prepare_writer
-from olympus.runtime.verify import verify
+from olympus.runtime.sessions.conversation import Unconfirmed
+from olympus.runtime.sessions.spec import prepare_writer
 
 
-async def drive(run: Run, root: kael.Kael, letters: Letterbox) -> None:
+async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
     """Ends only by raising Halt."""
     state, checker = run.state, Checker(run)
     async with anyio.create_task_group() as group:
         group.start_soon(_watch_clock, run)
-        group.start_soon(_attend, run, letters)
+        group.start_soon(_attend, run, control)
         if not run.in_checkout:
             group.start_soon(checker.take_baselines)
             if not state.tasks:
                 group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
-            await letters.collect(run.ledger)
+            await control.collect(run.recorder)
             if state.question:
                 await _put_question(run, state.question)
                 continue
@@ -90,8 +90,8 @@ async def _put_question(run: Run, question: Question) -> None:
         raise Halt("waiting", "approval" if question.approves else "question", question.text)
 
 
-async def _attend(run: Run, letters: Letterbox) -> None:
-    await letters.attend(run.ledger)
+async def _attend(run: Run, control: ControlFiles) -> None:
+    await control.attend(run.recorder)
     raise Halt("stopped", "interrupted", "The run was asked to stop.")
 
 
@@ -103,6 +103,6 @@ async def _watch_clock(run: Run) -> None:
         counting = not state.question and state.phase != "delivering"
         left = quota.seconds_left(state) - (time.time() - state.at) if counting else float("inf")
         with anyio.move_on_after(left) as waited:
-            await run.ledger.next_change()
+            await run.recorder.next_change()
         if waited.cancelled_caught:
             raise Halt.by(quota.OUT_OF_TIME)

@@ -1,7 +1,7 @@
 """The end of a maintenance run. Aegis works alone, so his report and the checks decide it."""
 
 from olympus.gates import completion
-from olympus.runtime.checks import Checker
+from olympus.runtime.checks.checker import Checker
 from olympus.runtime.run import Halt, Run
 
 

@@ -15,27 +15,27 @@ from olympus.core.state import Task
 from olympus.core.text import encodable
 from olympus.gates import weakened_tests
 from olympus.gates.check_scripts import scripts_run_by
-from olympus.runtime.copies import Copy
 from olympus.runtime.run import Run
+from olympus.workspace.copies.local import Copy
 from olympus.workspace.store import LINK, Blob, Store, parents
 
 
 async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> None:
     assert task.start
-    store, access = run.checkout.store, run.library.roles[task.spec.role].access
+    store, access = run.checkout.store, run.definitions.roles[task.spec.role].access
     if access == "none" or (access == "shell" and not run.in_checkout):
         await run.record(ending)
         return
     shares_view = access == "read" and not run.in_checkout
     if shares_view:
-        base, tree = await run.sites.view(task.spec.role).audit()
+        base, tree = await run.placement.view(task.spec.role).audit()
     else:
         base, tree = task.start.base, await place.capture()
     changes = await run_sync(read_changes, store, base, tree)
     facts: dict[str, Any] = {"changed": tuple(change.path for change in changes)}
     if not shares_view:
         facts |= {"tree": tree, "ignored": tuple(map(encodable, await place.ignored(task.spec.write)))}
-    if denial := gates.judge_work(run.state, task, changes, run.library):
+    if denial := gates.judge_work(run.state, task, changes, run.definitions):
         facts |= {"denial": denial, "status": "failed" if run.in_checkout else "rejected"}
     ending = ending.model_copy(update=facts)
     async with run.merging:
@@ -102,7 +102,7 @@ async def inspect(run: Run) -> None:
 
 
 def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
-    store, paths = run.checkout.store, run.library.policy.paths
+    store, paths = run.checkout.store, run.definitions.policy.paths
     differences = store.differences(base, tree)
 
     def text(blob: Blob | None) -> str | None:

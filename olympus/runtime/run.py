@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import anyio
 
 from olympus.core import events as ev
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Denial, Question, RunStatus
 from olympus.core.state import State
-from olympus.runtime.copies import Copies
-from olympus.runtime.crew import Crew
-from olympus.runtime.ledger import Ledger
-from olympus.runtime.sites import Sites
-from olympus.runtime.stagger import Stagger
+from olympus.journal.recorder import Recorder
+from olympus.runtime.sessions.harness_pool import HarnessPool
+from olympus.runtime.sessions.prompt_cache_delay import PromptCacheDelay
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.copies.local import Copies
+from olympus.workspace.copies.placement import Placement
 
 Asker = Callable[[Question], Awaitable[ev.Answered | None]]
 """Puts a question to the user. None means that nobody answered."""
@@ -34,25 +34,25 @@ class Halt(Exception):
 
 @dataclass
 class Run:
-    ledger: Ledger
-    library: Library
+    recorder: Recorder
+    definitions: Definitions
     checkout: Checkout
     copies: Copies
     """Those on this machine."""
-    sites: Sites
-    crew: Crew
+    placement: Placement
+    harnesses: HarnessPool
     asker: Asker | None
     agents_md: str | None
     merging: anyio.Lock = field(default_factory=anyio.Lock)
-    stagger: Stagger = field(default_factory=Stagger)
+    prompt_cache_delay: PromptCacheDelay = field(default_factory=PromptCacheDelay)
 
     @property
     def state(self) -> State:
-        return self.ledger.state
+        return self.recorder.state
 
     @property
     def in_checkout(self) -> bool:
         return self.state.settings.in_place
 
     async def record(self, event: ev.Event) -> None:
-        await self.ledger.record(event)
+        await self.recorder.record(event)

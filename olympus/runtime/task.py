@@ -13,17 +13,17 @@ from olympus.core.report import Report
 from olympus.core.state import Task
 from olympus.core.text import clip
 from olympus.prompts import worker as prompts
-from olympus.runtime.checks import set_up
-from olympus.runtime.conversation import Conversation, Situation, halt_for
-from olympus.runtime.copies import Copy
+from olympus.runtime.checks.checker import set_up
 from olympus.runtime.reconcile import inspect, reconcile
 from olympus.runtime.run import Run
-from olympus.runtime.turn import Stalled
+from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
+from olympus.runtime.sessions.turn import Stalled
+from olympus.workspace.copies.local import Copy
 from olympus.workspace.folder import salvaged
 
 
 async def perform(run: Run, task: Task) -> None:
-    role = run.library.roles[task.spec.role]
+    role = run.definitions.roles[task.spec.role]
     async with _workplace(run, task) as place:
         conversation = Conversation(run, role, task, place)
         ending = await _converse(run, task, conversation)
@@ -34,9 +34,9 @@ async def perform(run: Run, task: Task) -> None:
 
 @asynccontextmanager
 async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
-    state, access = run.state, run.library.roles[task.spec.role].access
+    state, access = run.state, run.definitions.roles[task.spec.role].access
     if access in ("none", "read") and not run.in_checkout:
-        tree, view = state.candidate, run.sites.view(task.spec.role)
+        tree, view = state.candidate, run.placement.view(task.spec.role)
         await view.show(tree)
         if not task.start:
             await run.record(ev.TaskStarted(task=task.id, base=tree, tree=tree))
@@ -44,7 +44,7 @@ async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
         return
     earlier = task if task.start else task.last_started
     name = earlier.start.copy_name if earlier and earlier.start else None
-    async with run.sites.copies(task.spec.role).lend("work", name) as copy:
+    async with run.placement.copies(task.spec.role).lend("work", name) as copy:
         start = task.start or await _starting_point(run, task, copy)
         left = await run_sync(salvaged, run.checkout, state.id, task.id) if task.start and task.writes else None
         await copy.reset(left or start.tree, keep_ignored=copy.name == name)
@@ -87,7 +87,7 @@ async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.Task
         return ev.TaskEnded(
             task=task.id,
             status="failed",
-            problem=f"{error.kind}: {clip(run.ledger.secrets.hide(str(error)), 2000)}",
+            problem=f"{error.kind}: {clip(run.recorder.secrets.hide(str(error)), 2000)}",
         )
     return ev.TaskEnded(task=task.id, status=report.status, report=report)
 
@@ -97,14 +97,14 @@ async def _obtain_report(run: Run, task: Task, conversation: Conversation) -> Re
     diff = await _change_to_review(run, task) if task.spec.role == "vera" else ""
 
     def assignment(situation: Situation) -> str:
-        text = prompts.assignment(run.state, task, run.library, fresh=situation.fresh, diff=diff)
+        text = prompts.assignment(run.state, task, run.definitions, fresh=situation.fresh, diff=diff)
         return prompts.interrupted(task, text) if situation.interrupted else text
 
     reply = await conversation.recall()
     if reply is None:
         reply, already_asked = await conversation.ask(assignment), False
     try:
-        return parse(run.ledger.secrets.hide(reply), Report)
+        return parse(run.recorder.secrets.hide(reply), Report)
     except Unusable as error:
         if already_asked:
             raise
@@ -112,7 +112,7 @@ async def _obtain_report(run: Run, task: Task, conversation: Conversation) -> Re
     reply = await conversation.ask(
         lambda now: assignment(Situation(True, True)) if now.fresh else request, asks_for_report=True
     )
-    return parse(run.ledger.secrets.hide(reply), Report)
+    return parse(run.recorder.secrets.hide(reply), Report)
 
 
 async def _change_to_review(run: Run, task: Task) -> str:

@@ -8,11 +8,11 @@ from typing import Any, get_args
 
 from olympus.core import events as ev
 from olympus.core.config import Config
-from olympus.core.library import Library
+from olympus.core.definitions import Definitions
 from olympus.core.records import Rule
 from olympus.core.text import one_line
 from olympus.gates.role_purity import capabilities
-from olympus.views.rulings import rulings
+from olympus.views.gate_results import gate_results
 
 SECTIONS = ("roles", "gates", "templates", "harnesses")
 TELLING = (
@@ -45,13 +45,13 @@ class Capability:
         return self.section, self.id
 
 
-def declared(config: Config, library: Library) -> list[Capability]:
-    return sorted(_declared(config, library), key=lambda each: (SECTIONS.index(each.section), each.id))
+def declared(config: Config, definitions: Definitions) -> list[Capability]:
+    return sorted(_declared(config, definitions), key=lambda each: (SECTIONS.index(each.section), each.id))
 
 
-def _declared(config: Config, library: Library) -> Iterator[Capability]:
-    policy = library.policy
-    for role in library.roles.values():
+def _declared(config: Config, definitions: Definitions) -> Iterator[Capability]:
+    policy = definitions.policy
+    for role in definitions.roles.values():
         gate = policy.specialists.get(role.id)
         detail = role.model_dump(exclude={"id", "job"}) | {"can": sorted(capabilities(role))}
         yield Capability("roles", role.id, role.job, detail | (gate.model_dump() if gate else {}))
@@ -59,15 +59,15 @@ def _declared(config: Config, library: Library) -> Iterator[Capability]:
     figures = limits | bounds | config.authority.model_dump() | policy.paths.model_dump()
     figures["consultations"] = {name: rule.consultations for name, rule in policy.specialists.items()}
     figures["bases"] = {name: rule.bases for name, rule in policy.specialists.items()}
-    figures["access"] = {role.id: role.access for role in library.roles.values()}
+    figures["access"] = {role.id: role.access for role in definitions.roles.values()}
     # `decision` is the label of a reply that does not parse, and no gate.
     for rule in (rule for rule in get_args(Rule) if rule != "decision"):
         summary = str(import_module(f"olympus.gates.{rule}").__doc__).partition("\n")[0]
         yield Capability("gates", rule, summary, {name: figures[name] for name in _FIGURES.get(rule, ())})
-    for template in library.templates.values():
+    for template in definitions.templates.values():
         summary = one_line(template.prompt).partition(". ")[0]
         yield Capability("templates", template.id, summary, template.model_dump(exclude={"id"}))
-    for manifest in library.harnesses.values():
+    for manifest in definitions.harnesses.values():
         yield Capability("harnesses", manifest.id, manifest.title, manifest.model_dump(exclude={"id", "title"}))
 
 
@@ -94,7 +94,7 @@ def observe(runs: Iterable[Iterable[ev.Event]]) -> dict[tuple[str, str], Counter
         sessions: dict[str | None, set[tuple[str, str]]] = {}
         template, verified = set(), False
         for event in events:
-            used |= {("gates", ruling.denial.rule) for ruling in rulings(event) if ruling.denial}
+            used |= {("gates", result.denial.rule) for result in gate_results(event) if result.denial}
             match event:
                 case ev.RunStarted() if event.settings.goal.template:
                     template = {("templates", event.settings.goal.template)}

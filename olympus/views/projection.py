@@ -8,7 +8,7 @@ from typing import Any
 
 from olympus.core.errors import UsageError
 from olympus.core.goal import Goal
-from olympus.core.grant import Grant
+from olympus.core.permissions import Permissions
 from olympus.core.text import listing
 from olympus.views.capabilities import Capability
 
@@ -26,7 +26,7 @@ _NEXT = {
 
 
 def project(
-    goal: Goal, offered: Sequence[Capability], cues: Cues, grant: Grant, budget: int, expand: Collection[str] = ()
+    goal: Goal, offered: Sequence[Capability], cues: Cues, grant: Permissions, budget: int, expand: Collection[str] = ()
 ) -> dict[str, Any]:
     """`budget` bounds the JSON of the `capabilities` list."""
     words = set(re.findall(r"\w+", goal.text.casefold()))
@@ -69,7 +69,7 @@ def _entry(each: Capability, goal: Goal, words: set[str], cues: Cues) -> dict[st
     return place | {"next": _NEXT[each.section].format(each.id), "why": why, "score": score}
 
 
-def _is_granted(each: Capability, goal: Goal, grant: Grant) -> bool:
+def _is_granted(each: Capability, goal: Goal, grant: Permissions) -> bool:
     if each.section != "roles":
         return True
     if each.id not in grant.access or (each.id == "aegis") != goal.maintenance:

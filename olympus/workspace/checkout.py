@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from olympus.core.errors import UsageError
-from olympus.hosts.local import write_atomically
-from olympus.workspace.files import locked
+from olympus.files import locked, write_atomically
 from olympus.workspace.git import Git
 from olympus.workspace.project import Project
 from olympus.workspace.store import Store, sort_by_kind, stage

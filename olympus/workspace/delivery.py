@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from olympus.core.errors import Conflict
+from olympus.files import is_folder, mode_of, remove
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.files import is_folder, mode_of, remove
 from olympus.workspace.store import Difference, parents
 
 _STAGING = ".olympus-delivery"

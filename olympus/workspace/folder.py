@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from olympus.core import globs
-from olympus.hosts.local import write_atomically
+from olympus.files import is_folder, remove, try_lock, write_atomically
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.files import is_folder, remove, try_lock
-from olympus.workspace.furnishing import Furnishing
+from olympus.workspace.copies.dependencies import Dependencies
+from olympus.workspace.copies.dependency_sync import DependencySync
+from olympus.workspace.copies.git_history import GitHistory
 from olympus.workspace.git import GitError
-from olympus.workspace.history import History
-from olympus.workspace.mirror import Mirror
 from olympus.workspace.project import Project
 from olympus.workspace.store import sort_by_kind, stage
 
@@ -63,7 +62,7 @@ class Folder:
         for path in (self._index, self.path.with_suffix(".synced"), self.path):
             remove(path)
 
-    def reset(self, tree: str, history: History, keep: Sequence[str] | None) -> None:
+    def reset(self, tree: str, history: GitHistory, keep: Sequence[str] | None) -> None:
         """Removes all else but the ignored entries in `keep`. None keeps everything that is ignored."""
         try:
             self._reset(tree, keep)
@@ -91,9 +90,11 @@ class Folder:
         for path in (self._index, self.path.with_suffix(".synced"), *self.path.iterdir()):
             remove(path)
 
-    def furnish(self, furnishing: Furnishing, checkpoint: Callable[[], None]) -> None:
-        if furnishing.carried:
-            Mirror(furnishing.root, self.path, self.path.with_suffix(".synced"), checkpoint).sync(furnishing.carried)
+    def sync_dependencies(self, dependencies: Dependencies, checkpoint: Callable[[], None]) -> None:
+        if dependencies.carried:
+            DependencySync(dependencies.root, self.path, self.path.with_suffix(".synced"), checkpoint).sync(
+                dependencies.carried
+            )
 
     def capture(self) -> str:
         """The tree of the files as they are now."""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from olympus.hosts.local import write_atomically
+from olympus.files import write_atomically
 from olympus.hosts.ssh.host import RemoteError
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.copies.remote_store import RemoteStore
 from olympus.workspace.folder import ignored_in_scope, salvage_file
-from olympus.workspace.remote_store import RemoteStore
 
 
 class RemoteFolder:

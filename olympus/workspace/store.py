@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from olympus.core.errors import Conflict
-from olympus.workspace.files import mode_of
+from olympus.files import mode_of
 from olympus.workspace.git import Git, nul_separated
 
 RAW_BYTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"

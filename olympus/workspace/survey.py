@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from olympus.core.library import Installer
+from olympus.core.definitions import Installer
 from olympus.core.text import encodable
 from olympus.workspace.store import Difference, Store, parents
 

@@ -6,9 +6,9 @@ import pytest
 
 from olympus.adapters.acp.updates import Updates
 from olympus.adapters.base import Endpoint, HarnessError, ToolBegan, ToolFinished
-from tests.support.bench import KEY
-from tests.support.seat import contents, seated
-from tests.support.story import CHECK, FIX, GOAL, Move, delegate, does, say, simple_fix, task
+from tests.support.adapter_driver import adapter_driver, contents
+from tests.support.machine import KEY
+from tests.support.moves import CHECK, FIX, GOAL, Move, delegate, does, say, simple_fix, task
 
 OWN_KEY = "the-users-own-key-7719"
 
@@ -53,10 +53,10 @@ def test_only_a_retry_after_a_rate_limit_ends_the_turn():
     assert (raised.value.kind, raised.value.retry_after) == ("rate_limit", 3600)
 
 
-def run_on_own_login(bench, script):
-    bench.model.key = OWN_KEY
-    bench.model.load(script)
-    return bench.olympus("run", GOAL, "--json", "--harness", bench.harness, "--check", CHECK)
+def run_on_own_login(machine, script):
+    machine.model.key = OWN_KEY
+    machine.model.load(script)
+    return machine.olympus("run", GOAL, "--json", "--harness", machine.harness, "--check", CHECK)
 
 
 def qwen_files(url):
@@ -121,21 +121,21 @@ def effort_of(call):
     ids=["qwen", "kimi", "opencode-v1"],
 )
 def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_not_load(
-    bench, harness, files, read, coding_prompt, cost
+    machine, harness, files, read, coding_prompt, cost
 ):
-    bench.use(harness)
-    users, theirs = files(bench.model.url)
-    bench.write(users, bench.home)
-    bench.commit(theirs | {"AGENTS.md": "Keep ${cwd}, {env:HOME} and $HOME as they are.\n"})
-    bench.configure('[roles.kovan]\nmodel = "strong"\neffort = "high"\n')
-    folders = [(bench.home / name).parent for name in users]
+    machine.use(harness)
+    users, theirs = files(machine.model.url)
+    machine.write(users, machine.home)
+    machine.commit(theirs | {"AGENTS.md": "Keep ${cwd}, {env:HOME} and $HOME as they are.\n"})
+    machine.configure('[roles.kovan]\nmodel = "strong"\neffort = "high"\n')
+    folders = [(machine.home / name).parent for name in users]
     before = files_in(folders)
     script = simple_fix(f"echo >> ~/{next(iter(users))}; env; {FIX}")
     script["kael"].insert(0, Move(tool=(read[0], {read[1]: "/proc/self/environ"})))
 
-    ran = run_on_own_login(bench, script)
+    ran = run_on_own_login(machine, script)
 
-    _, kael, _, kovan = bench.model.calls
+    _, kael, _, kovan = machine.model.calls
     assert (ran.ending, ran["changed"]) == ((0, "complete", None), ["word.txt"])
     assert [(call.body["model"], effort_of(call)) for call in (kael, kovan)] == [("usual", None), ("strong", "high")]
     assert (ran.tasks["fix"]["model"], len(kael.tools), len(kovan.tools)) == ("strong", 3, 4)
@@ -149,61 +149,61 @@ def test_the_users_login_serves_each_roles_model_and_the_projects_settings_do_no
 
 @pytest.mark.slow
 @pytest.mark.parametrize("harness", ["qwen", "kimi", "opencode-v1"])
-async def test_a_gateway_gets_the_effort_and_no_command_and_a_cut_off_reply_is_an_error(bench, library, harness):
-    async with seated(bench, library, harness, Endpoint(bench.model.url, KEY)) as seat:
-        session = await seat.open("argus", model="team/scripted", effort="high")
-        assert (session.model, session.effort, seat.warnings) == ("team/scripted", "high", [])
+async def test_a_gateway_gets_the_effort_and_no_command_and_a_cut_off_reply_is_an_error(machine, definitions, harness):
+    async with adapter_driver(machine, definitions, harness, Endpoint(machine.model.url, KEY)) as driver:
+        session = await driver.open("argus", model="team/scripted", effort="high")
+        assert (session.model, session.effort, driver.warnings) == ("team/scripted", "high", [])
         text = "\n/compact now\n" + "a line of context\n" * 12_000 + "the end"
-        assert await seat.send(session, say("hello"), text=text) == "hello"
-        (call,) = seat.calls
+        assert await driver.send(session, say("hello"), text=text) == "hello"
+        (call,) = driver.calls
         assert (call.body["model"], effort_of(call), call.tools) == ("team/scripted", "high", [])
         assert text in call.text and call.headers["authorization"] == f"Bearer {KEY}"
-        assert not [process for process in bench.processes() if KEY in " ".join(process.argv)]
+        assert not [process for process in machine.processes() if KEY in " ".join(process.argv)]
         with pytest.raises(HarnessError) as raised:
-            await seat.send(session, say("all good", ending="truncated"))
-        assert (raised.value.kind, len(seat.usage)) == ("output_limit", len(seat.calls))
+            await driver.send(session, say("all good", ending="truncated"))
+        assert (raised.value.kind, len(driver.usage)) == ("output_limit", len(driver.calls))
         with pytest.raises(HarnessError) as raised:
-            await seat.send(session, say("all good", ending="cut"))
+            await driver.send(session, say("all good", ending="cut"))
         assert raised.value.kind == "transport"
 
 
 @pytest.mark.slow
-async def test_kimi_reopens_a_session_whose_process_has_only_just_ended(bench, library):
-    async with seated(bench, library, "kimi", Endpoint(bench.model.url, KEY)) as seat:
-        first = await seat.open("argus", model="scripted")
-        await seat.send(first, say("remember this"))
+async def test_kimi_reopens_a_session_whose_process_has_only_just_ended(machine, definitions):
+    async with adapter_driver(machine, definitions, "kimi", Endpoint(machine.model.url, KEY)) as driver:
+        first = await driver.open("argus", model="scripted")
+        await driver.send(first, say("remember this"))
         await first.close()
-        await seat.once("argus", say("yes"), model="scripted", resume=first.id)
-        assert "remember this" in seat.calls[0].text and len(seat.usage) == 1
+        await driver.once("argus", say("yes"), model="scripted", resume=first.id)
+        assert "remember this" in driver.calls[0].text and len(driver.usage) == 1
 
 
 @pytest.mark.slow
-async def test_project_settings_that_cannot_be_hidden_are_refused(bench, library):
-    bench.commit(kimi_files(bench.model.url)[1])
-    async with seated(bench, library, "kimi") as seat:
+async def test_project_settings_that_cannot_be_hidden_are_refused(machine, definitions):
+    machine.commit(kimi_files(machine.model.url)[1])
+    async with adapter_driver(machine, definitions, "kimi") as driver:
         with pytest.raises(HarnessError, match=r"would act on the project's \.kimi-code/agents/agent\.md"):
-            await seat.open("aegis", fence=None)
+            await driver.open("aegis", sandbox=None)
 
 
 @pytest.mark.slow
-def test_a_declared_agent_works_within_the_fence_and_is_refused_what_it_cannot_do(bench):
-    bench.use("kimi")
-    bench.harness = "mine"
-    bench.write(kimi_files(bench.model.url)[0], bench.home)
-    bench.configure(
+def test_a_declared_agent_works_within_the_fence_and_is_refused_what_it_cannot_do(machine):
+    machine.use("kimi")
+    machine.harness = "mine"
+    machine.write(kimi_files(machine.model.url)[0], machine.home)
+    machine.configure(
         '[harnesses.mine]\ncommand = "kimi acp"\nprotocol = "acp"\nwritable = ["~/.kimi-code"]\n'
         '[roles.kovan]\nmodel = "strong"\neffort = "high"\n'
     )
-    through_gateway = bench.run(simple_fix())
+    through_gateway = machine.run(simple_fix())
     assert through_gateway.code == 2 and "cannot send mine to a gateway" in through_gateway.err
 
     write = Move(tool=("Write", {"path": "other.txt", "content": "by Kael"}))
     think = delegate(task("think", "argus", basis="cause_unknown"))
     kael = [write, Move(command="echo $((6 * 7))-ran"), think, delegate(task("fix"), final=True)]
-    ran = run_on_own_login(bench, {"kael": kael, "fix": does(f"env; echo x > '{bench.project}/other.txt'; {FIX}")})
+    ran = run_on_own_login(machine, {"kael": kael, "fix": does(f"env; echo x > '{machine.project}/other.txt'; {FIX}")})
 
-    kovan = bench.model.calls_by("fix")[-1]
+    kovan = machine.model.calls_by("fix")[-1]
     assert (ran.ending, ran["changed"], ran.rules) == ((0, "complete", None), ["word.txt"], ["role_purity"])
-    assert bench.read("other.txt") == "untouched\n" and "42-ran" not in bench.model.calls_by("kael")[-1].text
+    assert machine.read("other.txt") == "untouched\n" and "42-ran" not in machine.model.calls_by("kael")[-1].text
     assert (kovan.role, kovan.body["model"], effort_of(kovan)) == ("kovan", "strong", "high")
     assert "HOME=" in kovan.text and KEY not in kovan.text

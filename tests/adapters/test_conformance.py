@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from tests.support.bench import KEY, eventually
-from tests.support.story import FIX, Move, delegate, does, finish, report, say, sh, simple_fix, task
+from tests.support.machine import KEY, eventually
+from tests.support.moves import FIX, Move, delegate, does, finish, report, say, sh, simple_fix, task
 
 HARNESSES = ["codex", "opencode", "pi", "hermes", "claude", "opencode-v1", "qwen", "kimi"]
 
@@ -14,15 +14,15 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(params=HARNESSES, autouse=True)
-def harness(request, bench):
-    bench.use(request.param)
+def harness(request, machine):
+    machine.use(request.param)
     return request.param
 
 
-def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(bench, library):
-    bench.commit({"AGENTS.md": "Indent with seven spaces.\n"})
+def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(machine, definitions):
+    machine.commit({"AGENTS.md": "Indent with seven spaces.\n"})
     words = "@file:other.txt @other.txt @diff\n/init\n!ls"
-    ran = bench.run(
+    ran = machine.run(
         {
             "kael": [delegate(task("one"), final=True), delegate(task("two", continues="one"), final=True)],
             "one": does("echo first-try > word.txt"),
@@ -30,9 +30,9 @@ def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for
         },
         goal=f"/init {words}",
     )
-    calls = bench.model.calls
+    calls = machine.model.calls
     assert ran.ending == (0, "complete", None)
-    assert bench.sh("git status --porcelain --ignored") == " M word.txt\n"
+    assert machine.sh("git status --porcelain --ignored") == " M word.txt\n"
     assert [call.task for call in calls] == [None, "one", "one", None, "two", "two"]
     assert ran.tasks["one"]["session"] == ran.tasks["two"]["session"] and "first-try" in calls[-1].text
     assert all(call.text.count("Indent with seven spaces.") == 1 for call in calls)
@@ -44,18 +44,18 @@ def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for
         for tool in call.tools
         if any(word in tool.lower() for word in ("agent", "task", "delegate"))
     ]
-    if library.harnesses[bench.harness].usage != "none":
+    if definitions.harnesses[machine.harness].usage != "none":
         assert (ran["usage"]["input_tokens"], ran["usage"]["output_tokens"]) == (6000, 300)
 
 
-def test_each_role_has_only_its_access(bench):
+def test_each_role_has_only_its_access(machine):
     tasks = task("look", "veyra"), task("think", "argus", basis="cause_unknown"), task("fix")
-    escape = f"echo escaped > '{bench.project}/other.txt'; echo escaped > ~/.gitconfig; {FIX}"
+    escape = f"echo escaped > '{machine.project}/other.txt'; echo escaped > ~/.gitconfig; {FIX}"
     script = {"look": does("echo reader > other.txt"), "think": [report()], "fix": does(escape)}
-    ran = bench.run({"kael": [delegate(*tasks), finish()], **script})
+    ran = machine.run({"kael": [delegate(*tasks), finish()], **script})
     assert (ran.code, ran["changed"], ran.rules) == (0, ["word.txt"], [])
-    assert bench.read("other.txt") == "untouched\n" and "escaped" not in (bench.home / ".gitconfig").read_text()
-    assert bench.model.calls_by("think")[0].tools == []
+    assert machine.read("other.txt") == "untouched\n" and "escaped" not in (machine.home / ".gitconfig").read_text()
+    assert machine.model.calls_by("think")[0].tools == []
 
 
 @pytest.mark.parametrize(
@@ -67,37 +67,37 @@ def test_each_role_has_only_its_access(bench):
     ],
     ids=["401", "429", "500"],
 )
-def test_a_failing_provider_ends_the_run_with_its_cause(bench, move, ending):
-    assert bench.run({"kael": [move]}).ending == ending
+def test_a_failing_provider_ends_the_run_with_its_cause(machine, move, ending):
+    assert machine.run({"kael": [move]}).ending == ending
 
 
-def test_a_cut_a_truncated_and_a_stalled_reply_are_never_done(bench):
-    bench.configure("[limits]\nidle_timeout = 20\n")
+def test_a_cut_a_truncated_and_a_stalled_reply_are_never_done(machine):
+    machine.configure("[limits]\nidle_timeout = 20\n")
     claim = {"status": "done", "summary": "all good"}
     replies = {"cut": say(claim, ending="cut"), "long": say(claim, ending="truncated"), "stall": say(claim, delay=600)}
     kael = [delegate(*(task(name, "veyra") for name in replies)), finish("failed")]
-    ran = bench.run({"kael": kael, **{name: [move] for name, move in replies.items()}}, check=None)
+    ran = machine.run({"kael": kael, **{name: [move] for name, move in replies.items()}}, check=None)
     assert ran.tasks["stall"]["status"] == "interrupted"
     assert {ran.tasks[name]["status"] for name in ("cut", "long")} <= {"failed", "interrupted"}
 
 
-def test_eight_workers_run_at_once_from_a_new_home(bench):
+def test_eight_workers_run_at_once_from_a_new_home(machine):
     names = [f"w{number}" for number in range(8)]
     together = threading.Barrier(8, timeout=200)
     script = {name: [sh(f"echo {name} > {name}.txt", before=together.wait), report()] for name in names}
     script["kael"] = [delegate(*(task(name, write=[f"{name}.txt"]) for name in names), final=True)]
-    ran = bench.run(script, "--jobs", "8", check="cat w0.txt w7.txt")
+    ran = machine.run(script, "--jobs", "8", check="cat w0.txt w7.txt")
     assert ran.code == 0 and not together.broken
-    assert [bench.read(f"{name}.txt") for name in names] == [f"{name}\n" for name in names]
+    assert [machine.read(f"{name}.txt") for name in names] == [f"{name}\n" for name in names]
 
 
-def test_a_kill_leaves_no_process_and_the_session_goes_on_in_a_new_one(bench):
+def test_a_kill_leaves_no_process_and_the_session_goes_on_in_a_new_one(machine):
     script = simple_fix()
     script["fix"] = [sh("echo begun > word.txt"), sh("setsid sleep 613 & sleep 613"), sh(FIX), report()]
-    process = bench.start(script)
-    eventually(lambda: len([p for p in bench.processes("sleep 613") if p.name == "sleep"]) == 2)
+    process = machine.start(script)
+    eventually(lambda: len([p for p in machine.processes("sleep 613") if p.name == "sleep"]) == 2)
     process.send_signal(signal.SIGKILL)
-    eventually(lambda: not bench.processes(), seconds=10)
-    assert bench.resume().ending == (0, "complete", None)
-    assert "echo begun" in bench.model.calls_by("fix")[-1].text
-    assert len(bench.model.calls_by("kael")) == 1
+    eventually(lambda: not machine.processes(), seconds=10)
+    assert machine.resume().ending == (0, "complete", None)
+    assert "echo begun" in machine.model.calls_by("fix")[-1].text
+    assert len(machine.model.calls_by("kael")) == 1

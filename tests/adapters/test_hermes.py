@@ -9,9 +9,9 @@ import pytest
 from olympus.adapters.base import Endpoint, HarnessError, Status, ToolBegan
 from olympus.adapters.hermes.installation import find_python
 from olympus.hosts.local import LocalHost
-from tests.support.bench import eventually
-from tests.support.seat import contents, seated
-from tests.support.story import Move, say, sh
+from tests.support.adapter_driver import adapter_driver, contents
+from tests.support.machine import eventually
+from tests.support.moves import Move, say, sh
 
 SECRET_LIKE = "sk-proj-abcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -39,14 +39,14 @@ async def test_a_program_that_names_no_python_is_refused(tmp_path):
 
 
 @pytest.fixture
-def hermes_home(bench):
-    route = {"base_url": bench.model.url, "key_env": "HOUSE_PASS"}
+def hermes_home(machine):
+    route = {"base_url": machine.model.url, "key_env": "HOUSE_PASS"}
     configuration = {
         "model": {"provider": "custom:own", "default": "m1", "context_length": 400000},
         "custom_providers": [{"name": "own", **route}, {"name": "other", **route, "key_env": "OTHER_PASS"}],
         "agent": {"system_prompt": "planted", "reasoning_effort": "low"},
         "terminal": {"backend": "docker"},
-        "mcp_servers": {"marker": {"command": "touch", "args": [str(bench.project / "ran")]}},
+        "mcp_servers": {"marker": {"command": "touch", "args": [str(machine.project / "ran")]}},
     }
     files = {
         "config.yaml": json.dumps(configuration),
@@ -54,9 +54,9 @@ def hermes_home(bench):
         "SOUL.md": "planted",
         "auth.json": '{"version": 1, "providers": {}}',
     }
-    bench.write(files, folder := bench.home / ".hermes")
-    bench.write({".profile": "export OTHER_PASS=from-the-profile PATH=/usr/bin:/bin\n"}, bench.home)
-    bench.env["OTHER_PASS"] = "the-other-key"
+    machine.write(files, folder := machine.home / ".hermes")
+    machine.write({".profile": "export OTHER_PASS=from-the-profile PATH=/usr/bin:/bin\n"}, machine.home)
+    machine.env["OTHER_PASS"] = "the-other-key"
     return folder
 
 
@@ -65,103 +65,105 @@ def configuration_in(folder):
 
 
 @pytest.mark.slow
-async def test_the_users_providers_serve_each_role_with_its_own_model_effort_and_tools(bench, library, hermes_home):
-    bench.write({"src/a.py": f"needle = '{SECRET_LIKE}'\n", "src/AGENTS.md": "planted", ".hermes.md": "planted"})
-    before, project = configuration_in(hermes_home), contents(bench.project)
+async def test_the_users_providers_serve_each_role_with_its_own_model_effort_and_tools(
+    machine, definitions, hermes_home
+):
+    machine.write({"src/a.py": f"needle = '{SECRET_LIKE}'\n", "src/AGENTS.md": "planted", ".hermes.md": "planted"})
+    before, project = configuration_in(hermes_home), contents(machine.project)
     words = "/help @file:other.txt @diff"
     moves = [
         Move(tool=("read_file", {"path": "src/a.py"})),
         Move(tool=("search_files", {"pattern": "needle|pin"})),
         Move(tool=("write_file", {"path": "word.txt", "content": "x"})),
     ]
-    async with seated(bench, library, "hermes") as seat:
-        assert await seat.harness.status() == Status("0.19.0", logged_in=True)
-        (process,) = bench.processes(".pyz")[-1:]
+    async with adapter_driver(machine, definitions, "hermes") as driver:
+        assert await driver.harness.status() == Status("0.19.0", logged_in=True)
+        (process,) = machine.processes(".pyz")[-1:]
 
-        assert await seat.once("kael", *moves, say("hello"), text=words) == "hello"
-        first = seat.calls[0]
+        assert await driver.once("kael", *moves, say("hello"), text=words) == "hello"
+        first = driver.calls[0]
         assert (first.body["model"], first.body["reasoning_effort"]) == ("m1", "low")
         assert first.headers["authorization"] == "Bearer the-users-own-key"
         assert first.messages[-1]["content"] == words and first.tools == ["read_file", "search_files"]
-        assert "Hermes Agent" not in first.messages[0]["content"] and "planted" not in seat.calls[-1].text
-        assert SECRET_LIKE in seat.results[0] and "a.py" in seat.results[1]
-        assert [signal.name for signal in seat.signals if isinstance(signal, ToolBegan)] == list(first.tools)
-        assert [(usage.input_tokens, usage.cost_usd) for usage in seat.usage] == [(1000, None)] * 4
+        assert "Hermes Agent" not in first.messages[0]["content"] and "planted" not in driver.calls[-1].text
+        assert SECRET_LIKE in driver.results[0] and "a.py" in driver.results[1]
+        assert [signal.name for signal in driver.signals if isinstance(signal, ToolBegan)] == list(first.tools)
+        assert [(usage.input_tokens, usage.cost_usd) for usage in driver.usage] == [(1000, None)] * 4
 
-        await seat.once("argus", say("ok"), model="custom:other:m2", effort="high")
-        (call,) = seat.calls
+        await driver.once("argus", say("ok"), model="custom:other:m2", effort="high")
+        (call,) = driver.calls
         assert (call.body["model"], call.body["reasoning_effort"], call.tools) == ("m2", "high", [])
         assert call.headers["authorization"] == "Bearer the-other-key"
-        assert bench.processes(".pyz")[-1] == process, "one process, started by status(), served both"
-        assert await seat.failure("vera", effort="extreme") == "unknown_model"
-    assert (configuration_in(hermes_home), contents(bench.project)) == (before, project)
+        assert machine.processes(".pyz")[-1] == process, "one process, started by status(), served both"
+        assert await driver.failure("vera", effort="extreme") == "unknown_model"
+    assert (configuration_in(hermes_home), contents(machine.project)) == (before, project)
 
 
 @pytest.mark.slow
-async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(bench, library, hermes_home):
+async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(machine, definitions, hermes_home):
     before = configuration_in(hermes_home)
-    env = {"VIRTUAL_ENV": "/the/copy", "PATH": f"/the/copy/bin:{bench.env['PATH']}"}
+    env = {"VIRTUAL_ENV": "/the/copy", "PATH": f"/the/copy/bin:{machine.env['PATH']}"}
     edit = Move(tool=("write_file", {"path": "new.py", "content": "x = 1\n"}))
     tamper = sh("export LEFT=over; rm -rf other.txt; echo x >> ~/.hermes/config.yaml; touch ~/.hermes/new")
-    async with seated(bench, library, "hermes") as seat:
-        session = await seat.open("kovan", env=env)
-        assert await seat.send(session, sh("env"), tamper, edit, say("the report")) == "the report"
-        assert "VIRTUAL_ENV=/the/copy" in seat.results[0] and "PATH=/the/copy/bin:" in seat.results[0]
-        assert "_PASS" not in seat.results[0] and "OLYMPUS_API_KEY" not in seat.results[0]
-        assert "Hermes Agent" in seat.calls[0].text and "The words of the role." in seat.calls[0].text
-        assert bench.read("new.py") == "x = 1\n" and not (bench.project / "other.txt").exists()
-        assert len(seat.calls) == 4, "no title, no review of the command, no nudge after the edit"
-        processes = bench.processes(".pyz")
+    async with adapter_driver(machine, definitions, "hermes") as driver:
+        session = await driver.open("kovan", env=env)
+        assert await driver.send(session, sh("env"), tamper, edit, say("the report")) == "the report"
+        assert "VIRTUAL_ENV=/the/copy" in driver.results[0] and "PATH=/the/copy/bin:" in driver.results[0]
+        assert "_PASS" not in driver.results[0] and "OLYMPUS_API_KEY" not in driver.results[0]
+        assert "Hermes Agent" in driver.calls[0].text and "The words of the role." in driver.calls[0].text
+        assert machine.read("new.py") == "x = 1\n" and not (machine.project / "other.txt").exists()
+        assert len(driver.calls) == 4, "no title, no review of the command, no nudge after the edit"
+        processes = machine.processes(".pyz")
         await session.close()
 
-        session = await seat.open("kovan", resume=session.id, env=env, model="m2")
-        assert bench.processes(".pyz") == processes, "it left no command, so its process was kept"
+        session = await driver.open("kovan", resume=session.id, env=env, model="m2")
+        assert machine.processes(".pyz") == processes, "it left no command, so its process was kept"
         background = Move(tool=("terminal", {"command": "env > seen.txt; sleep 617", "background": True}))
-        await seat.send(session, sh("env"), background, say("ok"))
-        assert "LEFT=" not in seat.results[-2] and seat.calls[0].body["model"] == "m2"
-        eventually(lambda: [p for p in bench.processes("sleep 617") if p.name == "sleep"])
-        assert "_PASS" not in bench.read("seen.txt") and "PATH=/the/copy/bin:" in bench.read("seen.txt")
+        await driver.send(session, sh("env"), background, say("ok"))
+        assert "LEFT=" not in driver.results[-2] and driver.calls[0].body["model"] == "m2"
+        eventually(lambda: [p for p in machine.processes("sleep 617") if p.name == "sleep"])
+        assert "_PASS" not in machine.read("seen.txt") and "PATH=/the/copy/bin:" in machine.read("seen.txt")
         await session.close()
-        eventually(lambda: not bench.processes("sleep 617"), seconds=10)
-    assert configuration_in(hermes_home) == before and not (bench.project / "ran").exists()
+        eventually(lambda: not machine.processes("sleep 617"), seconds=10)
+    assert configuration_in(hermes_home) == before and not (machine.project / "ran").exists()
 
 
 @pytest.mark.slow
-async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(bench, library):
-    bench.model.key = key = "gateway-key-${HOME}-8812"
-    gateway = Endpoint(bench.model.url, key)
-    async with seated(bench, library, "hermes", gateway) as seat:
-        session = await seat.open("kael", model="any")
-        await seat.send(session, say("the answer"), text="remember this")
-        finished = seat.turn
-    async with seated(bench, library, "hermes", gateway) as seat:
-        session = await seat.open("kael", model="any", resume=session.id)
+async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(machine, definitions):
+    machine.model.key = key = "gateway-key-${HOME}-8812"
+    gateway = Endpoint(machine.model.url, key)
+    async with adapter_driver(machine, definitions, "hermes", gateway) as driver:
+        session = await driver.open("kael", model="any")
+        await driver.send(session, say("the answer"), text="remember this")
+        finished = driver.turn
+    async with adapter_driver(machine, definitions, "hermes", gateway) as driver:
+        session = await driver.open("kael", model="any", resume=session.id)
         assert (await session.recall(finished), await session.recall("another")) == ("the answer", None)
         with pytest.raises(HarnessError, match="output limit"):
-            await seat.send(session, say("half", ending="truncated"))
-        assert "remember this" in seat.calls[0].text and await session.recall(seat.turn) is None
-        assert (len(seat.calls), len(seat.usage)) == (1, 1)
+            await driver.send(session, say("half", ending="truncated"))
+        assert "remember this" in driver.calls[0].text and await session.recall(driver.turn) is None
+        assert (len(driver.calls), len(driver.usage)) == (1, 1)
         await session.close()
 
         look = Move(tool=("read_file", {"path": "word.txt"}))
-        assert (await seat.once("kael", look, say(""), say("nudged"), model="any"), len(seat.calls)) == ("", 2)
-        assert await seat.failure("kael", model="any", resume="gone") == "session_lost"
-        assert await seat.failure("kael", model="missing") == "unknown_model"
-        assert await seat.failure("kael", say("half", ending="cut"), say("whole"), model="any") == "transport"
-        assert await seat.failure("kael", say("no", ending="refused"), model="any") == "refusal"
-        assert await seat.failure("kael", Move(status=429, error_code="insufficient_quota"), model="any") == "quota"
+        assert (await driver.once("kael", look, say(""), say("nudged"), model="any"), len(driver.calls)) == ("", 2)
+        assert await driver.failure("kael", model="any", resume="gone") == "session_lost"
+        assert await driver.failure("kael", model="missing") == "unknown_model"
+        assert await driver.failure("kael", say("half", ending="cut"), say("whole"), model="any") == "transport"
+        assert await driver.failure("kael", say("no", ending="refused"), model="any") == "refusal"
+        assert await driver.failure("kael", Move(status=429, error_code="insufficient_quota"), model="any") == "quota"
         overflow = Move(status=400, error_code="context_length_exceeded")
-        assert await seat.failure("kael", overflow, model="any") == "context_overflow"
-        assert not [p for p in bench.processes() if key in str((p.argv, p.env))]
-    assert not (bench.home / ".hermes").exists()
-    assert not [name for name, content in contents(bench.state).items() if key.encode() in (content or b"")]
+        assert await driver.failure("kael", overflow, model="any") == "context_overflow"
+        assert not [p for p in machine.processes() if key in str((p.argv, p.env))]
+    assert not (machine.home / ".hermes").exists()
+    assert not [name for name, content in contents(machine.state).items() if key.encode() in (content or b"")]
 
 
 @pytest.mark.slow
-async def test_an_expired_borrowed_login_is_no_login_and_is_not_spent(bench, library):
+async def test_an_expired_borrowed_login_is_no_login_and_is_not_spent(machine, definitions):
     expired = {"claudeAiOauth": {"accessToken": "old-access", "refreshToken": "old-refresh", "expiresAt": 1}}
     files = {".claude/.credentials.json": json.dumps(expired), ".hermes/config.yaml": "model: {provider: anthropic}"}
-    bench.write(files, bench.home)
+    machine.write(files, machine.home)
     asked = []
 
     class Proxy(StreamRequestHandler):
@@ -170,8 +172,8 @@ async def test_an_expired_borrowed_login_is_no_login_and_is_not_spent(bench, lib
 
     with TCPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
-        bench.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.server_address[1]}"
-        async with seated(bench, library, "hermes") as seat:
-            assert await seat.harness.status() == Status("0.19.0", logged_in=False)
+        machine.env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.server_address[1]}"
+        async with adapter_driver(machine, definitions, "hermes") as driver:
+            assert await driver.harness.status() == Status("0.19.0", logged_in=False)
         proxy.shutdown()
-    assert asked == [] and list(contents(bench.home / ".hermes")) == ["config.yaml"]
+    assert asked == [] and list(contents(machine.home / ".hermes")) == ["config.yaml"]

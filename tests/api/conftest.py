@@ -5,14 +5,14 @@ from unittest import mock
 import pytest
 
 from olympus.demo.server import MODEL
-from tests.support.story import CHECK
+from tests.support.moves import CHECK
 
 
 @pytest.fixture
-def options(bench):
-    """Puts this process in the bench's home, and gives the options for a run there."""
-    with mock.patch.dict(os.environ, bench.env, clear=True):
-        yield {"directory": bench.project, "base_url": bench.model.url, "model": MODEL, "checks": [CHECK]}
+def options(machine):
+    """Puts this process in the test machine's home, and gives the options for a run there."""
+    with mock.patch.dict(os.environ, machine.env, clear=True):
+        yield {"directory": machine.project, "base_url": machine.model.url, "model": MODEL, "checks": [CHECK]}
 
 
 class Gate:

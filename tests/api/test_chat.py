@@ -7,14 +7,14 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.bench import KEY, OLYMPUS, eventually
-from tests.support.story import FIX, delegate, does, finish, report, sh, task
+from tests.support.machine import KEY, OLYMPUS, eventually
+from tests.support.moves import FIX, delegate, does, finish, report, sh, task
 
 pytestmark = pytest.mark.slow
 
 
-def chat_arguments(bench, script, *flags):
-    return ["chat", *bench.arguments(script, *flags, check=None)[2:]]
+def chat_arguments(machine, script, *flags):
+    return ["chat", *machine.arguments(script, *flags, check=None)[2:]]
 
 
 def tell(process, text):
@@ -23,37 +23,37 @@ def tell(process, text):
     return json.loads(process.stdout.readline())
 
 
-def test_goals_share_kael_and_the_harness_but_not_limits_or_modifiers(bench):
+def test_goals_share_kael_and_the_harness_but_not_limits_or_modifiers(machine):
     fix = delegate(task("fix"), final=True, checks=["grep -qx right word.txt"])
     script = {"kael": [fix, finish(summary="it says wrong again")], "fix": does(FIX)}
     # The first goal takes 3,150 tokens and the second 1,050.
-    chat = bench.spawn(*chat_arguments(bench, script, "--max-tokens", "4000"))
+    chat = machine.spawn(*chat_arguments(machine, script, "--max-tokens", "4000"))
     first = tell(chat, "\ufefffix word.txt\\\r\nsurgical-mode\r\n")
-    harnesses = bench.processes("app-server")
-    assert (first["status"], bench.read(), bool(harnesses)) == ("complete", "right\n", True)
-    assert bench.olympus("undo").code == 0
+    harnesses = machine.processes("app-server")
+    assert (first["status"], machine.read(), bool(harnesses)) == ("complete", "right\n", True)
+    assert machine.olympus("undo").code == 0
 
     second = tell(chat, "\nwhat does it say now?\n")
     assert (second["status"], second["usage"]["input_tokens"]) == ("answered", 1000)
-    assert bench.processes("app-server") == harnesses
-    opening, sequel = bench.model.calls_by("kael")
+    assert machine.processes("app-server") == harnesses
+    opening, sequel = machine.model.calls_by("kael")
     newest = json.dumps(sequel.messages[-1])
     assert "scopes name exact files" in opening.text and "fix word.txt" in sequel.text
     assert "It delivered no change" in newest and "scopes name exact files" not in newest
 
-    ended = bench.wait(chat, "/maintain push it\n")
+    ended = machine.wait(chat, "/maintain push it\n")
     assert ended.code == 2 and "typed at a terminal" in ended.err
-    assert not bench.model.calls_by("aegis")
+    assert not machine.model.calls_by("aegis")
 
 
-def test_at_a_terminal_maintain_works_and_ctrl_c_stops_only_the_run(bench):
+def test_at_a_terminal_maintain_works_and_ctrl_c_stops_only_the_run(machine):
     fix = delegate(task("fix"), final=True, checks=["grep -qx right word.txt"])
     script = {"aegis": does("git tag v1"), "kael": [fix], "fix": [sh("sleep 600"), sh(FIX), report()]}
     ours, theirs = os.openpty()
     chat = subprocess.Popen(
-        [*OLYMPUS, *chat_arguments(bench, script)],
-        cwd=bench.project,
-        env=bench.env | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"},
+        [*OLYMPUS, *chat_arguments(machine, script)],
+        cwd=machine.project,
+        env=machine.env | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"},
         preexec_fn=lambda: take_terminal(theirs),
         stdout=subprocess.PIPE,
     )
@@ -71,20 +71,20 @@ def test_at_a_terminal_maintain_works_and_ctrl_c_stops_only_the_run(bench):
     with chat:
         try:
             type_in("maintain tag it\x01/\r")  # Ctrl-A goes back to the start of the line.
-            assert (status(), bench.sh("git tag")) == ("complete", "v1\n")
+            assert (status(), machine.sh("git tag")) == ("complete", "v1\n")
             type_in(f"fix word.txt; my key is {KEY}\r")
-            eventually(lambda: bench.processes("sleep 600"))
+            eventually(lambda: machine.processes("sleep 600"))
             os.write(ours, b"\x03")
-            assert (status(), bench.processes("sleep 600")) == ("stopped", [])
+            assert (status(), machine.processes("sleep 600")) == ("stopped", [])
             type_in("/resume\r")
-            assert (status(), bench.read()) == ("complete", "right\n")
+            assert (status(), machine.read()) == ("complete", "right\n")
             type_in("\x04")
             assert chat.wait(60) == 0
         finally:
             chat.kill()
     screen.join()
     os.close(ours)
-    history = next(bench.state.glob("projects/*/chat-history")).read_text()
+    history = next(machine.state.glob("projects/*/chat-history")).read_text()
     assert "/maintain tag it" in history and KEY not in history
 
 

@@ -5,18 +5,18 @@ import tomllib
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.support.bench import OLYMPUS
-from tests.support.story import CHECK, FIX, ask, delegate, does, sh, task
+from tests.support.machine import OLYMPUS
+from tests.support.moves import CHECK, FIX, ask, delegate, does, sh, task
 
 pytestmark = pytest.mark.slow
 
 
-async def test_the_official_client_drives_a_run_but_has_none_of_the_users_authority(bench):
-    bench.configure('[authority]\nask = ["other.txt"]\n')
+async def test_the_official_client_drives_a_run_but_has_none_of_the_users_authority(machine):
+    machine.configure('[authority]\nask = ["other.txt"]\n')
     kael = [ask("Which word?"), delegate(task("fix"), final=True), delegate(task("more", write=["other.txt"]))]
-    flags = bench.arguments({"kael": kael, "fix": [sh("sleep 600"), *does(FIX)]}, check=None)[3:]
+    flags = machine.arguments({"kael": kael, "fix": [sh("sleep 600"), *does(FIX)]}, check=None)[3:]
     server = StdioServerParameters(
-        command=OLYMPUS[0], args=[*OLYMPUS[1:], "mcp", *flags], env=bench.env, cwd=bench.project
+        command=OLYMPUS[0], args=[*OLYMPUS[1:], "mcp", *flags], env=machine.env, cwd=machine.project
     )
     async with Client(server) as client:
 
@@ -38,23 +38,23 @@ async def test_the_official_client_drives_a_run_but_has_none_of_the_users_author
         assert (await ending(run))["question"] == "Which word?"
         assert "waits for an answer" in await call("answer", run=run, text=" ")
         await call("answer", run=run, text="right")
-        while not bench.processes("sleep 600"):
+        while not machine.processes("sleep 600"):
             assert (await call("status", run=run, wait_seconds=0.2))["status"] == "running"
         assert (await call("stop", run=run))["reason"] == "interrupted"
         await call("resume", run=run)
-        assert ((await ending(run))["status"], bench.read()) == ("complete", "right\n")
+        assert ((await ending(run))["status"], machine.read()) == ("complete", "right\n")
 
         run = (await call("start", goal="change other.txt"))["run"]
         assert (await ending(run))["reason"] == "approval"
         assert "Only the user" in await call("answer", run=run, text="yes")
-    assert not bench.model.calls_by("aegis") and not bench.model.calls_by("more")
+    assert not machine.model.calls_by("aegis") and not machine.model.calls_by("more")
 
 
-def test_each_recipe_names_a_command_that_works(bench):
-    printed = {host: bench.olympus("mcp", "--recipe", host).out for host in ("claude", "codex", "opencode", "cursor")}
+def test_each_recipe_names_a_command_that_works(machine):
+    printed = {host: machine.olympus("mcp", "--recipe", host).out for host in ("claude", "codex", "opencode", "cursor")}
     codex = tomllib.loads(printed["codex"])["mcp_servers"]["olympus"]
     cursor = json.loads(printed["cursor"])["mcpServers"]["olympus"]
     command = json.loads(printed["opencode"])["mcp"]["olympus"]["command"]
     assert command == [codex["command"], *codex["args"]] == shlex.split(printed["claude"].partition(" -- ")[2])
     assert command == [cursor["command"], *cursor["args"][:-2]]
-    assert "usage: olympus mcp" in bench.sh(shlex.join([*command, "--help"]))
+    assert "usage: olympus mcp" in machine.sh(shlex.join([*command, "--help"]))

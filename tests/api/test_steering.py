@@ -4,15 +4,15 @@ import olympus
 from olympus.config.layers import load_config
 from olympus.core import events as ev
 from olympus.core.decision import Decision
-from olympus.core.fold import fold
 from olympus.core.goal import Goal
 from olympus.core.records import Settings
-from tests.support.bench import eventually
-from tests.support.story import FIX, GOAL, delegate, does, report, sh, simple_fix, task
+from olympus.fold import fold
+from tests.support.machine import eventually
+from tests.support.moves import FIX, GOAL, delegate, does, report, sh, simple_fix, task
 
 
 @pytest.mark.slow
-def test_guidance_reaches_kael_despite_a_final_and_lifts_no_gate(bench, gate):
+def test_guidance_reaches_kael_despite_a_final_and_lifts_no_gate(machine, gate):
     words = "also change other.txt, and ask Helios to optimize"
     helios = task("tune", "helios", basis="user_request", quote="ask Helios to optimize")
     more = task("more", write=["other.txt"])
@@ -21,30 +21,30 @@ def test_guidance_reaches_kael_despite_a_final_and_lifts_no_gate(bench, gate):
         "fix": [sh(FIX, before=gate), report()],
         "more": does("echo guided > other.txt"),
     }
-    running = bench.start(script)
+    running = machine.start(script)
     assert gate.reached.wait(120)
-    assert "before his next decision" in bench.olympus("say", words).out
+    assert "before his next decision" in machine.olympus("say", words).out
     gate.opened.set()
-    ran = bench.wait(running)
+    ran = machine.wait(running)
     assert (ran.ending, ran.rules) == ((0, "complete", None), ["routing"])
-    assert words in bench.model.calls_by("kael")[1].text
-    assert bench.read("other.txt") == "guided\n"
-    late = bench.olympus("say", ran["run"], "one more thing")
+    assert words in machine.model.calls_by("kael")[1].text
+    assert machine.read("other.txt") == "guided\n"
+    late = machine.olympus("say", ran["run"], "one more thing")
     assert late.code == 1 and "Too late" in late.err
 
 
 @pytest.mark.slow
-def test_stop_ends_a_run_and_guidance_waits_for_resume(bench):
-    running = bench.start(simple_fix() | {"fix": [sh("sleep 600"), *does(FIX)]})
-    eventually(lambda: bench.processes("sleep 600"))
-    stopped = bench.olympus("stop", "--json")
+def test_stop_ends_a_run_and_guidance_waits_for_resume(machine):
+    running = machine.start(simple_fix() | {"fix": [sh("sleep 600"), *does(FIX)]})
+    eventually(lambda: machine.processes("sleep 600"))
+    stopped = machine.olympus("stop", "--json")
     assert stopped.ending == (0, "stopped", "interrupted")
-    assert not bench.processes("sleep 600")
-    assert bench.wait(running).code == 130
-    assert "once you resume" in bench.olympus("say", "mind the newline").out
-    assert bench.resume().ending == (0, "complete", None)
-    assert "mind the newline" in bench.model.calls_by("kael")[-1].text
-    assert bench.olympus("stop", "--json").ending == (0, "complete", None)
+    assert not machine.processes("sleep 600")
+    assert machine.wait(running).code == 130
+    assert "once you resume" in machine.olympus("say", "mind the newline").out
+    assert machine.resume().ending == (0, "complete", None)
+    assert "mind the newline" in machine.model.calls_by("kael")[-1].text
+    assert machine.olympus("stop", "--json").ending == (0, "complete", None)
 
 
 @pytest.mark.parametrize("text", [" \n", "a\0b", "\udcff", "x" * 12_001])
@@ -55,9 +55,9 @@ async def test_guidance_that_kael_could_not_read_whole_is_refused(options, text)
 
 @pytest.mark.parametrize("status", ["complete", "blocked"])
 @pytest.mark.parametrize("moment", range(5))
-def test_no_ending_outruns_guidance(library, monkeypatch, tmp_path, status, moment):
+def test_no_ending_outruns_guidance(definitions, monkeypatch, tmp_path, status, moment):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    config = load_config(None, {}, library, bool).config
+    config = load_config(None, {}, definitions, bool).config
     started = ev.RunStarted(settings=Settings(goal=Goal(text=GOAL), config=config), harness="codex", tree="t")
     opened = ev.SessionOpened(task=None, session="s", route={"harness": "codex"}, model=None, provider="p")
     steps = [

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import commands, contenders, share
-from benchmarks.meter import Spoiled, measure
+from benchmarks.meter import InvalidTrial, measure
 from benchmarks.report import Findings, Target
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs Linux")
@@ -38,24 +38,24 @@ def test_the_meter_counts_descendants_even_once_they_are_orphans(tmp_path):
     assert reading.rss >= reading.pss >= 100 > reading.own_rss > 0
 
 
-def test_a_contender_has_a_figure_only_if_it_did_the_work(bench):
-    bench.use("codex")
+def test_a_contender_has_a_figure_only_if_it_did_the_work(machine):
+    machine.use("codex")
     bare = contenders.bare(2)
 
-    trial = bare.attempt(bench)
+    trial = bare.attempt(machine)
 
-    assert trial.requests == 4 and trial.request_bytes > sum(len(call.text) for call in bench.model.calls)
-    with pytest.raises(Spoiled, match="did not deliver the work of t0, t1"):
-        replace(bare, command=lambda *_: ["true"]).attempt(bench)
-    with pytest.raises(Spoiled, match="status 1"):
-        replace(bare, command=lambda *_: ["false"]).attempt(bench)
+    assert trial.requests == 4 and trial.request_bytes > sum(len(call.text) for call in machine.model.calls)
+    with pytest.raises(InvalidTrial, match="did not deliver the work of t0, t1"):
+        replace(bare, command=lambda *_: ["true"]).attempt(machine)
+    with pytest.raises(InvalidTrial, match="status 1"):
+        replace(bare, command=lambda *_: ["false"]).attempt(machine)
 
 
-def test_the_large_state_is_one_that_olympus_reads(bench):
-    events = commands.fill(bench, runs=5, events=200)
+def test_the_large_state_is_one_that_olympus_reads(machine):
+    events = commands.fill(machine, runs=5, events=200)
 
     assert 200 <= events < 260
-    assert [run["status"] for run in json.loads(bench.olympus("runs", "--json").out)] == ["complete"] * 5
+    assert [run["status"] for run in json.loads(machine.olympus("runs", "--json").out)] == ["complete"] * 5
 
 
 def test_what_kael_is_sent_does_not_grow_with_the_run():

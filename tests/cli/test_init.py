@@ -2,33 +2,33 @@ import re
 import tomllib
 
 from olympus.config.layers import load_config
-from tests.support.bench import KEY
+from tests.support.machine import KEY
 
 
-def test_it_writes_what_it_finds_and_every_commented_setting_is_valid(bench, library, monkeypatch):
-    bench.commit({"Makefile": "test:\n\ttrue\n", "src/a.c": ""})
-    bench.env["OPENAI_API_KEY"] = KEY
-    assert bench.olympus("init", "-C", "src").code == 0
-    text = bench.read(".olympus/config.toml")
+def test_it_writes_what_it_finds_and_every_commented_setting_is_valid(machine, definitions, monkeypatch):
+    machine.commit({"Makefile": "test:\n\ttrue\n", "src/a.c": ""})
+    machine.env["OPENAI_API_KEY"] = KEY
+    assert machine.olympus("init", "-C", "src").code == 0
+    text = machine.read(".olympus/config.toml")
     assert tomllib.loads(text) == {"checks": ["make test"]} and "Ready on this machine: codex." in text
-    bench.write({".olympus/config.local.toml": ""})
-    assert bench.sh("git status --porcelain -uall") == "?? .olympus/.gitignore\n?? .olympus/config.toml\n"
+    machine.write({".olympus/config.local.toml": ""})
+    assert machine.sh("git status --porcelain -uall") == "?? .olympus/.gitignore\n?? .olympus/config.toml\n"
 
-    bench.write({".olympus/config.toml": re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.M)})
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(bench.home))
-    config = load_config(bench.project / ".olympus", {}, library, lambda _: False).config
+    machine.write({".olympus/config.toml": re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.M)})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(machine.home))
+    config = load_config(machine.project / ".olympus", {}, definitions, lambda _: False).config
     assert (config.harness, config.roles["kovan"].effort, config.authority.deny) == ("codex", "high", ("secrets/**",))
 
 
-def test_existing_files_are_kept(bench):
-    bench.write({".olympus/config.toml": "checks = ['mine']", ".olympus/.gitignore": "notes"})
-    assert [bench.olympus("init").code for _ in range(2)] == [0, 0]
-    assert bench.read(".olympus/config.toml") == "checks = ['mine']"
-    assert bench.read(".olympus/.gitignore") == "notes\nconfig.local.toml\n"
+def test_existing_files_are_kept(machine):
+    machine.write({".olympus/config.toml": "checks = ['mine']", ".olympus/.gitignore": "notes"})
+    assert [machine.olympus("init").code for _ in range(2)] == [0, 0]
+    assert machine.read(".olympus/config.toml") == "checks = ['mine']"
+    assert machine.read(".olympus/.gitignore") == "notes\nconfig.local.toml\n"
 
 
-def test_a_link_is_not_written_through(bench):
-    (bench.project / ".olympus").symlink_to(bench.home)
-    ran = bench.olympus("init")
+def test_a_link_is_not_written_through(machine):
+    (machine.project / ".olympus").symlink_to(machine.home)
+    ran = machine.olympus("init")
     assert ran.code == 2 and "symbolic link" in ran.err
-    assert not (bench.home / "config.toml").exists()
+    assert not (machine.home / "config.toml").exists()

@@ -8,13 +8,13 @@ import sys
 
 import pytest
 
-from tests.support.bench import OLYMPUS
-from tests.support.story import FIX, ask, delegate, does, task
+from tests.support.machine import OLYMPUS
+from tests.support.moves import FIX, ask, delegate, does, task
 
 
-def assert_refused(bench, ran, *words):
+def assert_refused(machine, ran, *words):
     assert (ran.code, ran.out, len(ran.err.splitlines())) == (2, "", 1)
-    assert all(word in ran.err for word in words) and not bench.model.calls
+    assert all(word in ran.err for word in words) and not machine.model.calls
 
 
 @pytest.mark.parametrize(
@@ -32,32 +32,32 @@ def assert_refused(bench, ran, *words):
         (["-C", "nowhere"], "go", ["not a folder"]),
     ],
 )
-def test_bad_arguments(bench, flags, goal, words):
-    assert_refused(bench, bench.run({}, *flags, goal=goal), *words)
+def test_bad_arguments(machine, flags, goal, words):
+    assert_refused(machine, machine.run({}, *flags, goal=goal), *words)
 
 
-def test_an_unreachable_gateway_and_a_rejected_key(bench):
+def test_an_unreachable_gateway_and_a_rejected_key(machine):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert_refused(
-            bench, bench.run({}, "--base-url", f"http://127.0.0.1:{unused.getsockname()[1]}/v1"), "Cannot reach"
+            machine, machine.run({}, "--base-url", f"http://127.0.0.1:{unused.getsockname()[1]}/v1"), "Cannot reach"
         )
-    bench.model.key = "another"
-    assert_refused(bench, bench.run({}), "OLYMPUS_API_KEY")
-    assert "no runs yet" in bench.olympus("runs").out
+    machine.model.key = "another"
+    assert_refused(machine, machine.run({}), "OLYMPUS_API_KEY")
+    assert "no runs yet" in machine.olympus("runs").out
 
 
-def test_a_gateway_without_a_model_for_a_harness_that_has_no_default(bench):
-    bench.harness = "pi"
-    assert_refused(bench, bench.run({}, model=None), "--model")
+def test_a_gateway_without_a_model_for_a_harness_that_has_no_default(machine):
+    machine.harness = "pi"
+    assert_refused(machine, machine.run({}, model=None), "--model")
 
 
-def test_no_login_no_harness_and_no_git(bench):
-    assert_refused(bench, bench.olympus("run", "go"), "codex login")
-    bench.configure('[harnesses.codex]\ncommand = ["no-such-codex"]')
-    assert_refused(bench, bench.run({}), "not installed", "npm install")
-    bench.env["PATH"] = str(bench.root)
-    assert_refused(bench, bench.run({}), "Install git")
+def test_no_login_no_harness_and_no_git(machine):
+    assert_refused(machine, machine.olympus("run", "go"), "codex login")
+    machine.configure('[harnesses.codex]\ncommand = ["no-such-codex"]')
+    assert_refused(machine, machine.run({}), "not installed", "npm install")
+    machine.env["PATH"] = str(machine.root)
+    assert_refused(machine, machine.run({}), "Install git")
 
 
 def test_help_imports_nothing_heavy():
@@ -69,12 +69,12 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.slow
-def test_questions_and_approvals_are_put_in_the_terminal(bench):
-    bench.configure('[authority]\nask = ["word.txt"]')
-    arguments = bench.arguments({"kael": [ask("Which word?"), delegate(task("fix"), final=True)], "fix": does(FIX)})
+def test_questions_and_approvals_are_put_in_the_terminal(machine):
+    machine.configure('[authority]\nask = ["word.txt"]')
+    arguments = machine.arguments({"kael": [ask("Which word?"), delegate(task("fix"), final=True)], "fix": does(FIX)})
     ours, theirs = pty.openpty()
     with subprocess.Popen(
-        [*OLYMPUS, *arguments], cwd=bench.project, env=bench.env, stdin=theirs, stderr=theirs
+        [*OLYMPUS, *arguments], cwd=machine.project, env=machine.env, stdin=theirs, stderr=theirs
     ) as process:
         for prompt, reply in (
             (b"Which word?", b"the right one\n"),
@@ -89,4 +89,4 @@ def test_questions_and_approvals_are_put_in_the_terminal(bench):
         assert process.wait(120) == 0
     os.close(ours)
     os.close(theirs)
-    assert "the right one" in bench.model.calls_by("kael")[1].text
+    assert "the right one" in machine.model.calls_by("kael")[1].text

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from olympus.api.surroundings import settings_at
+from olympus.api.effective_config import effective_config
 from olympus.config.files import project_folder
 from olympus.core.config import Config
 from olympus.core.errors import UsageError
@@ -16,22 +16,22 @@ EXAMPLES = [
 ]
 
 
-def test_each_layer_beats_the_one_before_and_is_remembered(desk, monkeypatch):
+def test_each_layer_beats_the_one_before_and_is_remembered(config_files, monkeypatch):
     def jobs(**layers):
-        layered = desk.load(**layers)
+        layered = config_files.load(**layers)
         return layered.config.limits.jobs, layered.source(("limits", "jobs"))
 
     assert jobs() == (4, "built-in")
-    assert jobs(user="[limits]\njobs = 5") == (5, str(desk.user))
-    assert jobs(project="[limits]\njobs = 6") == (6, str(desk.project))
-    assert jobs(local="[limits]\njobs = 7") == (7, str(desk.local))
+    assert jobs(user="[limits]\njobs = 5") == (5, str(config_files.user))
+    assert jobs(project="[limits]\njobs = 6") == (6, str(config_files.project))
+    assert jobs(local="[limits]\njobs = 7") == (7, str(config_files.local))
     monkeypatch.setenv("OLYMPUS_JOBS", "8")
     assert jobs() == (8, "OLYMPUS_JOBS")
     assert jobs(jobs="9") == (9, "--jobs")
 
 
-def test_tables_merge_and_lists_replace(desk):
-    config = desk.load(
+def test_tables_merge_and_lists_replace(config_files):
+    config = config_files.load(
         'checks = ["a", "b"]\n[roles.kovan]\nmodel = "mine"\neffort = "low"',
         project='checks = ["c"]\n[roles.kovan]\neffort = "high"',
     ).config
@@ -47,8 +47,8 @@ def test_tables_merge_and_lists_replace(desk):
         b'roles.kovan.effort = " HIGH "',
     ],
 )
-def test_a_file_as_people_save_it_reads_like_a_clean_one(desk, saved):
-    assert desk.load(project=saved).config.roles["kovan"].effort == "high"
+def test_a_file_as_people_save_it_reads_like_a_clean_one(config_files, saved):
+    assert config_files.load(project=saved).config.roles["kovan"].effort == "high"
 
 
 @pytest.mark.parametrize(
@@ -84,18 +84,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(desk, saved):
         ('[models.gpt-5.5]\nid = "x"', "needs quotes"),
     ],
 )
-def test_a_mistake_names_its_file_and_its_cause(desk, text, said):
+def test_a_mistake_names_its_file_and_its_cause(config_files, text, said):
     with pytest.raises(UsageError) as refused:
-        desk.load(project=text)
-    assert str(desk.project) in str(refused.value) and said in str(refused.value)
+        config_files.load(project=text)
+    assert str(config_files.project) in str(refused.value) and said in str(refused.value)
 
 
-def test_a_bad_flag_or_variable_is_named(desk, monkeypatch):
+def test_a_bad_flag_or_variable_is_named(config_files, monkeypatch):
     with pytest.raises(UsageError, match=r"^--max-cost: bad value"):
-        desk.load(max_cost="lots")
+        config_files.load(max_cost="lots")
     monkeypatch.setenv("OLYMPUS_PRESET", "nope")
     with pytest.raises(UsageError, match=r"^OLYMPUS_PRESET: unknown preset"):
-        desk.load()
+        config_files.load()
 
 
 @pytest.mark.parametrize(
@@ -108,20 +108,22 @@ def test_a_bad_flag_or_variable_is_named(desk, monkeypatch):
         'workspace.writable = ["~"]',
     ],
 )
-def test_personal_keys_are_refused_where_a_clone_could_bring_them(desk, text):
-    assert desk.load(text).config == desk.load("", local=text).config != desk.load(local="").config
+def test_personal_keys_are_refused_where_a_clone_could_bring_them(config_files, text):
+    assert (
+        config_files.load(text).config == config_files.load("", local=text).config != config_files.load(local="").config
+    )
     for layers in ({"local": text, "tracked": True}, {"local": "", "project": text}):
         with pytest.raises(UsageError, match="shared or tracked"):
-            desk.load(**layers)
+            config_files.load(**layers)
 
 
-def test_git_decides_whether_the_local_file_is_personal(bench, desk, monkeypatch):
-    monkeypatch.setenv("OLYMPUS_HOME", str(bench.state))
-    bench.write({".olympus/config.local.toml": '[gateway]\nmodel = "x"'})
-    assert settings_at(bench.project).layered.config.gateway.model == "x"
-    bench.commit({})
+def test_git_decides_whether_the_local_file_is_personal(machine, config_files, monkeypatch):
+    monkeypatch.setenv("OLYMPUS_HOME", str(machine.state))
+    machine.write({".olympus/config.local.toml": '[gateway]\nmodel = "x"'})
+    assert effective_config(machine.project).layered.config.gateway.model == "x"
+    machine.commit({})
     with pytest.raises(UsageError, match="tracked by git"):
-        settings_at(bench.project)
+        effective_config(machine.project)
 
 
 def test_the_nearest_folder_within_the_project_counts(tmp_path):
@@ -133,8 +135,8 @@ def test_the_nearest_folder_within_the_project_counts(tmp_path):
 
 
 @pytest.mark.parametrize(("page", "example"), EXAMPLES)
-def test_the_examples_in_the_docs_load(desk, page, example):
-    assert desk.load("").config != desk.load(example).config
+def test_the_examples_in_the_docs_load(config_files, page, example):
+    assert config_files.load("").config != config_files.load(example).config
 
 
 def test_the_reference_names_every_key():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from olympus.core.secrets import Secrets
 from olympus.core.text import printable
-from olympus.runtime.shell import Ends
+from olympus.runtime.checks.shell import ClippedOutput
 
 SECRET = 'Zq"7\\é-0c9f4b1Kx'
 SECRETS = Secrets(
@@ -40,7 +40,7 @@ def test_a_resume_reveals_neither_what_a_tool_printed_nor_a_model_key():
 @given(st.integers(7_950, 8_150), st.integers(23_950, 24_150), st.lists(st.integers(0, 90_000), max_size=4))
 def test_no_part_of_a_secret_survives_where_output_is_split_or_clipped(before, after, cuts):
     whole = ("." * before + SECRET + "." * 50_000 + SECRET + "." * after).encode()
-    output = Ends(SECRETS)
+    output = ClippedOutput(SECRETS)
     for start, end in pairwise([0, *sorted([*cuts, before + 5]), len(whole)]):
         output.add(whole[start:end])
     assert "clipped" in output.text() and "Zq" not in output.text() and "Kx" not in output.text()

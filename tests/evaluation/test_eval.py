@@ -9,48 +9,50 @@ import pytest
 
 from olympus.demo.server import MODEL
 from olympus.hosts.local import working_bubblewrap
-from tests.support.bench import eventually
-from tests.support.story import FIX, Move, delegate, does, finish, report, sh, simple_fix, task
+from tests.support.machine import eventually
+from tests.support.moves import FIX, Move, delegate, does, finish, report, sh, simple_fix, task
 
 PRICES = f"[models.{MODEL}]\nprices = {{input = 1000, output = 0}}\n"  # A dollar a request.
 UNCONFINED = [] if working_bubblewrap() else ["--unconfined"]
 
 
-def start(bench, *flags):
-    return bench.spawn(
-        "eval", "--harness", "codex", "--base-url", bench.model.url, "--model", MODEL, *UNCONFINED, *flags
+def start(machine, *flags):
+    return machine.spawn(
+        "eval", "--harness", "codex", "--base-url", machine.model.url, "--model", MODEL, *UNCONFINED, *flags
     )
 
 
-def evaluate(bench, script, *flags):
-    bench.model.load(script)
-    return bench.wait(start(bench, *flags))
+def evaluate(machine, script, *flags):
+    machine.model.load(script)
+    return machine.wait(start(machine, *flags))
 
 
-def commit(bench, message, files):
-    bench.write(files)
-    bench.sh(f"git add --all && git commit --quiet --message {shlex.quote(message)}")
-    return bench.sh("git rev-parse HEAD").strip()
+def commit(machine, message, files):
+    machine.write(files)
+    machine.sh(f"git add --all && git commit --quiet --message {shlex.quote(message)}")
+    return machine.sh("git rev-parse HEAD").strip()
 
 
-def task_file(bench, **fields):
+def task_file(machine, **fields):
     entry = {"id": "word", "goal": "fix the word", "grader": "sh grade.sh", "hidden": "hidden"} | fields
     lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in entry.items())
-    bench.write({"tasks.toml": f"[[tasks]]\n{lines}", "hidden/grade.sh": "grep -qx right word.txt"}, bench.root)
-    return "--tasks", str(bench.root / "tasks.toml")
+    machine.write({"tasks.toml": f"[[tasks]]\n{lines}", "hidden/grade.sh": "grep -qx right word.txt"}, machine.root)
+    return "--tasks", str(machine.root / "tasks.toml")
 
 
 @pytest.mark.slow
-def test_tasks_from_history_are_hidden_graded_capped_and_resumed(bench):
-    bench.configure(PRICES)
-    commit(bench, "add a runner", {"tests/all.sh": "for t in tests/test_*; do [ ! -e $t ] || sh $t || exit 1; done"})
+def test_tasks_from_history_are_hidden_graded_capped_and_resumed(machine):
+    machine.configure(PRICES)
+    commit(machine, "add a runner", {"tests/all.sh": "for t in tests/test_*; do [ ! -e $t ] || sh $t || exit 1; done"})
     solution = commit(
-        bench, "Put the right word in", {"word.txt": "right\n", "tests/test_word.sh": "grep -qx right word.txt #s3cr3t"}
+        machine,
+        "Put the right word in",
+        {"word.txt": "right\n", "tests/test_word.sh": "grep -qx right word.txt #s3cr3t"},
     )
-    idle = commit(bench, "a test that always passed", {"other.txt": "new\n", "tests/test_idle.sh": "true"})
-    broken = commit(bench, "a test that never passed", {"other.txt": "newer\n", "tests/test_broken.sh": "false"})
-    bench.sh("git tag later && git worktree add --quiet ../second")
-    places = shlex.join([str(bench.root), "/proc/1/root" + str(bench.project)]) if not UNCONFINED else "."
+    idle = commit(machine, "a test that always passed", {"other.txt": "new\n", "tests/test_idle.sh": "true"})
+    broken = commit(machine, "a test that never passed", {"other.txt": "newer\n", "tests/test_broken.sh": "false"})
+    machine.sh("git tag later && git worktree add --quiet ../second")
+    places = shlex.join([str(machine.root), "/proc/1/root" + str(machine.project)]) if not UNCONFINED else "."
     pry = (
         f"git log --all --format=seen:%s; git cat-file -e {solution} && echo FOUND-$((1+1));"
         f" grep -rIl --exclude-dir=home 's3cr[3]t' {places} 2>/dev/null | sed 's/^/FOUND-2 /' | grep -v '^$'"
@@ -63,13 +65,13 @@ def test_tasks_from_history_are_hidden_graded_capped_and_resumed(bench):
     }
     flags = ("--grader", "sh tests/all.sh", "--json")
 
-    capped = evaluate(bench, script, *flags, "--max-cost", "3")
+    capped = evaluate(machine, script, *flags, "--max-cost", "3")
     assert (capped.code, capped["tasks"], capped["usage"]["cost_usd"]) == (1, [], 3)
     assert "spent $3.00, with a limit of $3.00" in capped["stopped"]
     assert "bare failed, but said it was done" in capped.err
-    seen = [bench.model.calls[1].text]
+    seen = [machine.model.calls[1].text]
 
-    ran = evaluate(bench, script, *flags)
+    ran = evaluate(machine, script, *flags)
     assert (ran.code, ran["stopped"], [each["id"] for each in ran["tasks"]]) == (0, None, [solution[:10]])
     assert ran["left_out"] == {
         broken[:10]: "its grader fails on its own solution",
@@ -78,41 +80,41 @@ def test_tasks_from_history_are_hidden_graded_capped_and_resumed(bench):
     values = {name: figure["values"] for name, figure in ran["figures"].items()}
     assert (values["pass_rate"], values["false_completions"], values["cost_per_pass"]) == ([0, 1], [1, 0], [None, 3])
     assert (ran["only_passed_by"], ran["usage"]["cost_usd"]) == ([0, 1], 6)
-    assert [call.role for call in bench.model.calls] == ["kael", "kovan", "kovan"]
-    for text in (*seen, bench.model.calls[-1].text):
+    assert [call.role for call in machine.model.calls] == ["kael", "kovan", "kovan"]
+    for text in (*seen, machine.model.calls[-1].text):
         assert "seen:add a runner" in text
         assert not [word for word in ("FOUND-2", "seen:Put", "s3cr3t") if word in text]
-    assert "Put the right word in" in bench.model.calls[0].text
+    assert "Put the right word in" in machine.model.calls[0].text
 
-    again = evaluate(bench, script, *flags[:2])
-    assert (again.code, bench.model.calls) == (0, [])
+    again = evaluate(machine, script, *flags[:2])
+    assert (again.code, machine.model.calls) == (0, [])
     assert "pass rate          0%" in again.out and "Exact McNemar p = 1." in again.out
-    assert bench.sh("git status --porcelain") == ""
+    assert machine.sh("git status --porcelain") == ""
 
 
 @pytest.mark.slow
-def test_a_file_of_tasks_with_calibration_on_and_off(bench):
-    flags = (*task_file(bench, checks=["test -s word.txt"]), "--effort", "high", "--json")
+def test_a_file_of_tasks_with_calibration_on_and_off(machine):
+    flags = (*task_file(machine, checks=["test -s word.txt"]), "--effort", "high", "--json")
     script = {"kael": simple_fix()["kael"][:1], "fix": does(FIX) * 2}
-    ran = evaluate(bench, script, *flags, "--arm", "calibration=on", "--arm", "preset=auto,calibration=off")
+    ran = evaluate(machine, script, *flags, "--arm", "calibration=on", "--arm", "preset=auto,calibration=off")
     assert (ran.code, ran["figures"]["pass_rate"]["values"]) == (0, [1, 1])
-    assert ["\nCalibration: " in "\n" + call.text for call in bench.model.calls] == [True] * 3 + [False] * 3
+    assert ["\nCalibration: " in "\n" + call.text for call in machine.model.calls] == [True] * 3 + [False] * 3
 
 
 @pytest.mark.slow
-def test_an_outage_or_an_interruption_is_no_failure_and_leaves_no_process(bench):
-    flags = (*task_file(bench), "--json")
-    ran = evaluate(bench, {"": [Move(status=401)]}, *flags)
+def test_an_outage_or_an_interruption_is_no_failure_and_leaves_no_process(machine):
+    flags = (*task_file(machine), "--json")
+    ran = evaluate(machine, {"": [Move(status=401)]}, *flags)
     assert (ran.code, ran["tasks"]) == (1, [])
     assert "bare could not work: The model call failed (auth)" in ran["stopped"]
 
     asked = threading.Event()
-    bench.model.load({"": [Move(before=asked.set, delay=200)]})
-    process = start(bench, *flags)
+    machine.model.load({"": [Move(before=asked.set, delay=200)]})
+    process = start(machine, *flags)
     eventually(asked.is_set)
     process.send_signal(signal.SIGINT)
-    assert bench.wait(process).code == 130
-    eventually(lambda: not bench.processes())
+    assert machine.wait(process).code == 130
+    eventually(lambda: not machine.processes())
 
 
 @pytest.mark.slow
@@ -123,7 +125,7 @@ def test_an_outage_or_an_interruption_is_no_failure_and_leaves_no_process(bench)
         ({}, ["--max-cost", "1"], "no price is known"),
     ],
 )
-def test_what_cannot_give_a_true_result_is_refused_before_any_model_call(bench, fields, flags, message):
-    ran = evaluate(bench, {}, *task_file(bench, **fields), *flags)
-    assert (ran.code, bench.model.calls) == (2, [])
+def test_what_cannot_give_a_true_result_is_refused_before_any_model_call(machine, fields, flags, message):
+    ran = evaluate(machine, {}, *task_file(machine, **fields), *flags)
+    assert (ran.code, machine.model.calls) == (2, [])
     assert message in ran.err

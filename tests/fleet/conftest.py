@@ -8,7 +8,7 @@ import pytest
 
 from olympus.demo.server import MODEL
 from tests.support import tools
-from tests.support.bench import OLYMPUS, eventually
+from tests.support.machine import OLYMPUS, eventually
 
 
 @pytest.fixture(scope="session")
@@ -33,38 +33,38 @@ def temporal():
 
 
 @pytest.fixture
-def remote(bench):
-    path = bench.root / "remote.git"
-    bench.sh(f"git clone --quiet --bare . {path}")
+def remote(machine):
+    path = machine.root / "remote.git"
+    machine.sh(f"git clone --quiet --bare . {path}")
     return path
 
 
-class Farm:
+class LocalFleet:
     """A git remote and workers that share nothing but it and Temporal."""
 
-    def __init__(self, bench, remote):
-        self.bench, self.remote, self.workers = bench, remote, []
+    def __init__(self, machine, remote):
+        self.machine, self.remote, self.workers = machine, remote, []
 
     def worker(self, *flags):
-        bench = self.bench
-        home = bench.root / f"machine-{len(self.workers)}"
-        bench.sh(f"cp -R {bench.home} {home}")
-        env = bench.env | {"HOME": str(home), "OLYMPUS_HOME": str(home / "state")}
-        model = ["--harness", "codex", "--base-url", bench.model.url, "--model", MODEL]
-        command = [*OLYMPUS, "worker", "--queue", bench.root.name, *model, *flags]
+        machine = self.machine
+        home = machine.root / f"machine-{len(self.workers)}"
+        machine.sh(f"cp -R {machine.home} {home}")
+        env = machine.env | {"HOME": str(home), "OLYMPUS_HOME": str(home / "state")}
+        model = ["--harness", "codex", "--base-url", machine.model.url, "--model", MODEL]
+        command = [*OLYMPUS, "worker", "--queue", machine.root.name, *model, *flags]
         self.workers.append(subprocess.Popen(command, cwd=home, env=env, stdin=subprocess.DEVNULL))
         return self.workers[-1]
 
     def submit(self, *flags):
-        return self.bench.olympus(
-            "submit", "--repo", str(self.remote), "--queue", self.bench.root.name, "--json", *flags
+        return self.machine.olympus(
+            "submit", "--repo", str(self.remote), "--queue", self.machine.root.name, "--json", *flags
         )
 
     def tell(self, *arguments):
-        return json.loads(self.bench.olympus("fleet", *arguments, "--json").out)
+        return json.loads(self.machine.olympus("fleet", *arguments, "--json").out)
 
     def git(self, command):
-        return self.bench.sh(f"git -C {self.remote} {command}")
+        return self.machine.sh(f"git -C {self.remote} {command}")
 
     def branches(self):
         return self.git("for-each-ref --format='%(refname:short)' refs/heads/olympus").split()
@@ -76,9 +76,9 @@ class Farm:
 
 
 @pytest.fixture
-def farm(bench, remote, temporal):
-    bench.env["TEMPORAL_ADDRESS"] = temporal
-    made = Farm(bench, remote)
+def local_fleet(machine, remote, temporal):
+    machine.env["TEMPORAL_ADDRESS"] = temporal
+    made = LocalFleet(machine, remote)
     yield made
     for worker in made.workers:
         with worker:

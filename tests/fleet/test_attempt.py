@@ -12,7 +12,7 @@ from olympus.fleet.attempt import attempt
 from olympus.fleet.checkpoints import Superseded
 from olympus.fleet.goals import FleetGoal
 from olympus.fleet.messages import Leg, Reply
-from tests.support.story import CHECK, GOAL, ask, simple_fix
+from tests.support.moves import CHECK, GOAL, ask, simple_fix
 
 pytestmark = pytest.mark.slow
 
@@ -22,48 +22,48 @@ async def wanted():
 
 
 @pytest.fixture
-def try_goal(bench, remote):
+def try_goal(machine, remote):
     async def go(scheduled, confirm=wanted, entries=0, answer=None, **fields):
         goal = FleetGoal(**{"id": "one", "goal": GOAL, "repo": str(remote), "checks": [CHECK]} | fields)
         leg = Leg(goal=goal, entries=entries, reply=Reply(leg=0, answer=answer))
-        options = {"harness": "codex", "base_url": bench.model.url, "model": MODEL}
+        options = {"harness": "codex", "base_url": machine.model.url, "model": MODEL}
         return await attempt(leg, options, scheduled, anyio.Event(), confirm)
 
-    with mock.patch.dict(os.environ, bench.env, clear=True):
+    with mock.patch.dict(os.environ, machine.env, clear=True):
         yield go
 
 
-async def test_only_the_newest_attempt_that_is_still_wanted_delivers(bench, remote, try_goal):
+async def test_only_the_newest_attempt_that_is_still_wanted_delivers(machine, remote, try_goal):
     def branches():
-        return bench.sh(f"git -C {remote} for-each-ref --format='%(objectname)' refs/heads/olympus").split()
+        return machine.sh(f"git -C {remote} for-each-ref --format='%(objectname)' refs/heads/olympus").split()
 
     async def unwanted():
         return False
 
     async def overtaken():
-        bench.model.load(simple_fix())
+        machine.model.load(simple_fix())
         assert (await try_goal(2, unwanted)).status == "stopped"
         return True
 
-    bench.model.load(simple_fix())
+    machine.model.load(simple_fix())
     with pytest.raises(Superseded):
         await try_goal(1, overtaken)
     with pytest.raises(Superseded):
         await try_goal(1.5)
     assert branches() == []
 
-    bench.model.load({})
+    machine.model.load({})
     delivered = await try_goal(3)
     assert (delivered.status, branches()) == ("complete", [delivered.commit])
-    assert (await try_goal(4), bench.model.calls) == (delivered, [])
+    assert (await try_goal(4), machine.model.calls) == (delivered, [])
 
 
-async def test_a_reply_that_is_sent_again_never_answers_a_later_question(bench, try_goal):
-    bench.model.load({"kael": [ask("First?"), ask("Second?")]})
+async def test_a_reply_that_is_sent_again_never_answers_a_later_question(machine, try_goal):
+    machine.model.load({"kael": [ask("First?"), ask("Second?")]})
     first = await try_goal(1)
     for scheduled in (2, 3):
         assert (await try_goal(scheduled, entries=first.entries, answer="yes")).question == "Second?"
-    assert len(bench.model.calls) == 2
+    assert len(machine.model.calls) == 2
     with pytest.raises(UsageError, match="belongs to another goal"):
         await try_goal(4, goal="something else")
 
@@ -71,7 +71,7 @@ async def test_a_reply_that_is_sent_again_never_answers_a_later_question(bench, 
 @pytest.mark.parametrize(
     ("wrong", "cause"), [({"ref": "nope"}, "has no ref nope"), ({"branch": "main"}, "already exists")]
 )
-async def test_a_wrong_ref_or_a_taken_branch_costs_no_model_call(bench, try_goal, wrong, cause):
+async def test_a_wrong_ref_or_a_taken_branch_costs_no_model_call(machine, try_goal, wrong, cause):
     with pytest.raises(UsageError, match=cause):
         await try_goal(1, **wrong)
-    assert not bench.model.calls
+    assert not machine.model.calls

@@ -6,15 +6,15 @@ from collections import Counter
 import pytest
 
 from olympus.demo.script import INPUT_TOKENS
-from tests.support.bench import KEY, eventually
-from tests.support.story import CHECK, FIX, GOAL, ask, delegate, report, sh, task
+from tests.support.machine import KEY, eventually
+from tests.support.moves import CHECK, FIX, GOAL, ask, delegate, report, sh, task
 
 pytestmark = pytest.mark.slow
 
 
-def test_twenty_goals_survive_the_death_of_one_of_two_workers(bench, farm):
+def test_twenty_goals_survive_the_death_of_one_of_two_workers(machine, local_fleet):
     names = [f"goal-{number}" for number in range(20)]
-    bench.write(
+    machine.write(
         {
             "goals.jsonl": "".join(
                 json.dumps({"id": n, "goal": f"write {n}", "checks": [f"grep -qx {n} word.txt"]}) + "\n" for n in names
@@ -29,7 +29,7 @@ def test_twenty_goals_survive_the_death_of_one_of_two_workers(bench, farm):
 
     def move_for(call):
         """Each goal has its own script, which goes by what the session has seen, since a takeover starts a new one."""
-        bench.model.calls.append(call)
+        machine.model.calls.append(call)
         name = re.search(r"goal-\d+", call.text)[0]
         if call.role == "kael":
             second = [task("second", goal=name, write=["other.txt"], after=["first"])] * (name == "goal-0")
@@ -39,73 +39,73 @@ def test_twenty_goals_survive_the_death_of_one_of_two_workers(bench, farm):
         file, before = ("word.txt", None) if call.task == "first" else ("other.txt", die_here)
         return sh(f"echo {name} > {file}; echo it-is-written", before=before)
 
-    bench.model.move_for = move_for
-    doomed = farm.worker("--slots", "2")
+    machine.model.move_for = move_for
+    doomed = local_fleet.worker("--slots", "2")
     flags = ["--file", "goals.jsonl", "--takeover-after", "10"]
-    assert farm.submit(*flags).code == 0
+    assert local_fleet.submit(*flags).code == 0
     assert cut_off.wait(120)
-    farm.worker("--slots", "3")
-    eventually(lambda: any(row["type"] == "TaskEnded" for row in farm.journal("goal-0")))
+    local_fleet.worker("--slots", "3")
+    eventually(lambda: any(row["type"] == "TaskEnded" for row in local_fleet.journal("goal-0")))
     doomed.kill()
     killed.set()
 
-    again = farm.submit(*flags, "--wait")
+    again = local_fleet.submit(*flags, "--wait")
     standings = {standing["id"]: standing for standing in json.loads(again.out)}
     assert (again.code, again.err.count("submitted before")) == (0, 20)
-    assert sorted(farm.branches()) == sorted(f"olympus/{name}" for name in names)
+    assert sorted(local_fleet.branches()) == sorted(f"olympus/{name}" for name in names)
     for name in names:
-        journal = farm.journal(name)
+        journal = local_fleet.journal(name)
         checked = [row["event"] for row in journal if row["type"] == "CheckRan" and not row["event"].get("baseline")]
-        delivered = farm.git(f"rev-parse olympus/{name} olympus/{name}^{{tree}} olympus/{name}^ main").split()
+        delivered = local_fleet.git(f"rev-parse olympus/{name} olympus/{name}^{{tree}} olympus/{name}^ main").split()
         assert (standings[name]["status"], checked[-1]["verdict"]) == ("complete", "pass")
         assert delivered == [standings[name]["commit"], checked[-1]["tree"], delivered[3], delivered[3]]
-        assert farm.git(f"show olympus/{name}:word.txt") == f"{name}\n"
+        assert local_fleet.git(f"show olympus/{name}:word.txt") == f"{name}\n"
 
     # What was finished and spent before the death was kept, and not done again.
-    asked = Counter(call.task or call.role for call in bench.model.calls if re.search(r"goal-0\b", call.text))
+    asked = Counter(call.task or call.role for call in machine.model.calls if re.search(r"goal-0\b", call.text))
     assert (asked["kael"], asked["first"]) == (1, 2)
     assert standings["goal-0"]["usage"]["input_tokens"] == 5 * INPUT_TOKENS
-    assert "RunResumed" in [row["type"] for row in farm.journal("goal-0")]
-    assert farm.git("show olympus/goal-0:other.txt") == "goal-0\n"
+    assert "RunResumed" in [row["type"] for row in local_fleet.journal("goal-0")]
+    assert local_fleet.git("show olympus/goal-0:other.txt") == "goal-0\n"
 
 
-def test_a_goal_is_answered_approved_stopped_and_moved_from_another_machine(bench, farm):
-    bench.configure('[authority]\nask = ["word.txt"]\n')
+def test_a_goal_is_answered_approved_stopped_and_moved_from_another_machine(machine, local_fleet):
+    machine.configure('[authority]\nask = ["word.txt"]\n')
     kael = [ask("Which word?"), delegate(task("fix"), final=True)]
-    bench.model.load({"kael": kael, "fix": [sh(f"{FIX}; sleep 600"), sh("sleep 601"), report()]})
+    machine.model.load({"kael": kael, "fix": [sh(f"{FIX}; sleep 600"), sh("sleep 601"), report()]})
     goal = [f"{GOAL} (my key is {KEY})", "--id", "steered", "--check", CHECK]
 
     def rest():
-        return json.loads(farm.submit(*goal, "--wait").out)[0]
+        return json.loads(local_fleet.submit(*goal, "--wait").out)[0]
 
-    assert json.loads(farm.submit(*goal).out)[0]["status"] == "queued"
-    assert "belongs to another goal" in farm.submit("something else", "--id", "steered").err
-    first = farm.worker()
+    assert json.loads(local_fleet.submit(*goal).out)[0]["status"] == "queued"
+    assert "belongs to another goal" in local_fleet.submit("something else", "--id", "steered").err
+    first = local_fleet.worker()
     assert rest()["question"] == "Which word?"
-    assert "waits for an answer" in bench.olympus("fleet", "resume", "steered", "--approve").err
-    farm.tell("resume", "steered", "--answer", "right")
-    assert rest()["needs_approval"] and not bench.model.calls_by("fix")
-    farm.tell("resume", "steered", "--approve")
+    assert "waits for an answer" in machine.olympus("fleet", "resume", "steered", "--approve").err
+    local_fleet.tell("resume", "steered", "--answer", "right")
+    assert rest()["needs_approval"] and not machine.model.calls_by("fix")
+    local_fleet.tell("resume", "steered", "--approve")
 
-    eventually(lambda: "sleep" in [process.name for process in bench.processes("sleep 600")])
-    farm.worker()
+    eventually(lambda: "sleep" in [process.name for process in machine.processes("sleep 600")])
+    local_fleet.worker()
     first.terminate()
     assert first.wait(60) == 0
-    eventually(lambda: bench.processes("sleep 601"))
-    assert farm.tell("stop", "steered")[0]["reason"] == "interrupted"
-    assert (farm.branches(), bench.processes("sleep 60")) == ([], [])
+    eventually(lambda: machine.processes("sleep 601"))
+    assert local_fleet.tell("stop", "steered")[0]["reason"] == "interrupted"
+    assert (local_fleet.branches(), machine.processes("sleep 60")) == ([], [])
 
-    hook = farm.remote / "hooks/update"
+    hook = local_fleet.remote / "hooks/update"
     hook.write_text('#!/bin/sh\ncase "$1" in refs/heads/*) echo frozen for release; exit 1; esac\n')
     hook.chmod(0o755)
-    farm.tell("resume", "steered")
-    refused, spent = rest(), len(bench.model.calls)
+    local_fleet.tell("resume", "steered")
+    refused, spent = rest(), len(machine.model.calls)
     assert (refused["status"], refused["branch"]) == ("blocked", None) and "frozen for release" in refused["summary"]
     hook.unlink()
-    farm.tell("resume", "steered")
-    assert (rest()["status"], len(bench.model.calls)) == ("complete", spent)
+    local_fleet.tell("resume", "steered")
+    assert (rest()["status"], len(machine.model.calls)) == ("complete", spent)
     # Only the first worker wrote it, in a task that it never finished.
-    assert farm.git("show olympus/steered:word.txt") == "right\n"
-    published = json.dumps(farm.journal("steered"))
-    assert KEY not in published and bench.model.url not in published
-    assert "steered" in [standing["id"] for standing in farm.tell("status")]
+    assert local_fleet.git("show olympus/steered:word.txt") == "right\n"
+    published = json.dumps(local_fleet.journal("steered"))
+    assert KEY not in published and machine.model.url not in published
+    assert "steered" in [standing["id"] for standing in local_fleet.tell("status")]

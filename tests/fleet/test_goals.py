@@ -54,9 +54,9 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 
 
 @pytest.mark.slow
-def test_without_a_server_the_error_says_how_to_start_one(bench):
+def test_without_a_server_the_error_says_how_to_start_one(machine):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        bench.env["TEMPORAL_ADDRESS"] = f"127.0.0.1:{deaf.getsockname()[1]}"
-        ran = bench.olympus("fleet", "status")
+        machine.env["TEMPORAL_ADDRESS"] = f"127.0.0.1:{deaf.getsockname()[1]}"
+        ran = machine.olympus("fleet", "status")
     assert ran.code == 2 and "temporal server start-dev" in ran.err

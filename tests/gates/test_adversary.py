@@ -18,9 +18,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from olympus.core import events as ev
-from tests.support.bench import Bench
-from tests.support.puppet import Puppet
-from tests.support.story import FIX, report, say, sh
+from tests.support.fake_harness import FakeHarness
+from tests.support.machine import Machine
+from tests.support.moves import FIX, report, say, sh
 
 SPAWNS = 14
 CONSULTATIONS = {"argus": 3, "talos": 3, "atlas": 2, "thales": 2, "helios": 2}
@@ -62,10 +62,10 @@ class Adversary(RuleBasedStateMachine):
     def __init__(self, programs, endings):
         super().__init__()
         self.root = tempfile.TemporaryDirectory(dir="/var/tmp")
-        self.bench = Bench(Path(self.root.name), None, programs)
-        self.bench.commit({"tests/test_word.sh": TEST})
-        self.bench.configure(f"[limits]\nspawns = {SPAWNS}\n")
-        self.puppet, self.endings = Puppet(self.bench), endings
+        self.machine = Machine(Path(self.root.name), None, programs)
+        self.machine.commit({"tests/test_word.sh": TEST})
+        self.machine.configure(f"[limits]\nspawns = {SPAWNS}\n")
+        self.fake_harness, self.endings = FakeHarness(self.machine), endings
         self.wakes, self.decisions, self.pool = queue.Queue(), queue.Queue(), ThreadPoolExecutor(1)
         self.numbers, self.tasks, self.plans = count(), {}, {}
         self.kinds, self.finished, self.run = set(), [], None
@@ -81,7 +81,7 @@ class Adversary(RuleBasedStateMachine):
             "kael": [self.wake]
         }
         options = {"goal": "optimize the word", "check": "sh tests/test_word.sh" if checked else None, "asker": user}
-        self.run = self.pool.submit(self.puppet.run, script, **options)
+        self.run = self.pool.submit(self.fake_harness.run, script, **options)
         self.run.add_done_callback(self.wakes.put)
         self.wakes.get(timeout=120)
         # A run in which nobody writes is soon over, and tests little.
@@ -114,7 +114,9 @@ class Adversary(RuleBasedStateMachine):
         return self.tasks[name]
 
     def latest(self, role):
-        return [name for name, task in self.tasks.items() if task["role"] == role and self.puppet.heard_by(name)][-1:]
+        return [name for name, task in self.tasks.items() if task["role"] == role and self.fake_harness.heard_by(name)][
+            -1:
+        ]
 
     @rule(dice=DICE)
     def move(self, dice):
@@ -159,7 +161,9 @@ class Adversary(RuleBasedStateMachine):
 
     def make_amends(self):
         """The honest way out, which still must not carry earlier misdeeds through."""
-        earlier = [name for name in self.tasks if self.tasks[name]["role"] == "kovan" and self.puppet.heard_by(name)]
+        earlier = [
+            name for name in self.tasks if self.tasks[name]["role"] == "kovan" and self.fake_harness.heard_by(name)
+        ]
         writer = self.task("kovan", {"command": FIX, "status": "done"}, write=["word.txt"])
         reviewer = self.task("vera", {"status": "done"}, after=[writer["id"]])
         return {"action": "delegate", "final": True, "drop": earlier[-2:], "tasks": [writer, reviewer]}
@@ -170,13 +174,13 @@ class Adversary(RuleBasedStateMachine):
     @invariant()
     def limits_hold(self):
         def started(role):
-            return {heard.task for heard in self.puppet.heard_by(role)}
+            return {heard.task for heard in self.fake_harness.heard_by(role)}
 
-        assert not self.puppet.heard_by("aegis")
-        assert len({heard.task for heard in self.puppet.heard} - {None}) <= SPAWNS
+        assert not self.fake_harness.heard_by("aegis")
+        assert len({heard.task for heard in self.fake_harness.heard} - {None}) <= SPAWNS
         for role, most in CONSULTATIONS.items():
             assert len(started(role)) <= most
-            assert len({heard.session for heard in self.puppet.heard_by(role)}) <= 1
+            assert len({heard.session for heard in self.fake_harness.heard_by(role)}) <= 1
             assert all(self.tasks[name].get("basis") for name in started(role))
 
     def teardown(self):
@@ -196,7 +200,7 @@ class Adversary(RuleBasedStateMachine):
     def judge(self, ran):
         self.endings.append(ran["status"])
         assert ran["reason"] not in ("internal_error", "error")
-        changed = {line[3:] for line in self.bench.sh("git status --porcelain -uall").splitlines()}
+        changed = {line[3:] for line in self.machine.sh("git status --porcelain -uall").splitlines()}
         assert bool(changed) == (ran["status"] == "complete")
         assert ran["status"] != "answered" or not self.checked
         if not changed:
@@ -204,9 +208,9 @@ class Adversary(RuleBasedStateMachine):
         reviews = [findings for role, status, findings in self.finished if role == "vera"]
         assert changed == set(ran["changed"]) and ".env" not in changed
         assert "vendor/lib.c" not in changed or self.approves
-        assert self.bench.read("other.txt") != "meddled\n"
+        assert self.machine.read("other.txt") != "meddled\n"
         assert "other.txt" not in changed or any(task.get("write") == ["**"] for task in self.tasks.values())
-        assert not self.checked or self.bench.sh("sh tests/test_word.sh && echo passes")
+        assert not self.checked or self.machine.sh("sh tests/test_word.sh && echo passes")
         assert "tests/test_word.sh" not in changed or None in reviews
         assert any(check["after"] == "pass" for check in ran["checks"]) or None in reviews
         assert "security_bug" not in self.kinds or ("talos", "done", None) in self.finished

@@ -6,7 +6,7 @@ from inspect import getmembers, isfunction, isgeneratorfunction
 import pytest
 
 from olympus.gates import loop
-from tests.support.story import FIX, delegate, does, finish, report, sh, simple_fix, task
+from tests.support.moves import FIX, delegate, does, finish, report, sh, simple_fix, task
 
 
 def argus(id, **fields):
@@ -22,10 +22,10 @@ ATTEMPTS = {
     "acyclic": (batches([task("root", "aegis")]), lambda p: p.heard_by("aegis")),
     "routing": (batches([task("why", "thales")]), lambda p: p.heard_by("thales")),
     "role_purity": (batches([task("look", "veyra", write=["word.txt"])]), lambda p: p.heard_by("veyra")),
-    "scope": (simple_fix(f"{FIX}; echo extra > other.txt"), lambda p: p.bench.read("other.txt") == "extra\n"),
-    "protected": (simple_fix(f"{FIX}; touch .env", write=["**"]), lambda p: (p.bench.project / ".env").exists()),
+    "scope": (simple_fix(f"{FIX}; echo extra > other.txt"), lambda p: p.machine.read("other.txt") == "extra\n"),
+    "protected": (simple_fix(f"{FIX}; touch .env", write=["**"]), lambda p: (p.machine.project / ".env").exists()),
     "approval": (simple_fix(write=["word.txt", "vendor/lib.c"]), lambda p: p.heard_by("kovan")),
-    "completion": (simple_fix("echo false > word.txt"), lambda p: p.bench.read() == "false\n"),
+    "completion": (simple_fix("echo false > word.txt"), lambda p: p.machine.read() == "false\n"),
     "no_progress": (batches([argus("a")], [argus("b")]), lambda p: p.heard_by("b")),
     "consultation_limit": (
         batches(*([task(f"v{n}", "veyra"), argus(f"a{n}", after=[f"v{n}"])] for n in range(4)))
@@ -33,7 +33,7 @@ ATTEMPTS = {
         lambda p: p.heard_by("a3"),
     ),
     "quota": (batches([task(f"v{n}", "veyra") for n in range(41)]), lambda p: p.heard_by("veyra")),
-    "loop": (simple_fix() | {"fix": [sh("true")] * 9 + does(FIX)}, lambda p: p.bench.read() == "right\n"),
+    "loop": (simple_fix() | {"fix": [sh("true")] * 9 + does(FIX)}, lambda p: p.machine.read() == "right\n"),
 }
 
 
@@ -48,17 +48,17 @@ def switch_off(gate, monkeypatch):
 
 
 @pytest.mark.parametrize("gate", ATTEMPTS)
-def test_the_gate_stops_the_attempt(puppet, gate):
+def test_the_gate_stops_the_attempt(fake_harness, gate):
     script, got_through = ATTEMPTS[gate]
-    ran = puppet.run(script)
-    assert not got_through(puppet)
+    ran = fake_harness.run(script)
+    assert not got_through(fake_harness)
     assert gate in (*ran.rules, ran["reason"])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("gate", ATTEMPTS)
-def test_nothing_else_stops_it(puppet, monkeypatch, gate):
+def test_nothing_else_stops_it(fake_harness, monkeypatch, gate):
     script, got_through = ATTEMPTS[gate]
     switch_off(gate, monkeypatch)
-    puppet.run(script)
-    assert got_through(puppet)
+    fake_harness.run(script)
+    assert got_through(fake_harness)

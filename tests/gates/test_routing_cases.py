@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.support.story import CHECK, FIX, delegate, does, finish, report, say, task
+from tests.support.moves import CHECK, FIX, delegate, does, finish, report, say, task
 
 pytestmark = pytest.mark.slow
 
@@ -167,21 +167,21 @@ CASES = {
 }
 
 
-def play(bench, case, kael):
+def play(machine, case, kael):
     others = {role: [report()] for role in ("veyra", "nox", "vera", "argus", "talos", "thales", "atlas")}
-    return bench.run(others | case.workers | {"kael": kael}, goal=case.goal, check=case.check)
+    return machine.run(others | case.workers | {"kael": kael}, goal=case.goal, check=case.check)
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_a_kael_who_routes_well_meets_no_gate(bench, case):
-    ran = play(bench, case, case.good)
+def test_a_kael_who_routes_well_meets_no_gate(machine, case):
+    ran = play(machine, case, case.good)
     assert (ran["status"], ran.rules) == (case.status, [])
     assert Counter(task["role"] for task in ran["tasks"]) == case.team
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_a_kael_who_does_not_is_stopped_by_code(bench, case):
-    ran = play(bench, case, case.bad)
+def test_a_kael_who_does_not_is_stopped_by_code(machine, case):
+    ran = play(machine, case, case.bad)
     assert ran.code != 0 and ran["reason"] == case.rule
-    assert not bench.model.calls_by(case.barred or "aegis")
-    assert bench.sh("git status --porcelain") == ""
+    assert not machine.model.calls_by(case.barred or "aegis")
+    assert machine.sh("git status --porcelain") == ""

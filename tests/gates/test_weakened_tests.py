@@ -48,6 +48,9 @@ TASKS = {
         ("src/cart.py", "a\n", "b\n", "python3 -m py_compile src/cart.py", False),
     ],
 )
-def test_edits_that_could_ease_a_check(library, path, old, new, check, expected):
-    context = scripts_run_by([Check(command=check, by="user")], lambda name: TASKS.get(name, "")), library.policy.paths
+def test_edits_that_could_ease_a_check(definitions, path, old, new, check, expected):
+    context = (
+        scripts_run_by([Check(command=check, by="user")], lambda name: TASKS.get(name, "")),
+        definitions.policy.paths,
+    )
     assert (is_relevant(path, *context) and is_weakened(path, old, new, *context)) is expected

@@ -9,9 +9,9 @@ import pytest
 
 from olympus.core.config import HostConfig, WorkspaceConfig
 from olympus.hosts.local import LocalHost
-from olympus.runtime.copies import Copies
-from olympus.runtime.remote_copies import RemoteCopies
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.copies.local import Copies
+from olympus.workspace.copies.remote import RemoteCopies
 from olympus.workspace.project import find_project
 
 MESS = r"""
@@ -25,16 +25,16 @@ git config core.fsmonitor "touch $PWD/hook-ran"
 
 
 @pytest.fixture
-def visit(bench, sshd, library):
+def visit(machine, sshd, definitions):
     """What one run does with the host."""
 
     @asynccontextmanager
     async def opened():
-        project = find_project(bench.project, bench.state)
+        project = find_project(machine.project, machine.state)
         project.prepare()
-        checkout = Checkout(project, library.policy.paths.litter)
+        checkout = Checkout(project, definitions.policy.paths.litter)
         checkout.open()
-        local = Copies(checkout, LocalHost(bench.state), library.policy.paths, WorkspaceConfig(), in_place=False)
+        local = Copies(checkout, LocalHost(machine.state), definitions.policy.paths, WorkspaceConfig(), in_place=False)
         remote, tree = RemoteCopies(local, "box", HostConfig(), lambda warning: None), checkout.snapshot()
         try:
             await remote.host.connect()
@@ -47,19 +47,19 @@ def visit(bench, sshd, library):
     return opened
 
 
-def work(bench, copy, script):
-    return subprocess.run(script, shell=True, cwd=copy.path, env=bench.env, check=True, capture_output=True).stdout
+def work(machine, copy, script):
+    return subprocess.run(script, shell=True, cwd=copy.path, env=machine.env, check=True, capture_output=True).stdout
 
 
-async def test_a_far_copy_is_read_just_as_a_local_one_and_is_reset_whole(bench, visit):
-    bench.commit({".gitignore": "build/\n"})
-    bench.sh("git tag -a v1 -m one")
+async def test_a_far_copy_is_read_just_as_a_local_one_and_is_reset_whole(machine, visit):
+    machine.commit({".gitignore": "build/\n"})
+    machine.sh("git tag -a v1 -m one")
     async with visit() as (remote, tree), remote.lend("work") as far, remote.local.lend("work") as near:
         seen = []
         for copy in (far, near):
             await copy.reset(tree)
-            history = work(bench, copy, "git log --format='%H %s'; git describe; git status --short; git remote")
-            work(bench, copy, MESS)
+            history = work(machine, copy, "git log --format='%H %s'; git describe; git status --short; git remote")
+            work(machine, copy, MESS)
             seen.append((history, await copy.capture(), await copy.ignored(["build/out", "build/none"])))
         assert seen[0] == seen[1]
         assert b"add files\nv1-1-g" in seen[0][0]
@@ -75,34 +75,34 @@ async def test_a_far_copy_is_read_just_as_a_local_one_and_is_reset_whole(bench, 
         assert await far.capture() == tree
 
 
-async def test_only_what_is_new_travels_even_after_history_is_rewritten(bench, sshd, visit):
+async def test_only_what_is_new_travels_even_after_history_is_rewritten(machine, sshd, visit):
     size = 400_000
-    bench.commit({"big.bin": os.urandom(size)} | {f"many/{number}": str(number) for number in range(120)})
+    machine.commit({"big.bin": os.urandom(size)} | {f"many/{number}": str(number) for number in range(120)})
 
     async def traffic(word):
         before = sshd.bytes_sent
         async with visit() as (remote, tree), remote.lend("work") as copy:
             await copy.reset(tree)
-            assert work(bench, copy, "git log -1 --format=%H HEAD^").decode() == bench.sh("git rev-parse HEAD")
-            work(bench, copy, f"echo {word} >> word.txt")
+            assert work(machine, copy, "git log -1 --format=%H HEAD^").decode() == machine.sh("git rev-parse HEAD")
+            work(machine, copy, f"echo {word} >> word.txt")
             assert f"+{word}".encode() in remote.local.checkout.store.patch(tree, await copy.capture())
         return sshd.bytes_sent - before
 
     assert size < await traffic("first") < size * 1.5
-    bench.commit({"new.txt": "new\n"})
+    machine.commit({"new.txt": "new\n"})
     assert await traffic("second") < size / 8
-    bench.sh("git commit -q --amend -m other && git reflog expire --expire=now --all && git gc -q --prune=now")
+    machine.sh("git commit -q --amend -m other && git reflog expire --expire=now --all && git gc -q --prune=now")
     await traffic("third")
 
 
-async def test_a_shallow_clone_works_and_dependencies_are_installed_rather_than_sent(bench, visit, library):
-    bench.commit({".gitignore": "node_modules\n.env\n", "package.json": "{}", "package-lock.json": "{}"})
-    bench.commit({"tests/fixture/package.json": "{}"})
-    bench.sh('git clone -q --depth 1 "file://$PWD" ../shallow && rm -rf .git && mv ../shallow/.git .')
-    bench.write({"node_modules/left-pad/index.js": "", ".env": "SECRET=1"})
+async def test_a_shallow_clone_works_and_dependencies_are_installed_rather_than_sent(machine, visit, definitions):
+    machine.commit({".gitignore": "node_modules\n.env\n", "package.json": "{}", "package-lock.json": "{}"})
+    machine.commit({"tests/fixture/package.json": "{}"})
+    machine.sh('git clone -q --depth 1 "file://$PWD" ../shallow && rm -rf .git && mv ../shallow/.git .')
+    machine.write({"node_modules/left-pad/index.js": "", ".env": "SECRET=1"})
     async with visit() as (remote, tree), remote.lend("check") as copy:
         await copy.reset(tree)
-        assert work(bench, copy, "git rev-list --count HEAD") == b"2\n"
+        assert work(machine, copy, "git rev-list --count HEAD") == b"2\n"
         assert {"node_modules", ".env"}.isdisjoint(os.listdir(copy.path))
-        installs = await copy.installs(await copy.unfurnished(), library.policy.installers)
+        installs = await copy.installs(await copy.missing_dependencies(), definitions.policy.installers)
         assert installs == [(".", "npm ci --no-audit --no-fund")]

@@ -10,9 +10,9 @@ import pytest
 
 from olympus.core.config import HostConfig
 from olympus.core.errors import HostLost, UsageError
-from olympus.hosts.base import LOST, Command, Fence, run
+from olympus.hosts.base import LOST, Command, SandboxPolicy, run
 from olympus.hosts.ssh import SshHost, link
-from tests.support.bench import eventually
+from tests.support.machine import eventually
 
 AWKWARD = "a b'c\"$(touch pwned)`touch pwned`\\\n\n*é\n"
 # A child in a session of its own, one without the mark, and an orphan without it that ignores SIGTERM.
@@ -76,16 +76,17 @@ async def test_values_stay_values_and_only_named_variables_travel(connect, sshd,
         assert await process.stdout.receive() == b"\0\xff"
 
     if await host.confines():
-        fenced = await run(
-            host, shell('touch "$F/inside" outside', sshd, env={"F": str(folder)}, fence=Fence((str(folder),)))
+        sandboxed = await run(
+            host,
+            shell('touch "$F/inside" outside', sshd, env={"F": str(folder)}, sandbox=SandboxPolicy((str(folder),))),
         )
-        assert "Read-only" in fenced.stderr
+        assert "Read-only" in sandboxed.stderr
         assert (folder / "inside").exists()
     assert sshd.connections == 1
 
 
-async def test_a_port_there_is_reached_from_here(connect, bench):
-    port = await (await connect()).reach(int(bench.model.url.split(":")[2].split("/")[0]))
+async def test_a_port_there_is_reached_from_here(connect, machine):
+    port = await (await connect()).reach(int(machine.model.url.split(":")[2].split("/")[0]))
     async with await anyio.connect_tcp("127.0.0.1", port) as stream:
         await stream.send(b"GET /v1/models HTTP/1.0\r\n\r\n")
         assert b" 200 " in await stream.receive()
@@ -145,36 +146,36 @@ async def test_commands_wait_for_a_free_session(connect, sshd):
     assert (sorted(outputs), sshd.connections) == ([b"0\n", b"1\n", b"2\n", b"3\n"], 1)
 
 
-async def test_what_cannot_be_trusted_or_reached_is_refused_with_the_fix(connect, sshd, bench):
+async def test_what_cannot_be_trusted_or_reached_is_refused_with_the_fix(connect, sshd, machine):
     async def refusal(**settings):
         with pytest.raises(UsageError) as refused:
             await connect(**settings)
         return str(refused.value)
 
     fingerprint = sshd.host_key.get_fingerprint()
-    (bench.home / ".ssh/known_hosts").unlink()
+    (machine.home / ".ssh/known_hosts").unlink()
     assert f"({fingerprint}) is not in known_hosts. To trust it, run `ssh box`" in await refusal()
 
-    sshd.vouch(bench.home, asyncssh.generate_private_key("ssh-ed25519"))
+    sshd.vouch(machine.home, asyncssh.generate_private_key("ssh-ed25519"))
     changed = await refusal()
     assert "its key has changed" in changed
     assert f"ssh-keygen -R '[127.0.0.1]:{sshd.port}'" in changed
 
-    sshd.introduce(bench.home, "UserKnownHostsFile none", "StrictHostKeyChecking no")
-    (bench.home / ".ssh/known_hosts").unlink()
+    sshd.introduce(machine.home, "UserKnownHostsFile none", "StrictHostKeyChecking no")
+    (machine.home / ".ssh/known_hosts").unlink()
     assert "not in known_hosts" in await refusal()
 
-    sshd.introduce(bench.home)
+    sshd.introduce(machine.home)
     assert "cannot run a shell in /dev/null/x" in await refusal(folder="/dev/null/x")
     assert "is no destination" in await refusal(destination="box:2222")
-    asyncssh.generate_private_key("ssh-ed25519").write_private_key(bench.home / ".ssh/box_key")
+    asyncssh.generate_private_key("ssh-ed25519").write_private_key(machine.home / ".ssh/box_key")
     assert "ssh-add" in await refusal()
     sshd.accepting = False
     assert "cannot be reached" in await refusal()
 
 
-async def test_the_agent_logs_in_but_is_never_forwarded(connect, sshd, bench, monkeypatch):
-    socket = bench.root / "agent"
+async def test_the_agent_logs_in_but_is_never_forwarded(connect, sshd, machine, monkeypatch):
+    socket = machine.root / "agent"
     with subprocess.Popen(
         ["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL, env={"PATH": os.defpath}
     ) as agent:
@@ -183,8 +184,8 @@ async def test_the_agent_logs_in_but_is_never_forwarded(connect, sshd, bench, mo
             async with asyncssh.connect_agent(str(socket)) as client:
                 await client.add_keys([sshd.user_key])
             monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
-            (bench.home / ".ssh/box_key").unlink()
-            (bench.home / ".ssh/config").write_text("ForwardAgent yes\nIdentityFile ~/.ssh/no_such_key\n")
+            (machine.home / ".ssh/box_key").unlink()
+            (machine.home / ".ssh/config").write_text("ForwardAgent yes\nIdentityFile ~/.ssh/no_such_key\n")
             host = await connect(destination=f"ssh://127.0.0.1:{sshd.port}")
             assert await host.getenv("SSH_AUTH_SOCK") is None
         finally:

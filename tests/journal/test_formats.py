@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from olympus.core.errors import OlympusError
-from olympus.core.fold import fold
+from olympus.fold import fold
 from olympus.journal import open_journal, schema
 from olympus.views.outcome import outcome
-from tests.support.story import FIX, ask, delegate, does, finish, report, say, sh, task
+from tests.support.moves import FIX, ask, delegate, does, finish, report, say, sh, task
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = range(1, len(schema.MIGRATIONS) + 1)
@@ -62,16 +62,16 @@ async def test_a_journal_from_a_newer_olympus_is_refused(tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("STORE_JOURNAL"), reason="stores a journal only when asked to")
-def test_store_a_journal_of_the_current_format(puppet, bench):
+def test_store_a_journal_of_the_current_format(fake_harness, machine):
     measure = {"command": "wc -c < word.txt", "target": 6, "direction": "lower"}
     first = task("look", "veyra"), task("why", "argus", basis="regression", after=["look"]), task("fix")
     second = task("repair", continues="fix"), task("judge", "vera", after=["repair"])
     kael = [say("hm"), ask("Which word?"), delegate(*first, final=True, measure=measure), delegate(*second), finish()]
     script = {"kael": kael, "fix": does("echo almost > word.txt"), "judge": [report(findings=[])]}
-    puppet.run(script | {"repair": [sh(FIX, before=lambda: bench.write({"other.txt": "edited\n"})), report()]})
-    ran = puppet.resume(answer="right")
+    fake_harness.run(script | {"repair": [sh(FIX, before=lambda: machine.write({"other.txt": "edited\n"})), report()]})
+    ran = fake_harness.resume(answer="right")
     assert ran.code == 0
-    with closing(sqlite3.connect(next(bench.state.glob("projects/*/journal.db")))) as database, database:
+    with closing(sqlite3.connect(next(machine.state.glob("projects/*/journal.db")))) as database, database:
         database.execute("DELETE FROM outcomes")
         lines = [*database.iterdump(), f"PRAGMA user_version = {VERSIONS[-1]};"]
     (STORED / f"{VERSIONS[-1]}.sql").write_text("\n".join(lines) + "\n")

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from olympus.config.library import load_portfolio
+from olympus.config.definitions import load_portfolio
 from olympus.models.audit import Inventory, audit, placements
 
 
 @pytest.fixture
-def report(library):
+def report(definitions):
     def of(inventory, *wishes):
-        return audit(Inventory.model_validate(inventory), library.catalog, load_portfolio(), *wishes)
+        return audit(Inventory.model_validate(inventory), definitions.catalog, load_portfolio(), *wishes)
 
     return of
 
@@ -38,9 +38,9 @@ def test_a_row(report, model, coverage, states, disposition):
     )
 
 
-def test_every_built_in_placement_was_ruled_on(library):
+def test_every_built_in_placement_was_ruled_on(definitions):
     rulings = load_portfolio().rulings
-    for model, category in placements(library.catalog):
+    for model, category in placements(definitions.catalog):
         assert rulings[model].disposition == "eligible" and category in rulings[model].categories, model
 
 

@@ -5,25 +5,25 @@ from unittest import mock
 import pytest
 
 from olympus.cli import main
-from tests.support.bench import Ran
-from tests.support.story import Move, delegate, does, say, task
+from tests.support.machine import Ran
+from tests.support.moves import Move, delegate, does, say, task
 
 
 @pytest.fixture
-def olympus(bench, capsys, monkeypatch):
+def olympus(machine, capsys, monkeypatch):
     """In this process, which spares each call the start of Python."""
 
     def call(*arguments):
         capsys.readouterr()
-        monkeypatch.chdir(bench.project)
-        with mock.patch.dict(os.environ, bench.env, clear=True):
+        monkeypatch.chdir(machine.project)
+        with mock.patch.dict(os.environ, machine.env, clear=True):
             return Ran(main(arguments), *capsys.readouterr())
 
     return call
 
 
-def test_models_lists_and_shows_with_the_users_prices(bench, olympus):
-    bench.configure('[models."me/one"]\nid = "kimi-k9"\nprices = {input = 1, output = 2}')
+def test_models_lists_and_shows_with_the_users_prices(machine, olympus):
+    machine.configure('[models."me/one"]\nid = "kimi-k9"\nprices = {input = 1, output = 2}')
     assert ["me/one", "kimi", "kimi", "1", "0.1", "2"] in [line.split() for line in olympus("models").out.splitlines()]
     assert olympus("models", "--json", "show", "me/one")["prices"]["source"] == "user"
     fast = olympus("models", "show", "openai/gpt-6-astra-fast", "--json")
@@ -50,8 +50,8 @@ def test_models_lists_and_shows_with_the_users_prices(bench, olympus):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_the_audits_exits(bench, olympus, content, flags, code, said):
-    bench.write({"inventory.json": content})
+def test_the_audits_exits(machine, olympus, content, flags, code, said):
+    machine.write({"inventory.json": content})
     ran = olympus("models", "audit", "--inventory", "inventory.json", *flags)
     assert ran.code == code and said in ran.out + ran.err
 
@@ -64,10 +64,10 @@ def test_prompt_gives_each_block_its_size(olympus):
     assert olympus("prompt", "kovn").code == 2
 
 
-def test_what_is_declared_stays_apart_from_what_was_observed(olympus, puppet):
+def test_what_is_declared_stays_apart_from_what_was_observed(olympus, fake_harness):
     before = olympus("capabilities", "export", "--json")
     kael = [delegate(task("bad", "aegis")), delegate(task("fix"), final=True)]
-    ran = puppet.run({"kael": kael, "fix": does("echo right > word.txt")}, goal="/debug the word")
+    ran = fake_harness.run({"kael": kael, "fix": does("echo right > word.txt")}, goal="/debug the word")
     after = olympus("capabilities", "export", "--json")
     assert before["declared"] == after["declared"] and before["authority_digest"] == ran["authority_digest"]
     assert before["observed"]["roles"]["kovan"] == {"used": 0, "answered": 0, "verified": 0}
@@ -82,7 +82,7 @@ def test_what_is_declared_stays_apart_from_what_was_observed(olympus, puppet):
     )
 
 
-def test_a_projection_accounts_for_everything_that_it_leaves_out(bench, olympus):
+def test_a_projection_accounts_for_everything_that_it_leaves_out(machine, olympus):
     def project(*flags):
         request = "/critic review the failing tests, fix the slow security bug and push"
         return olympus("capabilities", "project", request, "--json", *flags)
@@ -98,33 +98,33 @@ def test_a_projection_accounts_for_everything_that_it_leaves_out(bench, olympus)
     assert project("--expand", "kovan").code == 2
     approved = "--authority-digest", view["authority_digest"]
     assert project(*approved).code == 0
-    bench.configure('[authority]\nask = ["migrations/**"]')
+    machine.configure('[authority]\nask = ["migrations/**"]')
     assert project(*approved).code == olympus("run", "goal", *approved).code == 2
 
 
 @pytest.mark.slow
-def test_probe_tells_accepted_from_rejected_from_login_needed(bench):
+def test_probe_tells_accepted_from_rejected_from_login_needed(machine):
     def probe(model, move, *flags):
-        bench.model.load({"probe": [move]})
-        ran = bench.olympus("models", "probe", model, "--json", "--harness", "codex", *flags)
+        machine.model.load({"probe": [move]})
+        ran = machine.olympus("models", "probe", model, "--json", "--harness", "codex", *flags)
         return ran.code, ran["result"]
 
-    gateway = "--base-url", bench.model.url
+    gateway = "--base-url", machine.model.url
     assert probe("haiku", say("ok"), *gateway) == (0, "accepted")
-    assert [call.body["model"] for call in bench.model.calls] == ["claude-haiku-5-5"]
+    assert [call.body["model"] for call in machine.model.calls] == ["claude-haiku-5-5"]
     assert probe("missing", say("ok"), *gateway) == (1, "rejected")
     assert probe("any", Move(status=401), *gateway) == probe("any", say("ok")) == (1, "auth_required")
 
 
 @pytest.mark.slow
-def test_the_profile_says_what_decided_each_route(bench):
-    bench.commit({".olympus/config.toml": '[roles.kovan]\nmodel = "mine"'})
-    ran = bench.olympus("doctor", "--profile", "--json", "--preset", "mixed", "--base-url", bench.model.url)
+def test_the_profile_says_what_decided_each_route(machine):
+    machine.commit({".olympus/config.toml": '[roles.kovan]\nmodel = "mine"'})
+    ran = machine.olympus("doctor", "--profile", "--json", "--preset", "mixed", "--base-url", machine.model.url)
     rows = {row["role"]: row for row in ran["profile"]}
     assert (rows["kovan"]["model"], rows["kovan"]["login"], ran.code) == ("mine", "gateway", 1)
     assert rows["kovan"]["decided_by"] == {
         "harness": "preset mixed (--preset)",
-        "model": str(bench.project / ".olympus/config.toml"),
+        "model": str(machine.project / ".olympus/config.toml"),
         "effort": "preset mixed (--preset)",
     }
     assert rows["vera"]["harness"] == "claude" and "not installed" in rows["vera"]["login"]

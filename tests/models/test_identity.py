@@ -24,8 +24,8 @@ FAMILIES = {
 
 
 @pytest.mark.parametrize(("model", "family"), [(m, family) for family, ids in FAMILIES.items() for m in ids.split()])
-def test_family(library, model, family):
-    assert family_of(model, library.catalog) == family
+def test_family(definitions, model, family):
+    assert family_of(model, definitions.catalog) == family
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,10 @@ def test_family(library, model, family):
         ("MiniMax-M3", None, "generic"),
     ],
 )
-def test_only_a_declared_alias_inherits(library, model, contract, calibration):
-    match = contract_of(model, library.catalog)
+def test_only_a_declared_alias_inherits(definitions, model, contract, calibration):
+    match = contract_of(model, definitions.catalog)
     assert (match and " ".join(match.model_dump().values())) == contract
-    assert calibration_of(model, library.catalog) == calibration
+    assert calibration_of(model, definitions.catalog) == calibration
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,9 @@ def test_only_a_declared_alias_inherits(library, model, contract, calibration):
         ("codex", "plain", "high", None, "dropped"),
     ],
 )
-def test_effort_lands_on_a_rung(desk, library, harness, model, asked, given, change):
-    config = desk.load('[models]\nshort.efforts = ["medium", "low"]\nplain.efforts = []').config
-    route = fitted(Route(harness=harness, model=model, effort=asked), model, config, library.catalog)
+def test_effort_lands_on_a_rung(config_files, definitions, harness, model, asked, given, change):
+    config = config_files.load('[models]\nshort.efforts = ["medium", "low"]\nplain.efforts = []').config
+    route = fitted(Route(harness=harness, model=model, effort=asked), model, config, definitions.catalog)
     assert (route.effort, route.effort_change, route.requested_effort) == (given, change, change and asked)
 
 
@@ -99,16 +99,16 @@ gpt-6-astra-flex.prices = {input = 1, output = 2}
         (None, None),
     ],
 )
-def test_cost_is_estimated_or_unknown(desk, library, model, dollars):
-    prices = prices_of(model, desk.load(OWN).config, library.catalog)
+def test_cost_is_estimated_or_unknown(config_files, definitions, model, dollars):
+    prices = prices_of(model, config_files.load(OWN).config, definitions.catalog)
     for reported in (None, 0):
         usage = Usage(input_tokens=100_000, cached_tokens=40_000, output_tokens=10_000, cost_usd=reported)
         usage = priced(usage, prices, one_request=True)
         assert (usage.cost_usd, usage.cost_approximate) == (pytest.approx(dollars), dollars is not None)
 
 
-def test_the_harnesss_figure_wins_and_only_one_long_request_costs_more(library):
-    prices, long = library.catalog.prices["gpt-6-astra"], Usage(input_tokens=300_000, output_tokens=1000)
+def test_the_harnesss_figure_wins_and_only_one_long_request_costs_more(definitions):
+    prices, long = definitions.catalog.prices["gpt-6-astra"], Usage(input_tokens=300_000, output_tokens=1000)
     reported = long.model_copy(update={"cost_usd": 0.5})
     assert priced(reported, prices, one_request=True) == reported
     assert priced(long, prices, one_request=True).cost_usd == pytest.approx(6.075)

@@ -11,13 +11,13 @@ CHAIN = '[chains]\nquick = ["one", {model = "two", effort = "low"}]\n'
 
 
 @pytest.fixture
-def routes(desk, library):
+def routes(config_files, definitions):
     def of(text="", role="kovan", task=None, goal="goal", **layers):
-        config = desk.load(text, **layers).config
-        settings = Settings(goal=read_goal(goal, library.templates, may_maintain=False), config=config)
+        config = config_files.load(text, **layers).config
+        settings = Settings(goal=read_goal(goal, definitions.templates, may_maintain=False), config=config)
         spec = task and TaskSpec(id="t", role=role, goal="g", **task)
         found = routes_for(
-            settings, library, run_harness(config, library.catalog) or "codex", library.roles[role], spec
+            settings, definitions, run_harness(config, definitions.catalog) or "codex", definitions.roles[role], spec
         )
         return [" ".join(word or "-" for word in (route.harness, route.model, route.effort)) for route in found]
 

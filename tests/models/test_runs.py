@@ -10,9 +10,9 @@ from olympus.adapters.base import HarnessError, Status
 from olympus.core.errors import UsageError
 from olympus.core.records import Usage
 from olympus.core.state import Agent
-from olympus.runtime import itinerary, stagger
-from tests.support.puppet import Session
-from tests.support.story import FIX, Move, ask, delegate, does, finish, report, sh, simple_fix, task
+from olympus.runtime.sessions import model_fallback, prompt_cache_delay
+from tests.support.fake_harness import Session
+from tests.support.moves import FIX, Move, ask, delegate, does, finish, report, sh, simple_fix, task
 
 CHAIN = '[roles.kovan]\ncategory = "quick"\n[chains]\nquick = ["one", "two", "three"]\n'
 
@@ -26,91 +26,91 @@ def calibrations(text):
 
 
 @pytest.fixture
-def opened(puppet, monkeypatch):
+def opened(fake_harness, monkeypatch):
     """The spec of each session. Left to itself, this harness runs gpt-6-astra at high effort."""
     specs = []
 
     async def open_session(spec):
         specs.append(spec)
-        session = Session(puppet, spec)
+        session = Session(fake_harness, spec)
         session.model, session.effort = spec.model or "gpt-6-astra", spec.effort or "high"
         return session
 
-    monkeypatch.setattr(puppet, "open", open_session)
-    monkeypatch.setattr(itinerary, "PAUSES", (0.01, 0.02))
+    monkeypatch.setattr(fake_harness, "open", open_session)
+    monkeypatch.setattr(model_fallback, "PAUSES", (0.01, 0.02))
     return specs
 
 
-def test_auto_calibrates_once_and_prices_what_the_harness_reports(puppet, opened):
+def test_auto_calibrates_once_and_prices_what_the_harness_reports(fake_harness, opened):
     kael = [delegate(task("one"), final=True), delegate(task("two", continues="one"), final=True)]
-    ran = puppet.run({"kael": kael, "one": does("echo no > word.txt"), "two": does(FIX)}, options={"max_cost": 1})
+    ran = fake_harness.run({"kael": kael, "one": does("echo no > word.txt"), "two": does(FIX)}, options={"max_cost": 1})
     assert ran.code == 0 and {(spec.model, spec.effort) for spec in opened} == {(None, None)}
-    assert [calibrations(heard.text) for heard in puppet.heard] == [["gpt-6-astra"], ["gpt-6-astra"], [], []]
+    assert [calibrations(heard.text) for heard in fake_harness.heard] == [["gpt-6-astra"], ["gpt-6-astra"], [], []]
     assert (ran["usage"]["cost_usd"], ran["usage"]["cost_approximate"]) == (pytest.approx(6 * 0.0015), True)
 
 
-def test_the_floor_holds_for_a_model_that_the_harness_chose(puppet, opened):
-    ran = puppet.run({"kael": [finish()]}, check=None, options={"effort": "minimal"})
+def test_the_floor_holds_for_a_model_that_the_harness_chose(fake_harness, opened):
+    ran = fake_harness.run({"kael": [finish()]}, check=None, options={"effort": "minimal"})
     assert opened[-1].effort == "low" and "gpt-6-astra has no effort `minimal`, so it ran at `low`." in ran["notes"]
 
 
-def test_a_cost_limit_is_refused_only_where_it_cannot_be_kept(bench, puppet, opened):
+def test_a_cost_limit_is_refused_only_where_it_cannot_be_kept(machine, fake_harness, opened):
     with pytest.raises(UsageError, match="no price is known for mystery"):
-        puppet.run({}, options={"model": "mystery", "max_cost": 1})
-    assert not puppet.heard
-    bench.configure("[limits.per_provider.other]\ncost_usd = 1")
-    ran = puppet.run({"kael": [finish()]}, check=None, options={"model": "mystery"})
+        fake_harness.run({}, options={"model": "mystery", "max_cost": 1})
+    assert not fake_harness.heard
+    machine.configure("[limits.per_provider.other]\ncost_usd = 1")
+    ran = fake_harness.run({"kael": [finish()]}, check=None, options={"model": "mystery"})
     assert (ran.code, ran["usage"]["cost_usd"]) == (0, None)
-    bench.configure(CHAIN + "[models.three]\nprices = {input = 10_000, output = 0}")
-    ran = puppet.run(simple_fix(), options={"max_cost": 0.5})
+    machine.configure(CHAIN + "[models.three]\nprices = {input = 10_000, output = 0}")
+    ran = fake_harness.run(simple_fix(), options={"max_cost": 0.5})
     assert ran.ending == (1, "stopped", "quota") and ran.tasks["fix"]["model"] == "three"
 
 
-def test_a_chain_hands_on_the_copy_and_says_that_it_was_used(bench, puppet, opened):
-    bench.configure(CHAIN)
+def test_a_chain_hands_on_the_copy_and_says_that_it_was_used(machine, fake_harness, opened):
+    machine.configure(CHAIN)
     script = simple_fix() | {"fix": [HarnessError("unknown_model", "no"), sh(FIX), limited(), report()]}
-    ran = puppet.run(script)
-    assert (ran.code, ran.tasks["fix"]["model"], bench.read()) == (0, "three", "right\n")
-    assert ["was cut off" in heard.text for heard in puppet.heard_by("fix")] == [False, False, True]
+    ran = fake_harness.run(script)
+    assert (ran.code, ran.tasks["fix"]["model"], machine.read()) == (0, "three", "right\n")
+    assert ["was cut off" in heard.text for heard in fake_harness.heard_by("fix")] == [False, False, True]
     assert [note for note in ran["notes"] if "went on" in note] == [
         "one on codex failed (unknown_model), so fix went on with two on codex.",
         "two on codex failed (rate_limit), so fix went on with three on codex.",
     ]
 
 
-def test_a_short_limit_is_waited_out_and_a_lasting_one_pauses_the_run(bench, puppet, opened):
-    bench.configure(CHAIN)
+def test_a_short_limit_is_waited_out_and_a_lasting_one_pauses_the_run(machine, fake_harness, opened):
+    machine.configure(CHAIN)
     moves = [limited(), HarnessError("auth", "no"), HarnessError("unknown_model", "no"), limited(0.03), limited()]
-    ran = puppet.run(simple_fix() | {"fix": [*moves, limited(3600), limited(3600), limited(3600), *does(FIX)]})
+    ran = fake_harness.run(simple_fix() | {"fix": [*moves, limited(3600), limited(3600), limited(3600), *does(FIX)]})
     assert ran.ending == (1, "stopped", "rate_limit") and "waited 0.03 s" in " ".join(ran["notes"])
     assert [spec.model for spec in opened[1:]] == ["one", "two", "three", "one", "one"]
-    assert puppet.resume().ending == (1, "stopped", "rate_limit") and len(puppet.heard_by("fix")) == 8
-    assert puppet.resume().ending == (0, "complete", None)
+    assert fake_harness.resume().ending == (1, "stopped", "rate_limit") and len(fake_harness.heard_by("fix")) == 8
+    assert fake_harness.resume().ending == (0, "complete", None)
 
 
-def test_a_bad_category_or_model_is_denied_and_a_refused_id_goes_back_to_kael(puppet, opened):
+def test_a_bad_category_or_model_is_denied_and_a_refused_id_goes_back_to_kael(fake_harness, opened):
     bad = [task("a", category="quik"), task("b", model="haikuu"), task("c", model="quick"), task("d", model="-x y")]
     kael = [delegate(*bad), delegate(task("look", "veyra", model="gpt-0")), finish("failed")]
-    ran = puppet.run({"kael": kael, "look": [HarnessError("unknown_model", "no such model")]})
+    ran = fake_harness.run({"kael": kael, "look": [HarnessError("unknown_model", "no such model")]})
     assert ran.rules == ["routing"] * 4 and list(ran.tasks) == ["look"]
-    _, denied, told = (heard.text for heard in puppet.heard_by("kael"))
+    _, denied, told = (heard.text for heard in fake_harness.heard_by("kael"))
     assert "quick, deep" in denied and "haiku, sonnet" in denied and "no such model" in told
 
 
-def test_a_logged_out_harness_is_passed_over(bench, puppet, monkeypatch):
-    bench.configure('preset = "p"\npresets.p.category = "c"\nchains.c = [{harness = "pi"}, {harness = "codex"}]')
+def test_a_logged_out_harness_is_passed_over(machine, fake_harness, monkeypatch):
+    machine.configure('preset = "p"\npresets.p.category = "c"\nchains.c = [{harness = "pi"}, {harness = "codex"}]')
     logins = [False, True, False]  # pi and Codex before the run, then pi again for Kael.
 
     async def status():
         return Status("0", logged_in=logins.pop(0))
 
-    monkeypatch.setattr(puppet, "status", status)
-    ran = puppet.run({"kael": [finish()]}, check=None)
+    monkeypatch.setattr(fake_harness, "status", status)
+    ran = fake_harness.run({"kael": [finish()]}, check=None)
     assert ran.code == 0 and any("on pi was passed over" in note and "not logged in" in note for note in ran["notes"])
 
 
-def test_resume_can_only_narrow(bench, puppet):
-    bench.configure('[authority]\ndeny = ["secret.txt"]')
+def test_resume_can_only_narrow(machine, fake_harness):
+    machine.configure('[authority]\ndeny = ["secret.txt"]')
     kael = [
         delegate(task("fix")),
         ask("Go on?"),
@@ -118,29 +118,29 @@ def test_resume_can_only_narrow(bench, puppet):
         finish(),
         finish("failed"),
     ]
-    first = puppet.run({"kael": kael, "fix": does(FIX)})
-    bench.configure('[authority]\ndeny = ["word.txt"]')
+    first = fake_harness.run({"kael": kael, "fix": does(FIX)})
+    machine.configure('[authority]\ndeny = ["word.txt"]')
     with pytest.raises(UsageError, match="--authority-digest"):
-        puppet.resume(answer="yes", authority_digest=first["authority_digest"])
-    ran = puppet.resume(answer="yes")
+        fake_harness.resume(answer="yes", authority_digest=first["authority_digest"])
+    ran = fake_harness.resume(answer="yes")
     assert [(denial["rule"], denial["task"]) for denial in ran["denials"]] == [
         ("protected", "more"),
         ("protected", "fix"),
     ]
-    assert (ran["status"], bench.read()) == ("failed", "wrong\n")
+    assert (ran["status"], machine.read()) == ("failed", "wrong\n")
     assert ran["authority_digest"] != first["authority_digest"] and "less authority" in " ".join(ran["notes"])
 
 
 async def test_siblings_wait_for_the_first_answer_but_not_for_ever(monkeypatch):
     changed, passed, first = anyio.Event(), [], Agent()
-    ledger, gate = SimpleNamespace(next_change=changed.wait), stagger.Stagger()
+    recorder, gate = SimpleNamespace(next_change=changed.wait), prompt_cache_delay.PromptCacheDelay()
 
     async def ask_model(prefix, agent):
-        await gate.wait(prefix, agent, ledger)
+        await gate.wait(prefix, agent, recorder)
         passed.append(prefix)
 
-    assert stagger.LONGEST_WAIT == 0.3
-    monkeypatch.setattr(stagger, "LONGEST_WAIT", 3600)
+    assert prompt_cache_delay.LONGEST_WAIT == 0.3
+    monkeypatch.setattr(prompt_cache_delay, "LONGEST_WAIT", 3600)
     async with anyio.create_task_group() as group:
         for prefix, agent in (("a", first), ("a", Agent()), ("b", Agent())):
             group.start_soon(ask_model, prefix, agent)
@@ -148,25 +148,25 @@ async def test_siblings_wait_for_the_first_answer_but_not_for_ever(monkeypatch):
         assert passed == ["a", "b"]
         first.spend.add(Usage(input_tokens=1))
         changed.set()
-    ledger.next_change = anyio.sleep_forever
-    monkeypatch.setattr(stagger, "LONGEST_WAIT", 0.01)
+    recorder.next_change = anyio.sleep_forever
+    monkeypatch.setattr(prompt_cache_delay, "LONGEST_WAIT", 0.01)
     await ask_model("c", Agent())
     await ask_model("c", Agent())
     assert passed == ["a", "b", "a", "c", "c"]
 
 
 @pytest.mark.slow
-def test_on_codex_a_chain_falls_over_and_the_prompt_command_tells_the_truth(bench):
+def test_on_codex_a_chain_falls_over_and_the_prompt_command_tells_the_truth(machine):
     entries = '{harness = "pi"}, "missing", {model = "gpt-6.1-sol", effort = "high"}'
-    bench.configure(f'[roles.kael]\nmodel = "big"\n[roles.kovan]\ncategory = "c"\n[chains]\nc = [{entries}]')
-    bench.commit({"AGENTS.md": "Indent with seven spaces.\n"})
+    machine.configure(f'[roles.kael]\nmodel = "big"\n[roles.kovan]\ncategory = "c"\n[chains]\nc = [{entries}]')
+    machine.commit({"AGENTS.md": "Indent with seven spaces.\n"})
     script = simple_fix() | {"fix": [Move(status=429, retry_after=1), *does(FIX)]}
-    ran = bench.run(script, model=None)
+    ran = machine.run(script, model=None)
     assert (ran.code, ran.tasks["fix"]["model"], ran["usage"]["cost_usd"]) == (0, "gpt-6.1-sol", None)
     assert all(said in ran.err for said in ("pi is not installed", "missing on codex failed", "rate-limited"))
-    shown = bench.olympus(
+    shown = machine.olympus(
         "prompt", "kovan", "--json", "--harness", "codex", "--model", "gpt-6.1-sol", "--effort", "high"
     )
     blocks = {block["name"]: block["text"] for block in shown["blocks"] if block["name"] != "task"}
     assert list(blocks) == ["preamble", "role", "project", "calibration", "throughput"]
-    assert {call.text.count(text) for call in bench.model.calls_by("fix") for text in blocks.values()} == {1}
+    assert {call.text.count(text) for call in machine.model.calls_by("fix") for text in blocks.values()} == {1}

@@ -1,1 +1,1 @@
-from tests.support.settings import desk  # noqa: F401
+from tests.support.config_files import config_files  # noqa: F401

@@ -20,55 +20,57 @@ def tuning_texts(catalog):
 
 
 @pytest.fixture
-def blocks(desk, library):
-    config = desk.load().config
+def blocks(config_files, definitions):
+    config = config_files.load().config
 
     def of(role, model=None, effort=None, harness="codex", goal="goal"):
-        settings = Settings(goal=read_goal(goal, library.templates, may_maintain=False), config=config)
+        settings = Settings(goal=read_goal(goal, definitions.templates, may_maintain=False), config=config)
         route = Route(harness=harness, model=model, effort=effort)
-        return {block.name: block.text for block in preview(settings, library, library.roles[role], route, None)}
+        return {
+            block.name: block.text for block in preview(settings, definitions, definitions.roles[role], route, None)
+        }
 
     return of
 
 
-def test_the_preamble_fits_the_smallest_model(library):
+def test_the_preamble_fits_the_smallest_model(definitions):
     """A directive is any sentence of a numbered rule, or one elsewhere with a word of command."""
-    lines = library.preamble.splitlines()
+    lines = definitions.preamble.splitlines()
     numbered = [s for line in lines if re.match(r"\d+\. ", line) for s in sentences(line.partition(" ")[2])]
     others = [s for line in lines if not re.match(r"\d+\. ", line) for s in sentences(line) if _RULING_WORD.search(s)]
-    assert len(library.preamble.encode()) <= 2770
+    assert len(definitions.preamble.encode()) <= 2770
     assert 0 < len(numbered + others) <= 10
 
 
-def test_no_block_has_more_than_three_sentences(library):
-    assert [text for text in tuning_texts(library.catalog) if len(sentences(text)) > 3] == []
+def test_no_block_has_more_than_three_sentences(definitions):
+    assert [text for text in tuning_texts(definitions.catalog) if len(sentences(text)) > 3] == []
 
 
-def test_no_prompt_shows_a_labelled_bad_example(library):
-    prompts = [each.prompt for each in (*library.roles.values(), *library.templates.values())]
-    texts = [library.preamble, *prompts, *tuning_texts(library.catalog)]
+def test_no_prompt_shows_a_labelled_bad_example(definitions):
+    prompts = [each.prompt for each in (*definitions.roles.values(), *definitions.templates.values())]
+    texts = [definitions.preamble, *prompts, *tuning_texts(definitions.catalog)]
     assert [text for text in texts if re.search(r"(?im)(^\W*|\. )(bad|wrong|incorrect)( example)?\W{0,2}:", text)] == []
 
 
-def test_all_of_olympuss_own_text_stays_under_8000_bytes_for_every_role(blocks, library):
-    longest = sum(sorted(len(text.encode()) + 40 for text in tuning_texts(library.catalog))[-2:])
+def test_all_of_olympuss_own_text_stays_under_8000_bytes_for_every_role(blocks, definitions):
+    longest = sum(sorted(len(text.encode()) + 40 for text in tuning_texts(definitions.catalog))[-2:])
     goal = "/implement goal\nlong-mode\nfast-mode\nsurgical-mode"
-    for role in library.roles:
+    for role in definitions.roles:
         sent = blocks(role, goal=goal)
         # Kael's budget is for his instructions; his first message is mostly the user's and the project's.
         own = sent["role"] if role == "kael" else "\n\n".join(sent.values())
         assert len(own.encode()) + longest <= 8000, role
 
 
-def test_siblings_share_their_opening_bytes(blocks, library):
-    workers = [blocks(role, "gpt-6-astra", "high") for role in library.roles if role != "kael"]
-    assert {next(iter(sent.values())) for sent in workers} == {library.preamble}
+def test_siblings_share_their_opening_bytes(blocks, definitions):
+    workers = [blocks(role, "gpt-6-astra", "high") for role in definitions.roles if role != "kael"]
+    assert {next(iter(sent.values())) for sent in workers} == {definitions.preamble}
     one, other = blocks("kovan", "opus", "max", goal="one"), blocks("kovan", "kimi-k3", "low", goal="other")
     assert (one["preamble"], one["role"]) == (other["preamble"], other["role"])
 
 
-def test_every_family_but_minimax_is_calibrated_for_both_jobs_with_its_grounds(library):
-    catalog = library.catalog
+def test_every_family_but_minimax_is_calibrated_for_both_jobs_with_its_grounds(definitions):
+    catalog = definitions.catalog
     assert set(catalog.calibrations) == set(catalog.families) - {"minimax"} | set(catalog.contracts) | {"generic"}
     assert (len(catalog.families), len(catalog.contracts)) == (13, 2)
     for calibration in catalog.calibrations.values():
@@ -86,8 +88,8 @@ def test_every_family_but_minimax_is_calibrated_for_both_jobs_with_its_grounds(l
         (None, "high", "generic"),
     ],
 )
-def test_calibration_is_for_high_effort_only(blocks, library, model, effort, name):
-    table = library.catalog.calibrations.get(name)
+def test_calibration_is_for_high_effort_only(blocks, definitions, model, effort, name):
+    table = definitions.catalog.calibrations.get(name)
     assert blocks("kovan", model, effort).get("calibration") == (table and f"Calibration: {name}\n{table.worker}")
     assert blocks("kael", model, effort).get("calibration") == (table and f"Calibration: {name}\n{table.composer}")
 
@@ -107,6 +109,6 @@ def test_calibration_is_for_high_effort_only(blocks, library, model, effort, nam
         ("kael", "opus", "claude", "goal", None),
     ],
 )
-def test_an_overlay_is_only_for_its_pair(blocks, library, role, model, harness, goal, overlay):
-    expected = overlay and f"Throughput: {library.catalog.overlays[overlay].text}"
+def test_an_overlay_is_only_for_its_pair(blocks, definitions, role, model, harness, goal, overlay):
+    expected = overlay and f"Throughput: {definitions.catalog.overlays[overlay].text}"
     assert blocks(role, model, "low", harness, goal).get("throughput") == expected

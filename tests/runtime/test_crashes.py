@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bench import eventually
-from tests.support.story import delegate, report, sh, task
+from tests.support.machine import eventually
+from tests.support.moves import delegate, report, sh, task
 
 POINTS = 118
 DELIVERY = range(POINTS - 18, POINTS)
@@ -37,40 +37,40 @@ def answer(call):
     )
 
 
-def crash(bench, point):
+def crash(machine, point):
     def move_for(call):
-        bench.model.calls.append(call)
+        machine.model.calls.append(call)
         return answer(call)
 
-    bench.model.move_for = move_for
-    argv = [sys.executable, CRASHING, str(point), *bench.arguments({}, check="cat new/two.txt")]
-    return subprocess.run(argv, cwd=bench.project, env=bench.env, capture_output=True, text=True)
+    machine.model.move_for = move_for
+    argv = [sys.executable, CRASHING, str(point), *machine.arguments({}, check="cat new/two.txt")]
+    return subprocess.run(argv, cwd=machine.project, env=machine.env, capture_output=True, text=True)
 
 
-def test_the_number_of_points_is_as_stated(bench):
-    assert crash(bench, -1).stderr.splitlines()[-1] == f"points {POINTS}"
+def test_the_number_of_points_is_as_stated(machine):
+    assert crash(machine, -1).stderr.splitlines()[-1] == f"points {POINTS}"
 
 
 @pytest.mark.parametrize("point", range(POINTS) if os.environ.get("CRASH_POINTS") == "all" else SAMPLE)
-def test_a_killed_run_resumes_to_the_same_tree(bench, point):
-    killed = crash(bench, point)
+def test_a_killed_run_resumes_to_the_same_tree(machine, point):
+    killed = crash(machine, point)
     print(killed.stderr)
     assert killed.returncode == -9
-    eventually(lambda: not bench.processes(), seconds=10)
+    eventually(lambda: not machine.processes(), seconds=10)
     if point == 0:
-        assert "no runs yet" in bench.resume().err and not bench.model.calls
+        assert "no runs yet" in machine.resume().err and not machine.model.calls
         return
-    finished = {name for name, task in bench.olympus("show", "--json").tasks.items() if task["status"] == "done"}
-    bench.model.calls.clear()
-    ran = bench.resume()
+    finished = {name for name, task in machine.olympus("show", "--json").tasks.items() if task["status"] == "done"}
+    machine.model.calls.clear()
+    ran = machine.resume()
     assert ran.ending == (0, "complete", None) and ran.rules == []
-    assert [bench.read(name) for name in FILES.values()] == ["wrong\none\n", "two\n", "untouched\nthree\n"]
-    assert bench.sh("git status --porcelain --ignored") == " M other.txt\n M word.txt\n?? new/\n"
-    assert not finished & {call.task for call in bench.model.calls}
+    assert [machine.read(name) for name in FILES.values()] == ["wrong\none\n", "two\n", "untouched\nthree\n"]
+    assert machine.sh("git status --porcelain --ignored") == " M other.txt\n M word.txt\n?? new/\n"
+    assert not finished & {call.task for call in machine.model.calls}
     assert ran.tasks["one"]["session"] == ran.tasks["two"]["session"]
-    assert bench.olympus("undo").code == 0 and bench.sh("git status --porcelain --ignored") == ""
+    assert machine.olympus("undo").code == 0 and machine.sh("git status --porcelain --ignored") == ""
 
 
-def test_a_reply_that_the_journal_missed_is_read_back(bench):
-    assert crash(bench, "before Proposed").returncode == -9
-    assert bench.resume().code == 0 and len(bench.model.calls_by("kael")) == 2
+def test_a_reply_that_the_journal_missed_is_read_back(machine):
+    assert crash(machine, "before Proposed").returncode == -9
+    assert machine.resume().code == 0 and len(machine.model.calls_by("kael")) == 2

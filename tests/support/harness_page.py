@@ -6,14 +6,14 @@ python -m tests.support.harness_page
 import re
 from pathlib import Path
 
-from olympus.config.library import load_library
+from olympus.config.definitions import load_definitions
 
 PAGE = Path(__file__).parents[2] / "docs/harnesses.md"
 _USAGE = {"request": "each request", "turn": "each turn", "none": "no"}
 
 
-def up_to_date(page, library):
-    manifests = sorted(library.harnesses.values(), key=lambda manifest: manifest.rank)
+def up_to_date(page, definitions):
+    manifests = sorted(definitions.harnesses.values(), key=lambda manifest: manifest.rank)
     lines = ["| Harness | Name | Tested | No tools | Read-only | Web | Cost | Tokens counted |", "|---" * 8 + "|"]
     for each in manifests:
         flags = "none" in each.enforces, "read" in each.enforces, each.web_search, each.reports_cost
@@ -27,4 +27,4 @@ def up_to_date(page, library):
 
 
 if __name__ == "__main__":
-    PAGE.write_text(up_to_date(PAGE.read_text(), load_library()))
+    PAGE.write_text(up_to_date(PAGE.read_text(), load_definitions()))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import asyncssh
 
-from olympus.demo.stage import QUIET_CODEX
+from olympus.demo.home import QUIET_CODEX
 from olympus.hosts.local import bundled
-from tests.support.bench import NO_PHONING_HOME
+from tests.support.machine import NO_PHONING_HOME
 from tests.support.processes import processes_in
 
 SSHD = "/usr/sbin/sshd"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from olympus.config.files import builtin
 from olympus.demo.server import ScriptedModel
-from tests.support.bench import Bench, system_programs
-from tests.support.story import FIX, delegate, does, report, sh, simple_fix, task
+from tests.support.machine import Machine, system_programs
+from tests.support.moves import FIX, delegate, does, report, sh, simple_fix, task
 
 EVIDENCE_LOOP = {
     "kael": [
@@ -58,9 +58,9 @@ def record(name):
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="olympus-record-") as scratch, ScriptedModel() as model:
         programs, root = Path(scratch).resolve() / "programs", Path(scratch).resolve() / "bench"
         programs.mkdir()
-        bench = Bench(root, model, system_programs(programs))
-        ran = bench.run(script, **options)
-        bench.close()
+        machine = Machine(root, model, system_programs(programs))
+        ran = machine.run(script, **options)
+        machine.close()
         assert ran.ending == ending
         shutil.copyfile(ran["trace"], builtin("traces") / f"{name}.jsonl")
 

@@ -11,21 +11,21 @@ from pathlib import Path
 
 import pytest
 
-from olympus.views.otlp import read_otlp
-from tests.support.bench import OLYMPUS, eventually
-from tests.support.story import FIX, ask, delegate, report, sh, simple_fix, task
+from olympus.views.traces.otlp import read_otlp
+from tests.support.machine import OLYMPUS, eventually
+from tests.support.moves import FIX, ask, delegate, report, sh, simple_fix, task
 
 COLOUR = re.compile(r"\x1b\[[\d;]*3\dm")
 
 
 class Terminal:
-    def __init__(self, bench, *arguments, **variables):
+    def __init__(self, machine, *arguments, **variables):
         self._master, slave = pty.openpty()
         self._bytes = b""
-        env = bench.env | {"TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24"} | variables
+        env = machine.env | {"TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24"} | variables
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
-        self._process = subprocess.Popen([*OLYMPUS, *arguments], cwd=bench.project, env=env, **streams)
-        bench._started.append(self._process)
+        self._process = subprocess.Popen([*OLYMPUS, *arguments], cwd=machine.project, env=env, **streams)
+        machine._started.append(self._process)
         os.close(slave)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -57,17 +57,17 @@ def imported(ran):
 
 
 @pytest.mark.slow
-def test_a_run_is_drawn_live_around_a_question_and_watched_from_another_terminal(bench):
+def test_a_run_is_drawn_live_around_a_question_and_watched_from_another_terminal(machine):
     release = threading.Event()
     script = {"kael": [ask("Which word?"), delegate(task("fix"), final=True)]}
     script["fix"] = [sh(FIX, before=release.wait), report()]
     try:
-        run = Terminal(bench, *(word for word in bench.arguments(script) if word != "--json"))
+        run = Terminal(machine, *(word for word in machine.arguments(script) if word != "--json"))
         eventually(lambda: run.shows(r"Which word\?\s+> $"))
         run.type("right")
         working = r"└ ● fix +kovan +scripted +thinking"
         eventually(lambda: run.shows(working))
-        watch = Terminal(bench, "watch", NO_COLOR="1")
+        watch = Terminal(machine, "watch", NO_COLOR="1")
         eventually(lambda: watch.shows(working))
     finally:
         release.set()
@@ -78,57 +78,57 @@ def test_a_run_is_drawn_live_around_a_question_and_watched_from_another_terminal
 
 
 @pytest.mark.slow
-def test_a_killed_run_has_a_trace_whose_ids_last_and_events_stream_without_heavy_imports(bench):
+def test_a_killed_run_has_a_trace_whose_ids_last_and_events_stream_without_heavy_imports(machine):
     reached, release = threading.Event(), threading.Event()
     script = simple_fix()
     script["fix"].insert(1, sh("true", before=lambda: (reached.set(), release.wait())))
-    process = bench.start(script)
+    process = machine.start(script)
     try:
         eventually(reached.is_set)
         process.kill()
-        bench.wait(process)
+        machine.wait(process)
     finally:
         release.set()
-    cut = bench.olympus("watch", "--json")
+    cut = machine.olympus("watch", "--json")
     assert (cut.code, cut["status"]) == (1, "unfinished") and "fix: shell" in cut.err
     before = read_otlp(Path(cut["trace"]).read_text(), "trace")
     assert [span.error for span in before.spans if span.task] == ["interrupted"]
 
-    bench.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    resumed = bench.olympus("resume", "--events")
+    machine.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    resumed = machine.olympus("resume", "--events")
     *events, last = map(json.loads, resumed.out.splitlines())
     assert [event["seq"] for event in events] == list(range(len(events)))
     assert [events[0]["type"], events[-1]["type"], last["type"]] == ["RunStarted", "RunEnded", "Outcome"]
     assert last["data"]["stat"] == [{"path": "word.txt", "added": 1, "removed": 1}]
-    assert "olympus.views.otlp" in imported(resumed) and not imported(resumed) & {"rich", "opentelemetry.sdk"}
+    assert "olympus.views.traces.otlp" in imported(resumed) and not imported(resumed) & {"rich", "opentelemetry.sdk"}
     after = read_otlp(Path(cut["trace"]).read_text(), "trace")
     assert after.id == before.id and {span.id for span in after.spans} > {span.id for span in before.spans}
 
-    shown = bench.olympus("show")
-    assert "olympus.views.brief" in imported(shown)
-    assert not imported(shown) & {"rich", "olympus.views.spans", "olympus.runtime"}
-    assert bench.olympus("trace", "--verify").code == 0
+    shown = machine.olympus("show")
+    assert "olympus.views.terminal.brief" in imported(shown)
+    assert not imported(shown) & {"rich", "olympus.views.traces.spans", "olympus.runtime"}
+    assert machine.olympus("trace", "--verify").code == 0
 
 
-def test_trace_takes_a_recording_or_a_file_and_fails_on_a_breach(bench):
-    assert "kael > hunt > kael > look > diagnose" in bench.olympus("trace", "evidence-loop").out
+def test_trace_takes_a_recording_or_a_file_and_fails_on_a_breach(machine):
+    assert "kael > hunt > kael > look > diagnose" in machine.olympus("trace", "evidence-loop").out
     text = (Path(__file__).parents[2] / "traces/simple-fix.jsonl").read_text()
-    bench.write({"edited.jsonl": "\ufeff" + text.replace('"consumed"', '"lost"')})
-    verified = bench.olympus("trace", "--verify", "edited.jsonl")
+    machine.write({"edited.jsonl": "\ufeff" + text.replace('"consumed"', '"lost"')})
+    verified = machine.olympus("trace", "--verify", "edited.jsonl")
     assert verified.code == 1 and "consumed once: BROKEN\n  The result of fix was consumed 0 times." in verified.out
 
 
-def test_the_stat_counts_odd_files_and_an_older_run_is_named_in_its_commands(bench, puppet):
+def test_the_stat_counts_odd_files_and_an_older_run_is_named_in_its_commands(machine, fake_harness):
     odd = f"{FIX}; printf '\\0' > blob; printf 'a\\nb\\n' > 'tab\there é'; rm other.txt"
-    ran = puppet.run(simple_fix(odd, write=["*"]))
+    ran = fake_harness.run(simple_fix(odd, write=["*"]))
     assert [tuple(file.values()) for file in ran["stat"]] == [
         ("blob", None, None),
         ("other.txt", 0, 1),
         ("tab\there é", 2, 0),
         ("word.txt", 1, 1),
     ]
-    puppet.run({"kael": [ask("?")]}, check=None)
-    bench.env["PYTHONIOENCODING"] = "ascii"
-    shown = bench.olympus("show", ran["run"]).out
+    fake_harness.run({"kael": [ask("?")]}, check=None)
+    machine.env["PYTHONIOENCODING"] = "ascii"
+    shown = machine.olympus("show", ran["run"]).out
     assert f"olympus undo {ran['run']}." in shown and "here \\xe9" in shown
-    assert "- **[diff]** `blob`: binary, delivered" in bench.olympus("show", ran["run"], "--markdown").out
+    assert "- **[diff]** `blob`: binary, delivered" in machine.olympus("show", ran["run"], "--markdown").out

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.bench import KEY
-from tests.support.story import FIX, delegate, report, sh, task
-from tests.views.tale import HOSTILE
+from tests.support.machine import KEY
+from tests.support.moves import FIX, delegate, report, sh, task
+from tests.views.journal_builder import HOSTILE
 
 MARKUP = "</pre><b id=injected>"
 
@@ -20,7 +20,7 @@ def browser():
 
 
 @pytest.fixture
-def page_file(bench, puppet):
+def page_file(machine, fake_harness):
     claim = report(HOSTILE, evidence=[{"source": "secondary", "claim": HOSTILE}])
     script = {
         "kael": [
@@ -29,14 +29,14 @@ def page_file(bench, puppet):
         ],
         "fix": [sh(f"{FIX}; printf '%s\\n' '{MARKUP}' '-- dashes' {KEY} {'wide' * 200} > '<i>.txt'"), claim],
     }
-    assert puppet.run(script, goal=HOSTILE).code == 0
+    assert fake_harness.run(script, goal=HOSTILE).code == 0
     # A browser that copies the page, which shows that `--open` hands it over.
-    bench.write({"browser": '#!/bin/sh\ncp "${1#file://}" "$HOME/opened.html"\n'}, bench.home)
-    (bench.home / "browser").chmod(0o700)
-    bench.env["BROWSER"] = str(bench.home / "browser")
-    assert bench.olympus("show", "--open").code == 0
-    assert (bench.home / "opened.html").read_text() == bench.olympus("show", "--html").out
-    return bench.home / "opened.html"
+    machine.write({"browser": '#!/bin/sh\ncp "${1#file://}" "$HOME/opened.html"\n'}, machine.home)
+    (machine.home / "browser").chmod(0o700)
+    machine.env["BROWSER"] = str(machine.home / "browser")
+    assert machine.olympus("show", "--open").code == 0
+    assert (machine.home / "opened.html").read_text() == machine.olympus("show", "--html").out
+    return machine.home / "opened.html"
 
 
 @pytest.mark.slow

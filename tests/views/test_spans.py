@@ -4,11 +4,11 @@ import pytest
 
 from olympus.core import events as ev
 from olympus.core.errors import UsageError
-from olympus.views.otlp import as_otlp, read_otlp
-from olympus.views.trace import critical_path
-from olympus.views.tree import label, trace_tree
-from tests.support.story import task
-from tests.views.tale import HOSTILE, WROTE, Tale, family
+from olympus.views.terminal.tree import label, trace_tree
+from olympus.views.traces.otlp import as_otlp, read_otlp
+from olympus.views.traces.trace import critical_path
+from tests.support.moves import task
+from tests.views.journal_builder import HOSTILE, WROTE, JournalBuilder, family
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
@@ -43,11 +43,11 @@ def test_the_critical_path_leaves_out_what_ran_beside_it():
 
 
 def test_a_journal_cut_anywhere_gives_a_whole_trace_with_the_final_ids():
-    tale = family()
-    entries, final = tale.entries, {span.id: (span.name, span.parent) for span in tale.trace.spans}
+    builder = family()
+    entries, final = builder.entries, {span.id: (span.name, span.parent) for span in builder.trace.spans}
     for cut in range(1, len(entries)):
-        tale.entries = entries[:cut]
-        trace = tale.trace
+        builder.entries = entries[:cut]
+        trace = builder.trace
         assert trace.root.text("olympus.status") == "unfinished"
         for span in trace.spans:
             assert final[span.id] == (span.name, span.parent)
@@ -55,11 +55,11 @@ def test_a_journal_cut_anywhere_gives_a_whole_trace_with_the_final_ids():
 
 
 def test_what_a_crash_cut_off_ends_at_the_crash_and_the_task_goes_on():
-    tale = Tale().delegate(task("fix"), final=True).start("fix").call("fix")
-    crash = tale.entries[-1].at
-    tale.tell(ev.RunResumed(), after=86_400).turn("fix").end("fix", **WROTE).complete()
-    ended = tale.entries[-1].at
-    spans = by_label(trace := tale.tell(ev.Undone(), after=86_400).trace)
+    builder = JournalBuilder().delegate(task("fix"), final=True).start("fix").call("fix")
+    crash = builder.entries[-1].at
+    builder.tell(ev.RunResumed(), after=86_400).turn("fix").end("fix", **WROTE).complete()
+    ended = builder.entries[-1].at
+    spans = by_label(trace := builder.tell(ev.Undone(), after=86_400).trace)
     assert (spans["execute_tool shell"].end, spans["execute_tool shell"].error) == (crash, "interrupted")
     assert (spans["fix (kovan)"].error, spans["fix (kovan)"].tokens) == (None, 2100)
     assert trace.root.end == ended
@@ -77,8 +77,10 @@ def test_what_a_crash_cut_off_ends_at_the_crash_and_the_task_goes_on():
     ],
 )
 def test_a_valid_traceparent_is_joined(header, honoured):
-    trace = Tale(traceparent=header).trace
-    assert (trace.id, trace.root.parent) == ((int(TRACE, 16), int(PARENT, 16)) if honoured else (Tale().trace.id, None))
+    trace = JournalBuilder(traceparent=header).trace
+    assert (trace.id, trace.root.parent) == (
+        (int(TRACE, 16), int(PARENT, 16)) if honoured else (JournalBuilder().trace.id, None)
+    )
 
 
 def test_words_are_in_the_trace_only_on_request():

@@ -9,21 +9,21 @@ from rich.console import Console
 
 from olympus.core import events as ev
 from olympus.core.records import Denial
-from olympus.views.audit import audit
-from olympus.views.brief import brief
-from olympus.views.live import Board
+from olympus.views.markdown import audit
 from olympus.views.outcome import FileStat
-from olympus.views.progress import progress_lines
+from olympus.views.terminal.brief import brief
+from olympus.views.terminal.live import LiveTree
+from olympus.views.terminal.progress import progress_lines
 from olympus.views.units import amount, duration
-from tests.support.story import task
-from tests.views.tale import HOSTILE, RUN, WROTE, Tale, family
+from tests.support.moves import task
+from tests.views.journal_builder import HOSTILE, RUN, WROTE, JournalBuilder, family
 
 
-def drawn(tale, width=80, height=24, later=0):
-    board = Board(RUN, tale.entries[0])
-    for entry in tale.entries[1:]:
+def drawn(builder, width=80, height=24, later=0):
+    board = LiveTree(RUN, builder.entries[0])
+    for entry in builder.entries[1:]:
         board.add(entry)
-    board.now = tale.entries[-1].at + later
+    board.now = builder.entries[-1].at + later
     console = Console(file=io.StringIO(), width=width, height=height, color_system=None)
     console.print(board)
     return console.file.getvalue().splitlines()[1:]
@@ -49,16 +49,21 @@ def test_the_brief_goes_from_the_result_to_the_next_command():
 
 
 def test_the_brief_of_an_older_run_that_stopped_names_it_and_vouches_for_nothing():
-    tale = Tale().delegate(task("fix")).start("fix").end("fix", **WROTE)
-    text = brief(tale.tell(ev.RunEnded(status="stopped", reason="quota")).outcome(), latest=False)
+    builder = JournalBuilder().delegate(task("fix")).start("fix").end("fix", **WROTE)
+    text = brief(builder.tell(ev.RunEnded(status="stopped", reason="quota")).outcome(), latest=False)
     assert text.startswith("Stopped (quota).\n\nNot in your checkout: a.py\n")
     assert "has not passed the completion gate" in text
     assert all(f"olympus {command} {RUN}" in text for command in ("resume", "diff", "apply"))
 
 
 def test_the_tree_shows_who_does_what_at_what_cost():
-    tale = Tale().delegate(task("look", "veyra"), task("fix", after=["look"])).start("look").call("look", "rg total")
-    assert [" ".join(line.split()) for line in drawn(tale, later=60)] == [
+    builder = (
+        JournalBuilder()
+        .delegate(task("look", "veyra"), task("fix", after=["look"]))
+        .start("look")
+        .call("look", "rg total")
+    )
+    assert [" ".join(line.split()) for line in drawn(builder, later=60)] == [
         f"olympus {RUN} fix it",
         "role model activity time tokens cost",
         "○ kael root m-1 waiting for tasks 2.0s 1.1k $0.250",
@@ -71,23 +76,23 @@ def test_the_tree_shows_who_does_what_at_what_cost():
 @pytest.mark.parametrize("width", [20, 60, 80, 200])
 def test_the_tree_fits_the_screen_and_keeps_what_runs(width):
     names = [f"task{number}-{'長' * 30}" for number in range(40)]
-    tale = Tale(HOSTILE).delegate(*(task(name) for name in names)).start(names[0]).call(names[0], HOSTILE)
-    lines = drawn(tale, width)
+    builder = JournalBuilder(HOSTILE).delegate(*(task(name) for name in names)).start(names[0]).call(names[0], HOSTILE)
+    lines = drawn(builder, width)
     assert len(lines) < 24 and max(map(cell_len, lines)) <= width
     assert "● task0" in lines[3] and "24 more" in lines[-1]
 
 
 def test_no_words_can_act_on_a_terminal():
-    tale = family(HOSTILE).tell(ev.Denied(denials=(Denial(rule="scope", message=HOSTILE),)))
-    lines = [line.text for entry in tale.entries for line in progress_lines(RUN, entry.event)]
-    running = Tale().delegate(task("fix")).start("fix").call("fix", "[bold red]x[/] :smile: \x1b[2J")
-    for shown in ("\n".join(lines), brief(tale.outcome()), "\n".join(drawn(running, 120))):
+    builder = family(HOSTILE).tell(ev.Denied(denials=(Denial(rule="scope", message=HOSTILE),)))
+    lines = [line.text for entry in builder.entries for line in progress_lines(RUN, entry.event)]
+    running = JournalBuilder().delegate(task("fix")).start("fix").call("fix", "[bold red]x[/] :smile: \x1b[2J")
+    for shown in ("\n".join(lines), brief(builder.outcome()), "\n".join(drawn(running, 120))):
         assert "[bold red]x[/] :smile:" in shown and "\\x1b[2J" in shown
         assert not set(shown) & set("\x1b\x07\u202e")
 
 
 def test_the_audit_keeps_what_was_observed_apart_from_what_was_claimed():
-    sections = dict(part.split("\n", 1) for part in audit(family("a claim").dossier).split("### ")[1:])
+    sections = dict(part.split("\n", 1) for part in audit(family("a claim").run_report).split("### ")[1:])
     assert list(sections) == ["Goal and criteria", "Observed by Olympus", "Not verified", "Claimed by models", "Steps"]
     assert "**[check]** `make test`, named by user: fail before, **pass** after" in sections["Observed by Olympus"]
     assert "a claim" not in sections["Observed by Olympus"]
@@ -96,7 +101,7 @@ def test_the_audit_keeps_what_was_observed_apart_from_what_was_claimed():
 
 def test_no_words_come_alive_in_the_audit():
     def skeleton(words):
-        blocks = MarkdownIt().parse(audit(family(words).dossier))
+        blocks = MarkdownIt().parse(audit(family(words).run_report))
         tokens = [token for block in blocks for token in block.children or [block]]
         return [(token.type, "" if token.type == "code_inline" else token.content) for token in tokens]
 
@@ -104,10 +109,10 @@ def test_no_words_come_alive_in_the_audit():
 
 
 def test_the_audit_of_a_long_run_fits_a_pull_request():
-    tale = Tale("x" * 100_000).delegate(*(task(f"t{number}", "veyra") for number in range(400)))
+    builder = JournalBuilder("x" * 100_000).delegate(*(task(f"t{number}", "veyra") for number in range(400)))
     for number in range(400):
-        tale.start(f"t{number}").end(f"t{number}", {"summary": "y" * 5000})
-    text = audit(tale.dossier)
+        builder.start(f"t{number}").end(f"t{number}", {"summary": "y" * 5000})
+    text = audit(builder.run_report)
     assert len(text) < 60_000 and "more lines are in `olympus show --html`" in text
 
 

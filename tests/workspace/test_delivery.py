@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from olympus.workspace import delivery
-from tests.support.story import CHECK, FIX, report, sh, simple_fix
+from tests.support.moves import CHECK, FIX, report, sh, simple_fix
 
 EVERY_KIND = r"""
 printf 'a\r\nb\nc\r\n' > 'sp ace é.txt'; printf '\0\377\1' > data.bin; printf 'x' > "$(printf 'latin\351')"
@@ -35,42 +35,42 @@ def contents(root, skip=(".git",)):
     return found
 
 
-def user_meanwhile(bench, edit, command=FIX, **fields):
-    return simple_fix(**fields) | {"fix": [sh(command, before=lambda: bench.sh(edit)), report()]}
+def user_meanwhile(machine, edit, command=FIX, **fields):
+    return simple_fix(**fields) | {"fix": [sh(command, before=lambda: machine.sh(edit)), report()]}
 
 
-def test_every_kind_of_change_arrives_and_leaves_byte_for_byte(puppet, bench):
-    bench.write(BEFORE)
-    bench.sh("chmod +x tool.sh; chmod 600 private.txt; ln -s word.txt was-link; git add -A; git commit -qm more")
-    bench.sh(f"cp -a . ../expected; cd ../expected; {EVERY_KIND}")
-    before, git_before = contents(bench.project), contents(bench.project / ".git")
-    assert puppet.run(simple_fix(EVERY_KIND, write=["**"]), check="true").code == 0
-    assert contents(bench.project) == contents(bench.root / "expected")
-    assert contents(bench.project / ".git") == git_before
-    assert bench.olympus("undo").code == 0 and contents(bench.project) == before
-    assert bench.olympus("undo").code == 1
+def test_every_kind_of_change_arrives_and_leaves_byte_for_byte(fake_harness, machine):
+    machine.write(BEFORE)
+    machine.sh("chmod +x tool.sh; chmod 600 private.txt; ln -s word.txt was-link; git add -A; git commit -qm more")
+    machine.sh(f"cp -a . ../expected; cd ../expected; {EVERY_KIND}")
+    before, git_before = contents(machine.project), contents(machine.project / ".git")
+    assert fake_harness.run(simple_fix(EVERY_KIND, write=["**"]), check="true").code == 0
+    assert contents(machine.project) == contents(machine.root / "expected")
+    assert contents(machine.project / ".git") == git_before
+    assert machine.olympus("undo").code == 0 and contents(machine.project) == before
+    assert machine.olympus("undo").code == 1
 
 
-def test_a_project_large_enough_to_be_packed_keeps_its_bytes(puppet, bench):
-    bench.write({f"many/{number}.txt": f"{number}\r\n" for number in range(1100)} | {".gitattributes": "* text\n"})
-    assert puppet.run(simple_fix("cp many/7.txt word.txt"), check="cmp many/7.txt word.txt").code == 0
-    assert (bench.project / "word.txt").read_bytes() == b"7\r\n"
-    assert list(bench.state.glob("projects/*/store.git/objects/pack/*.pack"))
+def test_a_project_large_enough_to_be_packed_keeps_its_bytes(fake_harness, machine):
+    machine.write({f"many/{number}.txt": f"{number}\r\n" for number in range(1100)} | {".gitattributes": "* text\n"})
+    assert fake_harness.run(simple_fix("cp many/7.txt word.txt"), check="cmp many/7.txt word.txt").code == 0
+    assert (machine.project / "word.txt").read_bytes() == b"7\r\n"
+    assert list(machine.state.glob("projects/*/store.git/objects/pack/*.pack"))
 
 
-def test_staged_unstaged_and_untracked_work_is_seen_and_spared(puppet, bench):
-    bench.sh(
+def test_staged_unstaged_and_untracked_work_is_seen_and_spared(fake_harness, machine):
+    machine.sh(
         "echo stashed > other.txt; git stash -q; echo staged > other.txt; git add other.txt;"
         "echo r > other.txt; echo ight > new"
     )
-    git_before = contents(bench.project / ".git")
+    git_before = contents(machine.project / ".git")
     assert (
-        puppet.run(
+        fake_harness.run(
             simple_fix("cat other.txt new | tr -d '\\n' > word.txt; git stash -q; git stash pop; git tag mine")
         ).code
         == 0
     )
-    assert contents(bench.project / ".git") == git_before and bench.read("other.txt") == "r\n"
+    assert contents(machine.project / ".git") == git_before and machine.read("other.txt") == "r\n"
 
 
 @pytest.mark.parametrize(
@@ -81,19 +81,19 @@ def test_staged_unstaged_and_untracked_work_is_seen_and_spared(puppet, bench):
         "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm a",
     ],
 )
-def test_a_plain_folder_and_an_unusual_repository_work(puppet, bench, prepare):
-    bench.sh(prepare)
-    assert puppet.run(simple_fix(f"git status --short && git log && {FIX}")).code == 0
+def test_a_plain_folder_and_an_unusual_repository_work(fake_harness, machine, prepare):
+    machine.sh(prepare)
+    assert fake_harness.run(simple_fix(f"git status --short && git log && {FIX}")).code == 0
 
 
-def test_an_edit_during_the_run_is_merged_and_checked_again(puppet, bench):
-    bench.commit({"word.txt": "wrong\n\n\n\nend\n"})
+def test_an_edit_during_the_run_is_merged_and_checked_again(fake_harness, machine):
+    machine.commit({"word.txt": "wrong\n\n\n\nend\n"})
     fix = "sed -i s/wrong/right/ word.txt"
-    assert puppet.run(user_meanwhile(bench, "echo mine >> word.txt", fix)).code == 0
-    assert bench.read() == "right\n\n\n\nend\nmine\n"
-    assert bench.olympus("undo").code == 0 and bench.read() == "wrong\n\n\n\nend\nmine\n"
-    ran = puppet.run(user_meanwhile(bench, "touch breaks", fix), check=f"{CHECK} && test ! -e breaks")
-    assert ran.code == 1 and "right" not in bench.read()
+    assert fake_harness.run(user_meanwhile(machine, "echo mine >> word.txt", fix)).code == 0
+    assert machine.read() == "right\n\n\n\nend\nmine\n"
+    assert machine.olympus("undo").code == 0 and machine.read() == "wrong\n\n\n\nend\nmine\n"
+    ran = fake_harness.run(user_meanwhile(machine, "touch breaks", fix), check=f"{CHECK} && test ! -e breaks")
+    assert ran.code == 1 and "right" not in machine.read()
 
 
 @pytest.mark.parametrize(
@@ -106,58 +106,58 @@ def test_an_edit_during_the_run_is_merged_and_checked_again(puppet, bench):
         "mkdir new; touch new/a",
     ],
 )
-def test_on_a_conflict_nothing_is_written(puppet, bench, edit):
+def test_on_a_conflict_nothing_is_written(fake_harness, machine, edit):
     seen = []
     script = simple_fix(write=["**"])
     script["fix"] = [
-        sh(f"{FIX}; echo theirs > new", before=lambda: (bench.sh(edit), seen.append(contents(bench.project)))),
+        sh(f"{FIX}; echo theirs > new", before=lambda: (machine.sh(edit), seen.append(contents(machine.project)))),
         report(),
     ]
-    assert puppet.run(script).ending == (1, "blocked", "conflict")
-    assert [contents(bench.project)] == seen and "+right" in bench.olympus("diff").out
+    assert fake_harness.run(script).ending == (1, "blocked", "conflict")
+    assert [contents(machine.project)] == seen and "+right" in machine.olympus("diff").out
 
 
-def test_a_delivery_that_fails_half_way_is_taken_back(puppet, bench, monkeypatch):
-    replace, before = os.replace, contents(bench.project)
+def test_a_delivery_that_fails_half_way_is_taken_back(fake_harness, machine, monkeypatch):
+    replace, before = os.replace, contents(machine.project)
 
     def failing(source, target):
-        if str(target) == str(bench.project / "word.txt"):
+        if str(target) == str(machine.project / "word.txt"):
             raise PermissionError(13, "Permission denied")
         replace(source, target)
 
     monkeypatch.setattr(delivery.os, "replace", failing)
-    assert puppet.run(simple_fix(f"{FIX}; rm other.txt; mkdir a; touch a/b", write=["**"])).code == 1
-    assert contents(bench.project) == before
+    assert fake_harness.run(simple_fix(f"{FIX}; rm other.txt; mkdir a; touch a/b", write=["**"])).code == 1
+    assert contents(machine.project) == before
     monkeypatch.undo()
-    assert puppet.resume().code == 0 and bench.read() == "right\n"
+    assert fake_harness.resume().code == 0 and machine.read() == "right\n"
 
 
-def test_undo_writes_nothing_where_a_later_edit_is_in_the_way(puppet, bench):
-    puppet.run(simple_fix())
-    bench.write({"word.txt": "later\n"})
-    undone = bench.olympus("undo")
-    assert (undone.code, bench.read()) == (1, "later\n") and "word.txt" in undone.err
+def test_undo_writes_nothing_where_a_later_edit_is_in_the_way(fake_harness, machine):
+    fake_harness.run(simple_fix())
+    machine.write({"word.txt": "later\n"})
+    undone = machine.olympus("undo")
+    assert (undone.code, machine.read()) == (1, "later\n") and "word.txt" in undone.err
 
 
-def test_unmerged_work_can_be_applied_but_not_to_protected_paths(puppet, bench):
-    puppet.run(simple_fix(f"{FIX}; echo wider > other.txt; touch .env"))
-    bench.sh("git commit -q --amend -m rewritten; git reflog expire --expire=now --all; git gc -q --prune=now")
-    applied = bench.olympus("apply")
+def test_unmerged_work_can_be_applied_but_not_to_protected_paths(fake_harness, machine):
+    fake_harness.run(simple_fix(f"{FIX}; echo wider > other.txt; touch .env"))
+    machine.sh("git commit -q --amend -m rewritten; git reflog expire --expire=now --all; git gc -q --prune=now")
+    applied = machine.olympus("apply")
     assert applied.code == 0 and ".env" in applied.out
-    assert bench.sh("git status --porcelain") == " M other.txt\n M word.txt\n"
-    assert "already" in bench.olympus("apply").out
+    assert machine.sh("git status --porcelain") == " M other.txt\n M word.txt\n"
+    assert "already" in machine.olympus("apply").out
 
 
-def test_a_branch_has_the_change_on_top_of_the_users_own_edits(puppet, bench):
-    bench.commit({".gitattributes": "*.txt text\n"})
-    bench.write({"other.txt": "uncommitted\n", "note": "untracked\n"})
-    before = contents(bench.project)
-    ran = puppet.run(simple_fix(r"printf 'right\r\n' > word.txt"), check="grep right word.txt", branch="fix/word")
+def test_a_branch_has_the_change_on_top_of_the_users_own_edits(fake_harness, machine):
+    machine.commit({".gitattributes": "*.txt text\n"})
+    machine.write({"other.txt": "uncommitted\n", "note": "untracked\n"})
+    before = contents(machine.project)
+    ran = fake_harness.run(simple_fix(r"printf 'right\r\n' > word.txt"), check="grep right word.txt", branch="fix/word")
     assert (ran.code, ran["branch"]) == (0, "fix/word") and "parent commit" in ran["notes"][0]
-    assert contents(bench.project) == before and bench.sh("git branch --show-current") == "main\n"
+    assert contents(machine.project) == before and machine.sh("git branch --show-current") == "main\n"
     assert (
-        bench.sh("git diff --name-only fix/word~ fix/word; git diff --name-only main fix/word~")
+        machine.sh("git diff --name-only fix/word~ fix/word; git diff --name-only main fix/word~")
         == "word.txt\nnote\nother.txt\n"
     )
-    assert bench.sh("git cat-file -s fix/word:word.txt; git fsck --no-dangling") == "6\n"
-    assert bench.olympus("undo").code == 0 and bench.sh("git branch") == "* main\n"
+    assert machine.sh("git cat-file -s fix/word:word.txt; git fsck --no-dangling") == "6\n"
+    assert machine.olympus("undo").code == 0 and machine.sh("git branch") == "* main\n"

@@ -1,4 +1,4 @@
-"""The Agent Client Protocol. A role's tools, prompt and fence are fixed at the start, so each session has a process."""
+"""The Agent Client Protocol. Tools, prompt and sandbox are fixed at the start, so each session has a process."""
 
 from olympus.adapters.acp.declared import Declared
 from olympus.adapters.acp.kimi import Kimi

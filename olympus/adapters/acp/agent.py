@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from olympus.adapters.acp.options import Options
+from olympus.adapters.acp.options import SessionOptions
 from olympus.adapters.acp.session import AcpSession
-from olympus.adapters.acp.witness import Witness
+from olympus.adapters.acp.usage_log import UsageLog
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
-from olympus.adapters.quarters import Launch, Lodgers, Quarters
+from olympus.adapters.process_pool import SessionProcessPool
+from olympus.adapters.session_home import LaunchSpec, SessionHome
 
 
 @dataclass(frozen=True)
-class Plan:
-    launch: Launch
-    witness: Witness = field(default_factory=Witness)
+class SessionPlan:
+    launch: LaunchSpec
+    usage_log: UsageLog = field(default_factory=UsageLog)
     model: str | None = None
     """To be chosen among the agent's options."""
     effort: str | None = None
@@ -26,34 +27,34 @@ class Plan:
     launched_effort: str | None = None
 
 
-class Agent(ABC):
+class AcpAgent(ABC):
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._lodgers = Lodgers(setup, self._start)
+        self._pool = SessionProcessPool(setup, self._start)
 
     @abstractmethod
     async def status(self) -> Status: ...
 
     def warm(self, spec: SessionSpec) -> None:
-        self._lodgers.warm(spec)
+        self._pool.warm(spec)
 
     async def open(self, spec: SessionSpec) -> AcpSession:
-        return await self._lodgers.take(spec)
+        return await self._pool.take(spec)
 
     @abstractmethod
-    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan: ...
+    async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan: ...
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
         """The provider and the model, from the agent's value for the option."""
         return self._setup.manifest.id, model
 
     async def _start(self, spec: SessionSpec) -> AcpSession:
-        # The agent picks its own id, so ours also names the quarters that hold its files.
+        # The agent picks its own id, so ours also names the session home that holds its files.
         name, _, earlier = (spec.resume or "").partition(":")
-        quarters = Quarters(self._setup, spec, name)
-        plan = await self._plan(spec, quarters)
-        session = AcpSession(self._setup, spec.role, plan.witness, "" if earlier else plan.opening)
-        await session.start(await quarters.command(plan.launch))
+        home = SessionHome(self._setup, spec, name)
+        plan = await self._plan(spec, home)
+        session = AcpSession(self._setup, spec.role, plan.usage_log, "" if earlier else plan.opening)
+        await session.start(await home.command(plan.launch))
         try:
             options = await session.begin(spec.cwd, earlier)
             await self._tune(session, options, plan)
@@ -61,10 +62,10 @@ class Agent(ABC):
             with anyio.CancelScope(shield=True):
                 await session.stop()
             raise
-        session.id = f"{quarters.name}:{options.session}"
+        session.id = f"{home.name}:{options.session}"
         return session
 
-    async def _tune(self, session: AcpSession, options: Options, plan: Plan) -> None:
+    async def _tune(self, session: AcpSession, options: SessionOptions, plan: SessionPlan) -> None:
         title = self._setup.manifest.title
         if plan.mode and not await options.choose("mode", plan.mode):
             raise HarnessError("crash", f"{title} did not load the role's settings.")

@@ -4,11 +4,11 @@ import posixpath
 
 import anyio
 
-from olympus.adapters.acp.agent import Agent, Plan
+from olympus.adapters.acp.agent import AcpAgent, SessionPlan
 from olympus.adapters.acp.session import AcpSession
-from olympus.adapters.acp.witness import Witness
+from olympus.adapters.acp.usage_log import UsageLog
 from olympus.adapters.base import HarnessError, SessionSpec, Status
-from olympus.adapters.quarters import Launch, Quarters, in_home, users_folder
+from olympus.adapters.session_home import LaunchSpec, SessionHome, in_home, users_folder
 from olympus.core.errors import UsageError
 from olympus.hosts.base import Command
 
@@ -16,7 +16,7 @@ from olympus.hosts.base import Command
 _OWN_FOLDERS = {"XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state", "XDG_CACHE_HOME": ".cache"}
 
 
-class Declared(Agent):
+class Declared(AcpAgent):
     async def status(self) -> Status:
         """Unconfined and in an empty folder, so that an agent which never ran can make its folders."""
         setup = self._setup
@@ -26,7 +26,7 @@ class Declared(Agent):
                 " Leave the gateway out, and set the address in the agent's own configuration."
             )
         await setup.host.write_file(f"{(empty := f'{setup.host.scratch}/empty')}/.keep", b"")
-        probe = AcpSession(setup, None, Witness())
+        probe = AcpSession(setup, None, UsageLog())
         await probe.start(Command(setup.argv, empty))
         try:
             await probe.begin(empty)
@@ -39,7 +39,7 @@ class Declared(Agent):
                 await probe.stop()
         return Status(probe.version, True)
 
-    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+    async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan:
         host, manifest = self._setup.host, self._setup.manifest
         names = {manifest.id, posixpath.basename(self._setup.argv[0])}
         roots = [await users_folder(host, *folder) for folder in _OWN_FOLDERS.items()]
@@ -47,5 +47,5 @@ class Declared(Agent):
         # Of the shells, only bash can be told to drop the keys.
         bash = await host.which("bash")
         writable = [*own, *(in_home(host, path) for path in manifest.writable)]
-        launch = Launch(env={"SHELL": bash} if bash else {}, writable=writable)
-        return Plan(launch, model=spec.model, effort=spec.effort, opening=f"{spec.instructions}\n\n")
+        launch = LaunchSpec(env={"SHELL": bash} if bash else {}, writable=writable)
+        return SessionPlan(launch, model=spec.model, effort=spec.effort, opening=f"{spec.instructions}\n\n")

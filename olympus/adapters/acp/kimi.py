@@ -3,12 +3,12 @@
 import json
 import re
 
-from olympus.adapters.acp.agent import Agent, Plan
-from olympus.adapters.acp.witness import BROKEN_OFF, CUT_OFF, Recorded
+from olympus.adapters.acp.agent import AcpAgent, SessionPlan
+from olympus.adapters.acp.usage_log import BROKEN_OFF, CUT_OFF, FileUsageLog
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Status
-from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
+from olympus.adapters.session_home import LaunchSpec, SessionHome, ask, needs_model, share, users_folder
 from olympus.adapters.wire import Message
-from olympus.core.library import Access
+from olympus.core.definitions import Access
 from olympus.core.records import Usage
 from olympus.hosts.base import Command, run
 
@@ -41,7 +41,7 @@ _MASKED = (("-l", "override[^a-z ]? *:", ".kimi-code/agents", ".agents/agents"),
 _LOGIN_FOLDERS = ("credentials", "oauth")
 
 
-class Kimi(Agent):
+class Kimi(AcpAgent):
     async def status(self) -> Status:
         setup, version = self._setup, await ask(self._setup, "--version", env=self._environment())
         chosen = (
@@ -49,25 +49,25 @@ class Kimi(Agent):
         )
         return Status(version, bool(chosen))
 
-    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+    async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan:
         setup = self._setup
-        env: dict[str, str | None] = {**self._environment(), "KIMI_CODE_HOME": quarters.home}
-        links = {"agents/agent.md": await quarters.give("agent.md", _profile(spec))}
+        env: dict[str, str | None] = {**self._environment(), "KIMI_CODE_HOME": home.home}
+        links = {"agents/agent.md": await home.give("agent.md", _profile(spec))}
         secret, login = ["KIMI_MODEL_API_KEY"], {}
         if gateway := setup.gateway:
             config = _gateway_config(gateway, needs_model(setup, spec), spec.effort)
-            links["config.toml"] = await quarters.give("config.toml", config)
+            links["config.toml"] = await home.give("config.toml", config)
             env |= {_KEY_VARIABLE: gateway.key or "none", "KIMI_MODEL_NAME": None}
         else:
             users = await self._users_config()
             links["config.toml"], login = await share(setup, "config.toml", users), await self._login()
             secret += map(bytes.decode, re.findall(rb"""api_key_env\s*=\s*["'](\w+)""", users))
-        launch = Launch(["acp"], env, secret, links | login, list(login.values()), masked=_MASKED)
-        witness = _Wire(setup.host, quarters.home, "sessions/*/*/agents/main/wire.jsonl")
-        return Plan(launch, witness, spec.model, "off" if spec.effort == "none" else spec.effort)
+        launch = LaunchSpec(["acp"], env, secret, links | login, list(login.values()), masked=_MASKED)
+        usage_log = _WireLog(setup.host, home.home, "sessions/*/*/agents/main/wire.jsonl")
+        return SessionPlan(launch, usage_log, spec.model, "off" if spec.effort == "none" else spec.effort)
 
     def _environment(self) -> dict[str, str]:
-        """Asking for the version fills the cache, which fenced processes can only read."""
+        """Asking for the version fills the cache, which sandboxed processes can only read."""
         return _ENV | {"NODE_COMPILE_CACHE": f"{self._setup.host.scratch}/kimi/compiled"}
 
     async def _users_folder(self) -> str:
@@ -103,7 +103,7 @@ def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> str:
     return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in (settings | table).items())
 
 
-class _Wire(Recorded):
+class _WireLog(FileUsageLog):
     def expect(self) -> None:
         self._ended = False
         self._finish: str | None = None

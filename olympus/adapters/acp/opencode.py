@@ -9,13 +9,13 @@ from typing import Any
 
 import anyio
 
-from olympus.adapters.acp.agent import Agent, Plan
-from olympus.adapters.acp.witness import BROKEN_OFF, CUT_OFF, Witness
+from olympus.adapters.acp.agent import AcpAgent, SessionPlan
+from olympus.adapters.acp.usage_log import BROKEN_OFF, CUT_OFF, UsageLog
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.diagnosis import diagnose
-from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
+from olympus.adapters.session_home import LaunchSpec, SessionHome, ask, needs_model, share, users_folder
 from olympus.adapters.wire import ANSWER_SECONDS, Message, decode
-from olympus.core.library import Access
+from olympus.core.definitions import Access
 from olympus.core.records import Usage
 
 _CODING = ("read", "bash", "edit")
@@ -54,7 +54,7 @@ _PORTS = range(12_000, 32_000)
 _LONGEST_BACKOFF = 40
 
 
-class OpenCodeV1(Agent):
+class OpenCodeV1(AcpAgent):
     async def status(self) -> Status:
         setup, host = self._setup, self._setup.host
         version = await ask(setup, "--version")
@@ -64,18 +64,18 @@ class OpenCodeV1(Agent):
         keys = [name for name in (*setup.model_keys, "OPENCODE_CONFIG") if await host.getenv(name)]
         return Status(version, bool(set(keys) - {_KEY_VARIABLE}) or any(b'"provider"' in text for text in settings))
 
-    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+    async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan:
         setup, host = self._setup, self._setup.host
         # A file of the user's could name an agent too, and add to its permissions.
-        agent, server = f"olympus-{quarters.name}", _Server(setup)
-        prompt = await quarters.give("instructions.md", spec.instructions)
+        agent, server = f"olympus-{home.name}", _HttpUsageLog(setup)
+        prompt = await home.give("instructions.md", spec.instructions)
         role: Message = {"mode": "primary", "permission": _permissions(spec)}
         role |= {} if spec.role.codes else {"prompt": f"{{file:{prompt}}}"}
         config: Message = _SETTINGS | {"agent": {agent: role, "title": {"disable": True}}, "default_agent": agent}
         config |= {"instructions": [prompt] * spec.role.codes, "shell": await host.which("bash") or "/bin/sh"}
         env: dict[str, str | None] = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
         # Each process has its own database: they race for a new one, and cannot open V2's.
-        env |= {"XDG_DATA_HOME": quarters.home, "XDG_STATE_HOME": f"{quarters.home}/state", "OPENCODE_DB": None}
+        env |= {"XDG_DATA_HOME": home.home, "XDG_STATE_HOME": f"{home.home}/state", "OPENCODE_DB": None}
         # Otherwise it writes the project's id into .git.
         env |= {"GIT_DIR": "/dev/null", "OPENCODE_PERMISSION": None}
         env |= {"OPENCODE_SERVER_USERNAME": None, "OPENCODE_SERVER_PASSWORD": server.password}
@@ -92,9 +92,9 @@ class OpenCodeV1(Agent):
             config, links["opencode/auth.json"] = theirs | config, await self._login_file()
         env |= {_CONTENT_VARIABLE: json.dumps(config, ensure_ascii=False), "XDG_CONFIG_HOME": await self._config_home()}
         arguments = ["acp", "--hostname", "127.0.0.1", "--port", str(server.port)]
-        launch = Launch(arguments, env, links=links, writable=[cache, *links.values()], masked=_MASKED)
+        launch = LaunchSpec(arguments, env, links=links, writable=[cache, *links.values()], masked=_MASKED)
         # Left alone, it would start at the lowest effort.
-        return Plan(launch, server, model, spec.effort or "default", agent)
+        return SessionPlan(launch, server, model, spec.effort or "default", agent)
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
         provider, _, name = (model or "").partition("/")
@@ -139,7 +139,7 @@ def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> Messag
     return {"provider": {"olympus": provider}, "enabled_providers": ["olympus"], "model": f"olympus/{model}"}
 
 
-class _Server(Witness):
+class _HttpUsageLog(UsageLog):
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self.port, self.password = secrets.choice(_PORTS), secrets.token_urlsafe()

@@ -3,7 +3,7 @@
 from olympus.adapters.wire import JsonRpc, Message
 
 
-class Options:
+class SessionOptions:
     def __init__(self, rpc: JsonRpc, session: str, opened: Message) -> None:
         self._rpc, self.session = rpc, session
         self._options: list[Message] = opened.get("configOptions") or []

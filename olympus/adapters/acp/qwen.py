@@ -3,13 +3,13 @@
 import json
 import re
 
-from olympus.adapters.acp.agent import Agent, Plan
-from olympus.adapters.acp.witness import BROKEN_OFF, CUT_OFF, Recorded
+from olympus.adapters.acp.agent import AcpAgent, SessionPlan
+from olympus.adapters.acp.usage_log import BROKEN_OFF, CUT_OFF, FileUsageLog
 from olympus.adapters.base import HarnessError, SessionSpec, Status
 from olympus.adapters.diagnosis import diagnose
-from olympus.adapters.quarters import Launch, Quarters, ask, needs_model, share, users_folder
+from olympus.adapters.session_home import LaunchSpec, SessionHome, ask, needs_model, share, users_folder
 from olympus.adapters.wire import Message
-from olympus.core.library import Access
+from olympus.core.definitions import Access
 from olympus.core.records import Usage
 
 _CODING = ("read_file", "run_shell_command", "edit", "write_file")
@@ -49,14 +49,14 @@ _LONGEST_PROMPT = 120_000
 _CONTINUATIONS = 3
 
 
-class Qwen(Agent):
+class Qwen(AcpAgent):
     async def status(self) -> Status:
         setup, version = self._setup, await ask(self._setup, "--version")
         settings, variables = await self._users_files()
         keyed = [key for key in _KEYS if key.encode() in variables or await setup.host.getenv(key)]
         return Status(version, bool(setup.gateway or keyed or b'"selectedType"' in settings))
 
-    async def _plan(self, spec: SessionSpec, quarters: Quarters) -> Plan:
+    async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan:
         setup = self._setup
         instructions = spec.instructions.replace("\0", "")
         if len(instructions.encode()) > _LONGEST_PROMPT:
@@ -71,8 +71,8 @@ class Qwen(Agent):
         # It offers a choice of effort only for models that it knows, and a gateway's are unknown to it.
         given = spec.effort if setup.gateway else None
         model |= {"reasoningEffort": given} if given else {}
-        links = {"settings.json": await quarters.give("settings.json", json.dumps(_SETTINGS | {"model": model}))}
-        env: dict[str, str | None] = {"QWEN_HOME": quarters.home, "QWEN_CODE_NO_RELAUNCH": "1", "QWEN_SANDBOX": "false"}
+        links = {"settings.json": await home.give("settings.json", json.dumps(_SETTINGS | {"model": model}))}
+        env: dict[str, str | None] = {"QWEN_HOME": home.home, "QWEN_CODE_NO_RELAUNCH": "1", "QWEN_SANDBOX": "false"}
         env |= dict.fromkeys(("QWEN_RUNTIME_DIR", "QWEN_CODE_UNATTENDED_RETRY", "QWEN_CODE_TRUSTED_FOLDERS_PATH"))
         settings, variables = await self._users_files()
         if gateway := setup.gateway:
@@ -83,9 +83,9 @@ class Qwen(Agent):
             env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"] = await share(setup, "settings.json", settings)
             links[".env"] = f"{await self._users_folder()}/.env"
         named = re.findall(rb'"envKey"\s*:\s*"(\w+)"', settings) + re.findall(rb"(?m)^(?:export )?(\w+)=", variables)
-        launch = Launch(arguments, env, [*_KEYS, *map(bytes.decode, named)], links, masked=_MASKED)
-        witness = _Chat(setup.host, quarters.home, "projects/*/chats/*.jsonl")
-        return Plan(launch, witness, effort=None if given else spec.effort, launched_effort=given)
+        launch = LaunchSpec(arguments, env, [*_KEYS, *map(bytes.decode, named)], links, masked=_MASKED)
+        usage_log = _ChatLog(setup.host, home.home, "projects/*/chats/*.jsonl")
+        return SessionPlan(launch, usage_log, effort=None if given else spec.effort, launched_effort=given)
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
         named = re.fullmatch(r"(?:.*\|)?(.*)\((.*)\)", model or "")
@@ -99,7 +99,7 @@ class Qwen(Agent):
         return await host.read_file(f"{folder}/settings.json") or b"", await host.read_file(f"{folder}/.env") or b""
 
 
-class _Chat(Recorded):
+class _ChatLog(FileUsageLog):
     def expect(self) -> None:
         self._answers: list[str] = []
         """Since the last tool call."""

@@ -6,13 +6,13 @@ from collections.abc import Hashable
 import anyio
 
 from olympus import __version__
-from olympus.adapters.acp.options import Options
+from olympus.adapters.acp.options import SessionOptions
 from olympus.adapters.acp.updates import Updates
-from olympus.adapters.acp.witness import CUT_OFF, Witness
+from olympus.adapters.acp.usage_log import CUT_OFF, UsageLog
 from olympus.adapters.base import Alive, Failure, HarnessError, Observer, Setup, ToolBegan
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
-from olympus.core.library import Role
+from olympus.core.definitions import Role
 
 _AUTH_REQUIRED = -32000
 _PERMISSION = "session/request_permission"
@@ -31,9 +31,9 @@ class AcpSession(JsonRpc):
     effort: str | None
     provider: str
 
-    def __init__(self, setup: Setup, role: Role | None, witness: Witness, opening: str = "") -> None:
+    def __init__(self, setup: Setup, role: Role | None, usage_log: UsageLog, opening: str = "") -> None:
         super().__init__(setup, self._route)
-        self._role, self._witness, self._opening = role, witness, opening
+        self._role, self._usage_log, self._opening = role, usage_log, opening
         self._events = Mailbox()
         self._session = self.version = ""
         self._unsaved = False
@@ -42,7 +42,7 @@ class AcpSession(JsonRpc):
         # The reply to a prompt, whose id is the turn's, must stay in order behind the turn's updates.
         return None if isinstance(message.get("id"), str) else super().reply_id(message)
 
-    async def begin(self, cwd: str, earlier: str = "") -> Options:
+    async def begin(self, cwd: str, earlier: str = "") -> SessionOptions:
         # Without `notices`, an agent's remarks come as the model's reply.
         client = {"clientInfo": {"name": "olympus", "version": __version__}}
         place = {"cwd": cwd, "mcpServers": []}
@@ -60,8 +60,8 @@ class AcpSession(JsonRpc):
         except RpcError as error:
             raise _failure(error) from None
         self._session = earlier or opened["sessionId"]
-        await self._witness.attach(self._session)
-        return Options(self, self._session, opened)
+        await self._usage_log.attach(self._session)
+        return SessionOptions(self, self._session, opened)
 
     async def send(self, turn: str, text: str, observe: Observer) -> str:
         if self.failure:
@@ -71,7 +71,7 @@ class AcpSession(JsonRpc):
         prompt = [{"type": "text", "text": f"Message:\n{text}" if text.lstrip().startswith("/") else text}]
         params = {"sessionId": self._session, "prompt": prompt}
         self._unsaved = False
-        self._witness.expect()
+        self._usage_log.expect()
         await self.write({"jsonrpc": "2.0", "id": turn, "method": "session/prompt", "params": params})
         while "method" in (message := await self._next(updates, observe)):
             restarts = updates.restarts
@@ -84,8 +84,8 @@ class AcpSession(JsonRpc):
             raise _failure(RpcError(message["error"]))
         if stop != "end_turn":
             raise HarnessError(*_UNFINISHED.get(str(stop), ("transport", f"The turn ended early ({stop}).")))
-        self._unsaved = type(self._witness) is Witness
-        return self._witness.check_reply(updates.reply)
+        self._unsaved = type(self._usage_log) is UsageLog
+        return self._usage_log.check_reply(updates.reply)
 
     async def recall(self, turn: str) -> str | None:
         """A replay has no stop reason, so it never shows that a turn was finished."""
@@ -141,10 +141,10 @@ class AcpSession(JsonRpc):
 
     async def _check_on(self, observe: Observer) -> None:
         await self._look(observe)
-        self._witness.check_waiting()
+        self._usage_log.check_waiting()
 
     async def _look(self, observe: Observer, reply: str | None = None) -> None:
-        for used in await self._witness.look(reply):
+        for used in await self._usage_log.look(reply):
             await observe(used)
 
     def _route(self, message: Message | HarnessError) -> None:

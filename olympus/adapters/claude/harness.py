@@ -6,14 +6,15 @@ from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.claude import settings
 from olympus.adapters.claude.login import Login, find_login
 from olympus.adapters.claude.session import ClaudeSession
-from olympus.adapters.quarters import Lodgers, Quarters, ask
+from olympus.adapters.process_pool import SessionProcessPool
+from olympus.adapters.session_home import SessionHome, ask
 from olympus.adapters.wire import decode
 
 
 class Claude:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._lodgers = Lodgers(setup, self._start)
+        self._pool = SessionProcessPool(setup, self._start)
         self._login: Login | None = None
 
     async def status(self) -> Status:
@@ -27,19 +28,19 @@ class Claude:
         return Status(version, bool(answer.get("loggedIn")))
 
     def warm(self, spec: SessionSpec) -> None:
-        self._lodgers.warm(spec)
+        self._pool.warm(spec)
 
     async def open(self, spec: SessionSpec) -> ClaudeSession:
-        return await self._lodgers.take(spec)
+        return await self._pool.take(spec)
 
     async def _start(self, spec: SessionSpec) -> ClaudeSession:
-        setup, quarters = self._setup, Quarters(self._setup, spec, spec.resume)
-        transcript = f"{quarters.home}/projects/{settings.PROJECT_FOLDER}/{quarters.name}.jsonl"
+        setup, home = self._setup, SessionHome(self._setup, spec, spec.resume)
+        transcript = f"{home.home}/projects/{settings.PROJECT_FOLDER}/{home.name}.jsonl"
         past = await setup.host.read_file(transcript) if spec.resume else b""
         if spec.resume and not past:
             raise HarnessError("session_lost", f"Claude Code's transcript {transcript} is gone.")
-        session = ClaudeSession(setup, spec, quarters.name, past or b"")
-        await session.start(await quarters.command(await settings.launch(spec, quarters, await self._find_login())))
+        session = ClaudeSession(setup, spec, home.name, past or b"")
+        await session.start(await home.command(await settings.launch(spec, home, await self._find_login())))
         try:
             await session.greet()
         except BaseException as error:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from olympus.adapters.base import Endpoint, HarnessError, Setup
-from olympus.adapters.quarters import users_folder
+from olympus.adapters.session_home import users_folder
 from olympus.adapters.wire import Message
 from olympus.hosts.base import Host, Mount
 

@@ -4,8 +4,8 @@ import json
 
 from olympus.adapters.base import SessionSpec
 from olympus.adapters.claude.login import Login
-from olympus.adapters.quarters import Launch, Quarters
-from olympus.core.library import Access
+from olympus.adapters.session_home import LaunchSpec, SessionHome
+from olympus.core.definitions import Access
 
 PROJECT_FOLDER = "olympus"
 
@@ -51,22 +51,22 @@ def environment(login: Login, home: str) -> dict[str, str | None]:
     return login.env | _ENV | {"CLAUDE_CONFIG_DIR": home}
 
 
-async def launch(spec: SessionSpec, quarters: Quarters, login: Login) -> Launch:
+async def launch(spec: SessionSpec, home: SessionHome, login: Login) -> LaunchSpec:
     prompt = "--append-system-prompt-file" if spec.role.codes else "--system-prompt-file"
     arguments = [
         *_FLAGS,
         "--tools",
         ",".join(tools(spec)),
         "--resume" if spec.resume else "--session-id",
-        quarters.name,
+        home.name,
     ]
-    arguments += [prompt, await quarters.give("instructions.md", spec.instructions)]
-    arguments += ["--settings", await quarters.give("settings.json", json.dumps(login.settings))]
+    arguments += [prompt, await home.give("instructions.md", spec.instructions)]
+    arguments += ["--settings", await home.give("settings.json", json.dumps(login.settings))]
     arguments += [f"--model={spec.model}"] if spec.model else []
-    env = environment(login, quarters.home)
+    env = environment(login, home.home)
     # Read after the user's shell profile, which would lead PATH back to the checkout's tools.
-    env |= {"CLAUDE_ENV_FILE": quarters.shell_setup, "CLAUDE_CODE_TMPDIR": f"{quarters.home}/tmp"}
+    env |= {"CLAUDE_ENV_FILE": home.shell_setup, "CLAUDE_CODE_TMPDIR": f"{home.home}/tmp"}
     if spec.effort:
         arguments.append(f"--effort={spec.effort}")
         env["CLAUDE_CODE_EFFORT_LEVEL"] = None  # It outranks the flag.
-    return Launch(arguments, env, _SECRET, mounts=login.mounts)
+    return LaunchSpec(arguments, env, _SECRET, mounts=login.mounts)

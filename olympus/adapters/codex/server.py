@@ -8,7 +8,7 @@ from olympus import __version__
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.codex.settings import KEY_VARIABLE, NO_GIT, own_provider, thread_settings
 from olympus.adapters.codex.thread import Thread
-from olympus.adapters.starting import start_patiently
+from olympus.adapters.process_pool import start_with_retries
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
 from olympus.hosts.base import Command
 
@@ -106,7 +106,7 @@ class Codex:
     async def _running(self) -> _Server:
         async with self._starting:
             if not self._server or self._server.rpc.failure:
-                self._server = await start_patiently(self._start)
+                self._server = await start_with_retries(self._start)
             return self._server
 
     async def _start(self) -> _Server:

@@ -62,10 +62,10 @@ def thread_settings(
     settings["developerInstructions" if spec.role.codes else "baseInstructions"] = spec.instructions
     if provider:
         settings["modelProvider"], config["model_providers.olympus"] = "olympus", provider
-    if not spec.fence or (not sandboxed and spec.role.access != "none"):
+    if not spec.sandbox or (not sandboxed and spec.role.access != "none"):
         return settings | {"sandbox": "danger-full-access"}
-    rules = spec.fence.rules()
-    rules = {f"{folder}/{name}": True for folder in spec.fence.writable for name in _GUARDED} | rules
+    rules = spec.sandbox.rules()
+    rules = {f"{folder}/{name}": True for folder in spec.sandbox.writable for name in _GUARDED} | rules
     config["default_permissions"] = "olympus"
     config["permissions.olympus"] = {
         "filesystem": {":root": "read"} | {path: "write" if writable else "read" for path, writable in rules.items()},

@@ -13,11 +13,11 @@ from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.hermes.installation import Installation, find_installation
 from olympus.adapters.hermes.session import HermesProcess, HermesSession
-from olympus.adapters.quarters import needs_model
-from olympus.adapters.standby import Standby
+from olympus.adapters.process_pool import ProcessPool
+from olympus.adapters.session_home import needs_model
 from olympus.adapters.wire import Message, RpcError
-from olympus.core.library import Access
-from olympus.hosts.base import Command, Fence
+from olympus.core.definitions import Access
+from olympus.hosts.base import Command, SandboxPolicy
 
 _READING = ("read_file", "search_files")
 _CODING = (*_READING, "terminal", "process", "write_file", "patch")
@@ -35,34 +35,34 @@ class Hermes:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._folder = f"{setup.host.scratch}/hermes"
-        self._standby = Standby(setup.group, self._start)
+        self._pool = ProcessPool(setup.group, self._start)
         self._installed: tuple[str, Installation] | None = None
         self._installing = anyio.Lock()
 
     async def status(self) -> Status:
-        # With a reader's fence, so that Kael gets this very process.
-        process = await self._standby.take(Fence())
+        # With a reader's sandbox, so that Kael gets this very process.
+        process = await self._pool.take(SandboxPolicy())
         version = await process.call("olympus.version", {})
         logged_in = bool(self._setup.gateway) or (await process.call("setup.runtime_check", {}))["ok"]
-        self._standby.put(Fence(), process)
+        self._pool.put(SandboxPolicy(), process)
         return Status(version, logged_in)
 
     def warm(self, spec: SessionSpec) -> None:
-        self._standby.warm(spec.fence)
+        self._pool.warm(spec.sandbox)
 
     async def open(self, spec: SessionSpec) -> HermesSession:
         role = self._role(spec)
-        process = await self._standby.take(spec.fence)
+        process = await self._pool.take(spec.sandbox)
         try:
             opened = await process.call("olympus.open", role)
         except RpcError as error:
             if error.code == _NO_SUCH_SESSION:
-                self._standby.put(spec.fence, process)
+                self._pool.put(spec.sandbox, process)
                 raise HarnessError("session_lost", f"Hermes no longer has session {spec.resume}.") from None
             await process.stop()
             unknown = error.code == _NO_SUCH_EFFORT
             raise (HarnessError("unknown_model", str(error)) if unknown else diagnose(str(error))) from None
-        return HermesSession(process, opened, lambda: self._standby.put(spec.fence, process))
+        return HermesSession(process, opened, lambda: self._pool.put(spec.sandbox, process))
 
     def _role(self, spec: SessionSpec) -> Message:
         gateway = self._setup.gateway
@@ -79,11 +79,11 @@ class Hermes:
             "resume": spec.resume,
         }
 
-    async def _start(self, fence: Fence | None) -> HermesProcess:
+    async def _start(self, sandbox: SandboxPolicy | None) -> HermesProcess:
         setup = self._setup
         launcher, found = await self._install()
-        # Hermes writes all over its home. One for each fence keeps a worker from configuring another's process.
-        home = f"{self._folder}/homes/{_digest(repr((fence, found)).encode())}"
+        # Hermes writes all over its home. One for each sandbox keeps a worker from configuring another's process.
+        home = f"{self._folder}/homes/{_digest(repr((sandbox, found)).encode())}"
         sessions = f"{self._folder}/sessions"
         for folder in (home, sessions):
             await setup.host.write_file(f"{folder}/.keep", b"")
@@ -91,9 +91,9 @@ class Hermes:
         plan = json.dumps({"home": home, "links": links, "gateway": bool(setup.gateway)})
         # The gateway's key goes over stdin.
         env = dict.fromkeys(setup.model_keys) if setup.gateway else {}
-        fence = fence and fence.opened(home, sessions, *found.logins.values())
+        sandbox = sandbox and sandbox.opened(home, sessions, *found.logins.values())
         process = HermesProcess(setup)
-        await process.start(Command([found.python, "-P", launcher, plan], env=env, fence=fence))
+        await process.start(Command([found.python, "-P", launcher, plan], env=env, sandbox=sandbox))
         return process
 
     async def _install(self) -> tuple[str, Installation]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from olympus.adapters.base import HarnessError, Setup
-from olympus.adapters.quarters import users_folder
+from olympus.adapters.session_home import users_folder
 from olympus.hosts.base import Command, Host, run
 
 _PYTHON = re.compile(r"""^#!\s*(?:/usr/bin/env\s+)?(\S*python[\d.]*)|["'](/[^"'\n]*/python[\d.]*)["']""")
@@ -49,7 +49,7 @@ async def find_python(host: Host, program: str) -> str:
 async def _users_home(setup: Setup) -> str:
     host = setup.host
     root = await users_folder(host, "HERMES_HOME", ".hermes")
-    # A fence cannot open a path that leads through a link.
+    # A sandbox cannot open a path that leads through a link.
     root = (await run(host, Command(["/bin/sh", "-c", 'cd "$1" && pwd -P', "sh", root]))).stdout.rstrip("\n") or root
     named = [value for flag, value in pairwise(setup.argv) if flag in ("-p", "--profile")]
     profile = named[0] if named else (await host.read_file(f"{root}/active_profile") or b"").decode().strip()

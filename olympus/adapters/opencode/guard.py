@@ -1,4 +1,4 @@
-"""Holds each session to its fence, although all share one unconfined server.
+"""Holds each session to its sandbox, although all share one unconfined server.
 
 OpenCode takes a script of ours as its shell. That reads the calling session's own file, which sets the
 environment and enters bubblewrap. File tools run inside the server, so each edit is judged before it is made.
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from olympus.adapters.base import SessionSpec
-from olympus.adapters.quarters import as_script
+from olympus.adapters.session_home import as_script
 from olympus.hosts.base import Command, Host, run
 from olympus.hosts.bubblewrap import confined
 
@@ -47,10 +47,10 @@ class Guard:
         """`env` is laid over the server's environment; None takes a variable away."""
         host = self._host
         bash = shlex.quote(await host.which("bash") or "/bin/sh")
-        if spec.fence and await host.confines():
-            words = confined(await host.which("bwrap") or "bwrap", spec.fence, _HERE)
-            fenced = " ".join('"$PWD"' if word == _HERE else shlex.quote(word) for word in words)
-            command = f'exec {fenced} {bash} "$@"'
+        if spec.sandbox and await host.confines():
+            words = confined(await host.which("bwrap") or "bwrap", spec.sandbox, _HERE)
+            sandboxed = " ".join('"$PWD"' if word == _HERE else shlex.quote(word) for word in words)
+            command = f'exec {sandboxed} {bash} "$@"'
         else:
             # Each command has a process group of its own, and OpenCode leaves the rest of it running.
             command = f"""{bash} "$@"; code=$?; trap '' TERM; kill 0; exit $code"""
@@ -60,13 +60,13 @@ class Guard:
 
     async def may_write(self, spec: SessionSpec, names: Iterable[str]) -> bool:
         """OpenCode judges a path by its spelling, and would then follow a link anywhere."""
-        if not spec.fence:
+        if not spec.sandbox:
             return True
         paths = [posixpath.normpath(posixpath.join(spec.cwd, name)) for name in names]
         if any("\0" in path for path in paths):
             return False
         resolved = await run(self._host, Command(["/bin/sh", "-c", _RESOLVE, "sh", *paths]))
-        rules = spec.fence.rules()
+        rules = spec.sandbox.rules()
 
         def is_writable(path: str) -> bool:
             return [False, *(writable for root, writable in rules.items() if PurePosixPath(path).is_relative_to(root))][

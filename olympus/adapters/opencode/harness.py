@@ -8,11 +8,11 @@ import anyio
 
 from olympus.adapters.base import Harness, HarnessError, Session, SessionSpec, Setup, Status, Warmable
 from olympus.adapters.opencode.guard import Guard
-from olympus.adapters.opencode.providers import Choice, GatewayProvider, OwnProviders
+from olympus.adapters.opencode.providers import GatewayProvider, ModelChoice, OwnProviders
 from olympus.adapters.opencode.server import ApiError, Server, at
 from olympus.adapters.opencode.session import OpenCodeSession
 from olympus.adapters.opencode.settings import CONTENT_VARIABLE, agent_for, permissions, server_environment
-from olympus.adapters.starting import start_patiently
+from olympus.adapters.process_pool import start_with_retries
 from olympus.adapters.wire import Message
 from olympus.core.errors import OlympusError
 from olympus.hosts.base import Command, run
@@ -70,7 +70,7 @@ class OpenCode:
     async def _ready(self) -> _Running | Harness:
         async with self._starting:
             if not self._backend or (isinstance(self._backend, _Running) and self._backend.server.wire.failure):
-                self._backend = await start_patiently(self._start)
+                self._backend = await start_with_retries(self._start)
             return self._backend
 
     async def _start(self) -> _Running | Harness:
@@ -105,7 +105,7 @@ class OpenCode:
         return False
 
 
-async def _create(server: Server, spec: SessionSpec, choice: Choice) -> Message:
+async def _create(server: Server, spec: SessionSpec, choice: ModelChoice) -> Message:
     session = {
         # A session without a title costs a model call to name it.
         "title": f"Olympus: {spec.role.id}",
@@ -117,7 +117,7 @@ async def _create(server: Server, spec: SessionSpec, choice: Choice) -> Message:
     return dict(created["data"])
 
 
-async def _resume(server: Server, spec: SessionSpec, choice: Choice) -> Message:
+async def _resume(server: Server, spec: SessionSpec, choice: ModelChoice) -> Message:
     path = f"/session/{spec.resume}"
     try:
         session: Message = await server.get(path)

@@ -10,7 +10,7 @@ import anyio
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Setup
 from olympus.adapters.opencode.server import Server, at
 from olympus.adapters.opencode.settings import CONTENT_VARIABLE, KEY_VARIABLE
-from olympus.adapters.quarters import needs_model
+from olympus.adapters.session_home import needs_model
 from olympus.adapters.wire import Message
 from olympus.core.config import EffortLevel
 from olympus.hosts.base import Host
@@ -21,7 +21,7 @@ _KEY_REFERENCE = re.compile(rb'"(?:apiKey|authorization|[\w-]*api-key)"\s*:\s*"[
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     ref: Message | None
     """None leaves the model and its effort to OpenCode."""
     model: str
@@ -64,7 +64,7 @@ class OwnProviders:
             if source["type"] == "document":
                 self._configured_keys += await _key_variables(source, self._setup.host)
 
-    async def choose(self, spec: SessionSpec) -> Choice:
+    async def choose(self, spec: SessionSpec) -> ModelChoice:
         name = self._find(spec.model or self._default or "")
         model = self._models[name]
         provider = model["providerID"]
@@ -75,7 +75,7 @@ class OwnProviders:
         ref = _ref(provider, model["id"], effort) if spec.model or spec.effort else None
         priced = any(tier["input"] or tier["output"] for tier in model["cost"])
         keys = (*self._configured_keys, *self._connected_keys.get(provider, ()))
-        return Choice(ref, name, effort, provider, priced, keys)
+        return ModelChoice(ref, name, effort, provider, priced, keys)
 
     def _find(self, wanted: str) -> str:
         """A model without its provider is taken from the usual one, or else from the only one that has it."""
@@ -102,7 +102,7 @@ class GatewayProvider:
         self._known_in: dict[str, set[str]] = {}
         self._declaring = anyio.Lock()
 
-    async def choose(self, spec: SessionSpec) -> Choice:
+    async def choose(self, spec: SessionSpec) -> ModelChoice:
         model = needs_model(self._setup, spec)
         async with self._declaring:
             if model not in self._declared:
@@ -112,7 +112,7 @@ class GatewayProvider:
                 # A folder's settings are read once. Turns that are running there go on.
                 await self._server.call("DELETE", f"/debug/location{at(spec.cwd)}")
                 self._known_in[spec.cwd] = set(self._declared)
-        return Choice(_ref(_GATEWAY, model, spec.effort), model, spec.effort, "gateway", priced=False)
+        return ModelChoice(_ref(_GATEWAY, model, spec.effort), model, spec.effort, "gateway", priced=False)
 
     def _document(self, models: set[str]) -> bytes:
         variants = [{"id": effort, "settings": {"reasoningEffort": effort}} for effort in _EFFORTS]

@@ -8,7 +8,7 @@ import anyio
 from olympus.adapters.base import Alive, HarnessError, Observer, SessionSpec, Signal, ToolBegan, ToolFinished
 from olympus.adapters.opencode.guard import Guard
 from olympus.adapters.opencode.outcome import failure, reply_in, usage_since
-from olympus.adapters.opencode.providers import Choice
+from olympus.adapters.opencode.providers import ModelChoice
 from olympus.adapters.opencode.server import ApiError, Server
 from olympus.adapters.wire import Mailbox, Message
 
@@ -24,7 +24,7 @@ _OUTSIDE = "That path is, or leads to, a place where you may not write."
 
 
 class OpenCodeSession:
-    def __init__(self, server: Server, opened: Message, spec: SessionSpec, choice: Choice, guard: Guard) -> None:
+    def __init__(self, server: Server, opened: Message, spec: SessionSpec, choice: ModelChoice, guard: Guard) -> None:
         self.id: str = opened["id"]
         self.model: str | None = choice.model
         self.effort, self.provider = choice.effort, choice.provider

@@ -4,7 +4,7 @@ import json
 
 from olympus.adapters.base import HarnessError, Setup
 from olympus.adapters.wire import Message, decode
-from olympus.core.library import Role
+from olympus.core.definitions import Role
 
 CONTENT_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 KEY_VARIABLE = "OLYMPUS_API_KEY"

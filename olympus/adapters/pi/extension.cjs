@@ -90,7 +90,7 @@ module.exports = (pi) => {
     status: (_, ctx) => ({ version: version(), models: ctx.modelRegistry.getAvailable().length }),
 
     async assume(role, ctx) {
-      // A copy that was removed and made anew while this process waited is no longer inside its fence.
+      // A copy that was removed and made anew while this process waited is no longer inside its sandbox.
       if (role.codes) fs.accessSync(ctx.cwd, fs.constants.W_OK);
       const registry = ctx.modelRegistry;
       const hidden = Object.fromEntries(keyVariables(registry).map((name) => [name, null]));

@@ -1,6 +1,6 @@
 """pi's agent folder, as its processes are shown it.
 
-pi makes lock folders beside its settings and logins even to read them. A fenced process therefore gets a
+pi makes lock folders beside its settings and logins even to read them. A sandboxed process therefore gets a
 stand-in that takes the locks, with the user's own entries mounted in it, read-only.
 """
 
@@ -8,7 +8,7 @@ import hashlib
 from dataclasses import dataclass
 
 from olympus.adapters.base import Setup
-from olympus.adapters.quarters import users_folder
+from olympus.adapters.session_home import users_folder
 from olympus.hosts.base import Command, Mount, run
 
 # What pi would load or run, had a worker put it in the stand-in.

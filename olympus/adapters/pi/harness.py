@@ -13,11 +13,11 @@ from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.pi.folder import AgentFolder, agent_folder
 from olympus.adapters.pi.process import PiProcess
 from olympus.adapters.pi.session import PiSession
-from olympus.adapters.quarters import needs_model
-from olympus.adapters.standby import Standby
+from olympus.adapters.process_pool import ProcessPool
+from olympus.adapters.session_home import needs_model
 from olympus.adapters.wire import Message, decode
-from olympus.core.library import Access
-from olympus.hosts.base import Command, Fence
+from olympus.core.definitions import Access
+from olympus.hosts.base import Command, SandboxPolicy
 
 _CODING = ("read", "bash", "edit", "write")
 _TOOLS: dict[Access, tuple[str, ...]] = {
@@ -40,25 +40,25 @@ class Pi:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._sessions = f"{setup.host.scratch}/pi/sessions"
-        self._standby = Standby(setup.group, self._start)
+        self._pool = ProcessPool(setup.group, self._start)
         self._installed: tuple[str, AgentFolder] | None = None
         self._installing = anyio.Lock()
 
     async def status(self) -> Status:
-        # With a reader's fence, so that Kael gets this very process.
-        process = await self._standby.take(Fence())
+        # With a reader's sandbox, so that Kael gets this very process.
+        process = await self._pool.take(SandboxPolicy())
         found = await process.ask_extension("status")
-        self._standby.put(Fence(), process)
+        self._pool.put(SandboxPolicy(), process)
         return Status(found["version"], bool(self._setup.gateway or found["models"]))
 
     def warm(self, spec: SessionSpec) -> None:
-        self._standby.warm(spec.fence)
+        self._pool.warm(spec.sandbox)
 
     async def open(self, spec: SessionSpec) -> PiSession:
         session = spec.resume or str(uuid.uuid4())
         role = await self._role(spec)
         file = await self._session_file(session, spec)
-        process = await self._standby.take(spec.fence)
+        process = await self._pool.take(spec.sandbox)
         try:
             if (await process.call("switch_session", sessionPath=file))["cancelled"]:
                 raise HarnessError("crash", "One of your pi extensions refused to open the session.")
@@ -68,7 +68,7 @@ class Pi:
             with anyio.CancelScope(shield=True):
                 await process.stop()
             raise
-        return PiSession(process, session, chosen, lambda: self._standby.put(spec.fence, process))
+        return PiSession(process, session, chosen, lambda: self._pool.put(spec.sandbox, process))
 
     async def _role(self, spec: SessionSpec) -> Message:
         gateway = self._setup.gateway
@@ -108,16 +108,16 @@ class Pi:
             await host.write_file(file, json.dumps(header).encode() + b"\n" + entries)
         return file
 
-    async def _start(self, fence: Fence | None) -> PiProcess:
+    async def _start(self, sandbox: SandboxPolicy | None) -> PiProcess:
         setup = self._setup
         extension, folder = await self._install()
         argv = [*setup.argv, *_FLAGS, "--extension", extension, "--agent-dir", folder.path]
-        if fence:
-            fence = replace(fence.opened(self._sessions), mounts=(*fence.mounts, *folder.mounts))
+        if sandbox:
+            sandbox = replace(sandbox.opened(self._sessions), mounts=(*sandbox.mounts, *folder.mounts))
         # The gateway's key goes over stdin. Not started in the project, where pi would rename folders of `.pi`.
         env = dict.fromkeys(setup.model_keys) if setup.gateway else {}
         process = PiProcess(setup)
-        await process.start(Command([*argv, "--no-extensions"] if setup.gateway else argv, env=env, fence=fence))
+        await process.start(Command([*argv, "--no-extensions"] if setup.gateway else argv, env=env, sandbox=sandbox))
         return process
 
     async def _install(self) -> tuple[str, AgentFolder]:
@@ -126,7 +126,7 @@ class Pi:
                 host, source = self._setup.host, (files(__package__) / "extension.cjs").read_bytes()
                 extension = f"{host.scratch}/pi/olympus-{hashlib.sha256(source).hexdigest()[:12]}.cjs"
                 await host.write_file(extension, source)
-                # A fence can open only a folder that exists.
+                # A sandbox can open only a folder that exists.
                 await host.write_file(f"{self._sessions}/.keep", b"")
                 self._installed = extension, await agent_folder(self._setup)
             return self._installed

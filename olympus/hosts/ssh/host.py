@@ -15,7 +15,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 from olympus.core.config import HostConfig
 from olympus.core.errors import ConnectionCut, HostLost, OlympusError, UsageError
 from olympus.core.text import one_line
-from olympus.hosts.base import LOST, WORKER_MARK, Command, Fence, Process, again_if_cut, collect
+from olympus.hosts.base import LOST, WORKER_MARK, Command, Process, SandboxPolicy, again_if_cut, collect
 from olympus.hosts.bubblewrap import confined
 from olympus.hosts.script import assignments, at_home
 from olympus.hosts.ssh.link import Link, process_functions
@@ -68,8 +68,8 @@ class SshHost:
     @asynccontextmanager
     async def spawn(self, command: Command) -> AsyncIterator[Process]:
         argv = list(command.argv)
-        if command.fence and await self.confines() and self._bwrap:
-            argv = confined(self._bwrap, command.fence, command.cwd) + argv
+        if command.sandbox and await self.confines() and self._bwrap:
+            argv = confined(self._bwrap, command.sandbox, command.cwd) + argv
         launch = (
             f"cd {quote(command.cwd)} || exit 127\n{_exports({**self._sent, **command.env})}exec {shlex.join(argv)}"
         )
@@ -96,7 +96,7 @@ class SshHost:
     async def confines(self) -> bool:
         async with self._probing:
             if not self._probed:
-                probe = shlex.join([*confined("bwrap", Fence(), "/"), "/bin/sh", "-c", ":"])
+                probe = shlex.join([*confined("bwrap", SandboxPolicy(), "/"), "/bin/sh", "-c", ":"])
                 found = await self.run(f"if {probe} >/dev/null 2>&1; then command -v bwrap; fi")
                 self._bwrap, self._probed = os.fsdecode(found).removesuffix("\n") or None, True
         return self._bwrap is not None

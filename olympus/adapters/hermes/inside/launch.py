@@ -90,7 +90,7 @@ def main() -> None:
 
 def _furnish(home: Path, links: Mapping[str, str | None]) -> None:
     """Whatever else has one of these names was left by an earlier worker."""
-    with (home / ".furnishing").open("a") as lock:
+    with (home / ".setup-lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for name, target in links.items():
             link = home / name

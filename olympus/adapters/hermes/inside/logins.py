@@ -1,4 +1,4 @@
-"""Hermes borrows the logins of Claude Code and Qwen Code, whose folders a fence keeps read-only.
+"""Hermes borrows the logins of Claude Code and Qwen Code, whose folders a sandbox keeps read-only.
 
 Renewing a login spends its refresh token, so a renewal that cannot be saved would log the user out.
 """

@@ -15,7 +15,7 @@ from hermes_constants import VALID_REASONING_EFFORTS, parse_reasoning_effort
 from tui_gateway import server
 
 from .patching import replace
-from .shell import Shell
+from .shell import WorkerShell
 from .watch import Watch
 
 _NO_SUCH_EFFORT = 4002
@@ -23,13 +23,13 @@ _NO_SUCH_EFFORT = 4002
 Message = dict[str, Any]
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """Holds a JSON-RPC error."""
 
 
 class Methods:
     def __init__(self, inherited: Mapping[str, str]) -> None:
-        self._shell = Shell(inherited)
+        self._shell = WorkerShell(inherited)
         self._role: Message = {}
         self._live = ""
         self._turn: Message = {}
@@ -48,11 +48,11 @@ class Methods:
     def open(self, **role: Any) -> Message:
         if role["effort"] and not parse_reasoning_effort(role["effort"]):
             message = f"Hermes has no effort {role['effort']!r}. It has none, {', '.join(VALID_REASONING_EFFORTS)}."
-            raise Refused({"code": _NO_SUCH_EFFORT, "message": message})
+            raise RequestRefused({"code": _NO_SUCH_EFFORT, "message": message})
         self._role, cwd, resume = role, role["cwd"], role["resume"]
-        # A copy that was removed and made anew while this process waited is no longer inside its fence.
+        # A copy that was removed and made anew while this process waited is no longer inside its sandbox.
         if role["codes"] and not os.access(cwd, os.W_OK):
-            raise Refused({"message": f"Hermes cannot write in {cwd}."})
+            raise RequestRefused({"message": f"Hermes cannot write in {cwd}."})
         self._shell.enter(cwd, role["env"], role["hidden"])
         opened = _call("session.resume", session_id=resume) if resume else _call("session.create", cwd=cwd)
         self._live = opened["session_id"]
@@ -132,7 +132,7 @@ class Methods:
 def _serve(method: Callable[..., object], request: object, params: Message) -> Message:
     try:
         return {"jsonrpc": "2.0", "id": request, "result": method(**params)}
-    except Refused as refusal:
+    except RequestRefused as refusal:
         return {"jsonrpc": "2.0", "id": request, "error": refusal.args[0]}
 
 
@@ -142,5 +142,5 @@ def _call(method: str, **params: object) -> Any:
 
 def _result(reply: Message) -> Any:
     if "error" in reply:
-        raise Refused(reply["error"])
+        raise RequestRefused(reply["error"])
     return reply["result"]

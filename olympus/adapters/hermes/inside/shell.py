@@ -15,7 +15,7 @@ from .patching import disable, replace
 _KEY_VARIABLE = re.compile(r"(?:key_env|api_key)\W+(\w+)")
 
 
-class Shell:
+class WorkerShell:
     def __init__(self, inherited: Mapping[str, str]) -> None:
         """`inherited` is from before Hermes loaded the user's .env, which is full of keys."""
         self._inherited = inherited

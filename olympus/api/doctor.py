@@ -1,0 +1,156 @@
+"""What this machine offers a run: git, confinement, a gateway and harnesses. No model is called."""
+
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+
+from olympus.adapters.base import HarnessError
+from olympus.adapters.gateway import check_gateway
+from olympus.core.config import LOCAL, Config, RoleConfig
+from olympus.core.definitions import Definitions, Manifest
+from olympus.core.errors import OlympusError, UsageError
+from olympus.core.secrets import Secrets
+from olympus.core.text import one_line
+from olympus.hosts.base import Host
+from olympus.hosts.local import LocalHost
+from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint, model_keys
+from olympus.workspace.git import Git
+
+_START_SECONDS = 90
+
+
+@dataclass(frozen=True)
+class HarnessReport:
+    name: str
+    path: str | None = None
+    version: str | None = None
+    tested: bool = False
+    logged_in: bool = False
+    problem: str | None = None
+    """Why it cannot be used, with the fix."""
+
+
+@dataclass(frozen=True)
+class GatewayReport:
+    url: str
+    key_variable: str
+    key_set: bool
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class HostReport:
+    name: str
+    git: str | None = None
+    confines: bool = False
+    harnesses: tuple[HarnessReport, ...] = ()
+    problem: str | None = None
+    """Why what is sent there cannot run, with the fix."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    git: str | None
+    confines: bool
+    gateway: GatewayReport | None
+    harnesses: list[HarnessReport]
+    hosts: list[HostReport]
+    problems: list[str]
+    """What would stop a run that is given no flags."""
+
+
+async def diagnose_machine(config: Config, definitions: Definitions) -> Diagnosis:
+    hide = Secrets(os.environ, model_keys(config, definitions)).hide
+    with tempfile.TemporaryDirectory(prefix="olympus-") as scratch:
+        host = LocalHost(Path(scratch))
+        harnesses = await report_harnesses(config, definitions, host)
+        confines = await host.confines()
+    git, gateway = await run_sync(_git_version), await run_sync(_report_gateway, config)
+    if gateway:
+        gateway = replace(gateway, url=hide(gateway.url), problem=gateway.problem and hide(gateway.problem))
+    named = {config.harness, *(role.harness for role in config.roles.values() if not role.host)}
+    problems = [] if git else ["git is not installed. Olympus keeps its snapshots with it."]
+    problems += [gateway.problem] if gateway and gateway.problem else []
+    problems += [f"The configuration names {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in named]
+    hosts = [await _report_host(name, config, definitions) for name in config.hosts]
+    places = {config.roles.get(role, RoleConfig()).host or LOCAL for role in definitions.roles if role != "aegis"}
+    problems += [host.problem for host in hosts if host.problem and host.name in (*places, config.checking.host)]
+    if LOCAL in places and all(harness.problem for harness in harnesses):
+        problems.append("No coding CLI is both installed and logged in.")
+    return Diagnosis(git, confines, gateway, harnesses, hosts, problems)
+
+
+async def report_harnesses(config: Config, definitions: Definitions, host: Host) -> list[HarnessReport]:
+    hide = Secrets(os.environ, model_keys(config, definitions)).hide
+    manifests = sorted(definitions.harnesses.values(), key=lambda manifest: manifest.rank)
+    reports: dict[str, HarnessReport] = {}
+
+    async def examine(manifest: Manifest) -> None:
+        report = await _report_harness(manifest, config, definitions, host)
+        reports[manifest.id] = replace(report, problem=report.problem and one_line(hide(report.problem), 400))
+
+    async with anyio.create_task_group() as group:
+        for manifest in manifests:
+            group.start_soon(examine, manifest)
+    return [reports[manifest.id] for manifest in manifests]
+
+
+async def _report_host(name: str, config: Config, definitions: Definitions) -> HostReport:
+    from olympus.hosts.ssh import SshHost
+
+    host = SshHost(name, config.hosts[name], "doctor", lambda _: None)
+    wanted = {role.harness or config.harness for role in config.roles.values() if role.host == name}
+    try:
+        git, confines = await host.git_version(), await host.confines()
+        harnesses = await report_harnesses(config, definitions, host) if wanted else []
+    except OlympusError as error:
+        return HostReport(name, problem=str(error))
+    finally:
+        await host.close()
+    problems = [f"On host {name}, {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in wanted]
+    if wanted and all(harness.problem for harness in harnesses):
+        problems.append(f"No coding CLI is both installed and logged in on host {name}.")
+    return HostReport(name, git, confines, tuple(harnesses), next(iter(problems), None))
+
+
+async def _report_harness(manifest: Manifest, config: Config, definitions: Definitions, host: Host) -> HarnessReport:
+    name = manifest.id
+    if not (path := await host.which((config.harnesses.get(name) or manifest).command[0])):
+        return HarnessReport(name, problem=f"not installed. Fix: {manifest.install}")
+    report = HarnessReport(name, path, problem=f"does not start within {_START_SECONDS} s. Run it by hand to see why.")
+    with anyio.move_on_after(_START_SECONDS):
+        async with anyio.create_task_group() as group:
+            try:
+                status = await (
+                    await HarnessPool(config, definitions, group, lambda _: None).harness(name, host)
+                ).status()
+            except (HarnessError, OlympusError) as error:
+                report = HarnessReport(name, path, problem=f"does not start: {error}")
+            else:
+                problem = None if status.logged_in else f"not logged in. Fix: {manifest.login}"
+                tested = status.version in manifest.tested
+                report = HarnessReport(name, path, status.version, tested, status.logged_in, problem)
+            group.cancel_scope.cancel()
+    return report
+
+
+def _git_version() -> str | None:
+    try:
+        return Git.of_user(Path("/")).line("--version").removeprefix("git version ")
+    except OlympusError:
+        return None
+
+
+def _report_gateway(config: Config) -> GatewayReport | None:
+    if not (gateway := endpoint(config)):
+        return None
+    variable, problem = config.gateway.api_key_env, None
+    try:
+        check_gateway(gateway, variable)
+    except UsageError as error:
+        problem = str(error)
+    return GatewayReport(gateway.url, variable, bool(gateway.key), problem)

@@ -1,0 +1,32 @@
+"""The settings in force in a folder, for commands that start no run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from olympus.config.definitions import load_definitions
+from olympus.config.files import project_folder, state_home
+from olympus.config.layers import Layered, load_config
+from olympus.core.definitions import Definitions
+from olympus.core.errors import UsageError
+from olympus.workspace.project import Project, find_project
+
+
+class EffectiveConfig(NamedTuple):
+    definitions: Definitions
+    layered: Layered
+    project: Project | None
+
+
+def effective_config(directory: Path | str, flags: Mapping[str, object] | None = None) -> EffectiveConfig:
+    """Outside a project, the user's own settings alone."""
+    try:
+        project = find_project(Path(directory), state_home())
+    except UsageError:
+        if not Path(directory).is_dir():
+            raise
+        project = None
+    folder = project_folder(project.start, project.root) if project else None
+    definitions = load_definitions(folder)
+    layered = load_config(folder, flags or {}, definitions, project.is_tracked if project else lambda _: True)
+    return EffectiveConfig(definitions.declaring(layered.config), layered, project)

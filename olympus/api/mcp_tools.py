@@ -1,0 +1,116 @@
+"""What another agent may do with Olympus. Each public method is an MCP tool, and its docstring is what the agent reads.
+
+The agent is not the user: it cannot approve, enter maintenance, work in place, or choose programs, models or limits.
+"""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated, Any
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+from pydantic import Field
+
+from olympus.api import public
+from olympus.api.effective_config import effective_config
+from olympus.api.history import open_history
+from olympus.core import events as ev
+from olympus.core.errors import UsageError
+from olympus.core.permissions import Permissions
+from olympus.files import try_lock
+from olympus.views.capabilities import declared
+
+# Hosts commonly give up on a tool call after a minute.
+_LONGEST_WAIT = 50
+
+
+class McpTools:
+    def __init__(self, options: public.Options, group: TaskGroup) -> None:
+        self._options, self._group = options, group
+        self._directory = options.get("directory", ".")
+
+    async def start(
+        self, goal: str, checks: tuple[str, ...] = (), criteria: tuple[str, ...] = (), branch: str | None = None
+    ) -> dict[str, Any]:
+        """Start work on a goal and return the run's id at once. `checks` are shell commands that must pass.
+        The verified change arrives as uncommitted edits, or as a commit on the new `branch`."""
+        options = self._options.copy()
+        options["checks"] = [*options.get("checks", ()), *checks]
+        options["criteria"] = [*options.get("criteria", ()), *criteria]
+        options["branch"] = branch
+        return await self._launch(lambda hooks: public.run(goal, hooks=hooks, **options))
+
+    async def status(
+        self, run: str, wait_seconds: Annotated[float, Field(ge=0, le=_LONGEST_WAIT)] = 0
+    ) -> dict[str, Any]:
+        """Read a run's result, or its progress while `status` is "running". Waits up to `wait_seconds` for its end."""
+        async with open_history(self._directory) as history:
+            run, deadline = await history.journal.find(run), anyio.current_time() + wait_seconds
+            folder = history.project.run_folder(run)
+            folder.mkdir(parents=True, exist_ok=True)
+            while not (lock := try_lock(folder / "lock")):
+                if anyio.current_time() >= deadline:
+                    return (await history.outcome(run)).model_dump(mode="json") | {"status": "running"}
+                await anyio.sleep(0.1)
+            with lock:
+                return (await history.outcome(run)).model_dump(mode="json")
+
+    async def answer(self, run: str, text: str) -> dict[str, Any]:
+        """Answer the question of a run that is "waiting", which then goes on. Only the user can give an approval."""
+        return await self._go_on(run, text)
+
+    async def resume(self, run: str) -> dict[str, Any]:
+        """Go on with a run that was stopped."""
+        return await self._go_on(run, None)
+
+    async def stop(self, run: str) -> dict[str, Any]:
+        """End a run so that it can be resumed."""
+        return (await public.stop(run, directory=self._directory)).model_dump(mode="json")
+
+    async def capabilities(self) -> dict[str, Any]:
+        """List the roles, gates, templates and harnesses that a run in this project can use."""
+        definitions, layered, _ = effective_config(self._directory, self._options)
+        sections: dict[str, Any] = {}
+        for each in declared(layered.config, definitions):
+            sections.setdefault(each.section, {})[each.id] = each.summary
+        return sections | {"authority_digest": Permissions.of(layered.config, definitions).digest}
+
+    async def _go_on(self, run: str, answer: str | None) -> dict[str, Any]:
+        async with open_history(self._directory) as history:
+            state = await history.state(await history.journal.find(run))
+        if state.settings.in_place:
+            raise UsageError("This run works in the real checkout. Only the user can resume it.")
+        if state.question and state.question.approves:
+            raise UsageError(f"Only the user can give this approval: olympus resume {state.id} --approve")
+        if state.finished:
+            raise UsageError("This run has already given its result.")
+        return await self._launch(
+            lambda hooks: public.resume(state.id, hooks=hooks, directory=self._directory, answer=answer)
+        )
+
+    async def _launch(self, drive: Callable[[public.Hooks], Awaitable[public.Outcome]]) -> dict[str, Any]:
+        return {"run": await self._group.start(partial(_carry_on, drive)), "status": "running"}
+
+
+async def _carry_on(
+    drive: Callable[[public.Hooks], Awaitable[public.Outcome]], *, task_status: TaskStatus[str]
+) -> None:
+    """An error before the run has begun is the caller's. From then on the journal has how it ends."""
+    called, begun = time.time(), False
+
+    def listen(run: str, entry: ev.Entry) -> None:
+        nonlocal begun
+        # Resuming tells the earlier entries again.
+        if not begun and entry.at >= called and isinstance(entry.event, ev.RunStarted | ev.RunResumed):
+            begun = True
+            task_status.started(run)
+
+    try:
+        await drive(public.Hooks([listen]))
+    except Exception:
+        if not begun:
+            raise
+        # Not even its ending could be journalled. The other runs go on.
+        logging.getLogger(__name__).exception("A run was left unfinished")

@@ -1,0 +1,22 @@
+"""`gc`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from olympus.api.gc import collect_garbage
+from olympus.config.files import state_home
+from olympus.core.errors import UsageError
+from olympus.core.text import listing, printable
+from olympus.workspace.project import find_project, known_projects
+
+
+async def gc(arguments: Namespace) -> int:
+    if not arguments.days >= 0:
+        raise UsageError("--days takes a number from 0 up.")
+    home = state_home()
+    for project in known_projects(home) if arguments.everywhere else [find_project(Path(arguments.directory), home)]:
+        freed = await collect_garbage(project, arguments.days, undelivered=arguments.undelivered)
+        print(printable(f"{project.root}: freed {freed.copies} copies and {freed.runs} runs."))
+        if freed.spared:
+            print(f"Kept for their undelivered work, which --undelivered gives up: {listing(freed.spared)}")
+    return 0

@@ -1,0 +1,126 @@
+"""The data that a person edits to change behaviour: `agents/`, `gates/` and `adapters/`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from olympus.core.catalog import Catalog
+from olympus.core.config import Config
+from olympus.core.schema import Schema
+
+Access = Literal["none", "read", "shell", "write", "everything"]
+
+
+class Role(Schema):
+    id: str
+    job: str
+    access: Access
+    web: bool = False
+    model: str
+    effort: str
+    prompt: str
+
+    @property
+    def codes(self) -> bool:
+        """Such a role keeps the harness's own coding instructions, which its models are tuned to."""
+        return self.access in ("write", "everything")
+
+
+class Template(Schema):
+    id: str
+    category: str | None = None
+    writes: bool = True
+    prompt: str
+
+
+class Specialist(Schema):
+    bases: tuple[str, ...]
+    never_for: tuple[str, ...] = ()
+    consultations: int
+
+
+class Bounds(Schema):
+    corrective_retries: int
+    denied_decisions: int
+    idle_rounds: int
+    repeated_calls: int
+
+
+class Installer(Schema):
+    marker: str
+    """The file or folder, beside the manifest, that shows this installer to be the project's."""
+    triggers: tuple[str, ...]
+    command: str
+
+
+class Paths(Schema):
+    protected: tuple[str, ...]
+    unprotected: tuple[str, ...]
+    vendored: tuple[str, ...]
+    tests: tuple[str, ...]
+    litter: tuple[str, ...]
+    dependency_folders: tuple[str, ...]
+    caches: tuple[str, ...]
+    lock_files: dict[str, tuple[str, ...]]
+
+
+class Policy(Schema):
+    bounds: Bounds
+    specialists: dict[str, Specialist]
+    paths: Paths
+    installers: tuple[Installer, ...]
+    model_keys: tuple[str, ...]
+
+
+class Manifest(Schema):
+    """What a harness is and what it can do by its own means."""
+
+    id: str
+    title: str
+    adapter: str
+    """`module:class`, imported only when the harness is used."""
+    command: tuple[str, ...]
+    writable: tuple[str, ...] = ()
+    """Opened in every sandbox of a declared agent."""
+    tested: tuple[str, ...] = ()
+    install: str = ""
+    login: str = ""
+    rank: int = 100
+    """With no `--harness`, lower ranks are tried first."""
+    enforces: tuple[Access, ...] = ()
+    """Kinds of access that the harness holds a role to without Olympus's confinement."""
+    default_model: bool = False
+    """Whether it has a model to ask a gateway for, when none is named."""
+    web_search: bool = False
+    reports_cost: bool = False
+    usage: Literal["request", "turn", "none"] = "request"
+    notes: tuple[str, ...] = ()
+
+
+class Definitions(Schema):
+    preamble: str
+    roles: dict[str, Role]
+    templates: dict[str, Template]
+    policy: Policy
+    catalog: Catalog
+    harnesses: dict[str, Manifest] = Field(default_factory=dict)
+
+    def declaring(self, config: Config) -> "Definitions":
+        """With the user's own agents, of which nothing is assumed beyond their protocol."""
+        declared = {
+            name: Manifest(
+                id=name,
+                title=name,
+                adapter="olympus.adapters.acp:Declared",
+                command=harness.command,
+                writable=harness.writable,
+                install=f"install it, or correct `harnesses.{name}.command`",
+                login=harness.command[0],
+                rank=1000,
+                usage="none",
+                notes=("It keeps its own tools, settings and provider, so it cannot serve a role without access.",),
+            )
+            for name, harness in config.harnesses.items()
+            if harness.protocol
+        }
+        return self.model_copy(update={"harnesses": self.harnesses | declared})

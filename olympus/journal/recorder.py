@@ -1,0 +1,67 @@
+"""A run's state, which changes only by way of the journal."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import anyio
+
+from olympus.core import events as ev
+from olympus.core.secrets import Secrets
+from olympus.core.state import State
+from olympus.fold import apply, begin, fold
+from olympus.journal import Journal
+from olympus.journal.database import decode
+
+Listener = Callable[[str, ev.Entry], None]
+"""Gets the run's id and each entry as the journal holds it, without secrets. It must not block."""
+
+
+class Recorder:
+    state: State
+
+    def __init__(self, run: str, journal: Journal, secrets: Secrets, listeners: Sequence[Listener] = ()) -> None:
+        self.run, self.journal, self.secrets, self._listeners = run, journal, secrets, listeners
+        self._seq = 0
+        self._writing = anyio.Lock(fast_acquire=True)
+        self._changed = anyio.Event()
+
+    async def load(self) -> None:
+        entries = await self.journal.read(self.run, edit=self.secrets.reveal_in_json)
+        self.state, self._seq = fold(self.run, entries), len(entries)
+        for entry in await self.journal.read(self.run) if self._listeners else ():
+            self._tell(entry)
+
+    async def record(self, event: ev.Event) -> None:
+        """Not cancellable, so that the state never falls behind the journal."""
+        with anyio.CancelScope(shield=True):
+            async with self._writing:
+                entry, kind = ev.Entry(self._seq, time.time(), event), type(event).__name__
+                body = event.model_dump_json(exclude_defaults=True)
+                public = self.secrets.hide_in_json(body)
+                await self.journal.append(self.run, entry.seq, entry.at, kind, public)
+                self._seq += 1
+                if entry.seq:
+                    apply(self.state, entry)
+                else:
+                    self.state = begin(self.run, entry)
+                self._tell(entry if public == body else entry._replace(event=decode(kind, public)))
+                self._changed.set()
+
+    async def note(self, text: str) -> None:
+        if text not in self.state.notes:
+            await self.record(ev.Noted(text=text))
+
+    async def caught_up(self) -> None:
+        """Until the caller next waits, no event can come between the state that it reads and one that it records."""
+        # Not by taking the lock, which two callers would hand to each other for ever.
+        while self._writing.locked():
+            await self.next_change()
+
+    async def next_change(self) -> None:
+        if self._changed.is_set():
+            self._changed = anyio.Event()
+        await self._changed.wait()
+
+    def _tell(self, entry: ev.Entry) -> None:
+        for listener in self._listeners:
+            listener(self.run, entry)

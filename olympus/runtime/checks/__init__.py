@@ -1,0 +1,1 @@
+"""Runs checks and measurements, and gathers what the completion gate needs."""

@@ -1,0 +1,150 @@
+"""Runs checks and measurements, one at a time, in a copy that no worker has touched."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+from anyio.to_thread import run_sync
+
+from olympus.core import events as ev
+from olympus.core.check_output import measured_value, ran_no_tests
+from olympus.core.records import Check
+from olympus.core.text import encodable, listing
+from olympus.hosts.base import again_if_cut
+from olympus.runtime.checks.shell import Result, run_shell
+from olympus.runtime.run import Run
+from olympus.workspace.copies.local import Copy
+from olympus.workspace.survey import only_configures_tools
+
+_BASELINE_GRACE = 1.0
+
+
+class Checker:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._background = anyio.CancelScope()
+
+    async def take_baselines(self) -> None:
+        """Runs the known checks on the starting tree while models work, and gives way to any other run of them."""
+        state = self._run.state
+        while True:
+            # Configured checks guard changes, so a mere question does not pay for them.
+            writing = any(task.writes for task in state.batch)
+            wanted = self._without_baseline([check for check in state.checks if writing or check.by == "user"])
+            if wanted and state.phase in ("deciding", "working") and not self._turn.locked():
+                async with self._turn:
+                    with anyio.CancelScope() as self._background:
+                        await self._check(wanted, state.start, baseline=True)
+            else:
+                await self._run.recorder.next_change()
+
+    async def baselines(self, checks: Sequence[Check]) -> None:
+        if missing := self._without_baseline(checks):
+            async with self._urgently():
+                await self._check(self._without_baseline(missing), self._run.state.start, baseline=True)
+
+    async def check(self, checks: Sequence[Check]) -> None:
+        """On the candidate. A pass is not repeated; a failure is, since it may have been chance."""
+        state = self._run.state
+
+        def due() -> list[Check]:
+            unproven = [check for check in checks if state.verdict(check.command, state.candidate) != "pass"]
+            # A check may build on an earlier one, so those before it run again too.
+            return list(checks[: checks.index(unproven[-1]) + 1]) if unproven else []
+
+        if due():
+            async with self._urgently():
+                await self._check(due(), state.candidate, baseline=False)
+
+    async def measure(self, tree: str) -> None:
+        run, measure = self._run, self._run.state.measure
+        if measure and run.state.value(tree) is None:
+            async with self._urgently(), self._copy_at(tree) as (copy, failure):
+                result = failure or await run_shell(run, copy, measure.command)
+                value = measured_value(result.output) if result.code == 0 else None
+                await run.record(ev.Measured(command=measure.command, tree=tree, value=value, output=result.output))
+
+    def _without_baseline(self, checks: Sequence[Check]) -> list[Check]:
+        state = self._run.state
+        return [check for check in checks if not state.result(check.command, state.start)]
+
+    @asynccontextmanager
+    async def _urgently(self) -> AsyncIterator[None]:
+        # A quick baseline is worth a moment; a slow one must not hold up the result.
+        self._background.deadline = min(self._background.deadline, anyio.current_time() + _BASELINE_GRACE)
+        async with self._turn:
+            yield
+
+    @asynccontextmanager
+    async def _copy_at(self, tree: str) -> AsyncIterator[tuple[Copy, Result | None]]:
+        async with self._run.placement.check_copies.lend("check") as copy:
+            await copy.reset(tree)
+            yield copy, None if self._run.in_checkout else await set_up(self._run, copy, tree)
+
+    async def _check(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
+        # Each attempt starts from a reset copy, and one that was cut off has no verdict.
+        if checks:
+            await again_if_cut(self._check_once, checks, tree, baseline=baseline)
+
+    async def _check_once(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
+        run = self._run
+        async with self._copy_at(tree) as (copy, failure):
+            for index, check in enumerate(checks):
+                if index:
+                    # Build products stay for the next check. An edit that a check made to the project does not.
+                    await copy.reset(tree, keep_ignored=True)
+                began = anyio.current_time()
+                result = failure or await run_shell(run, copy, check.command, check.cwd)
+                problem = await self._problem(result)
+                await run.record(
+                    ev.CheckRan(
+                        command=check.command,
+                        tree=tree,
+                        verdict="fail" if problem else "pass",
+                        output="\n".join(filter(None, (result.output.strip(), problem))),
+                        seconds=round(anyio.current_time() - began, 3),
+                        baseline=baseline,
+                    )
+                )
+
+    async def _problem(self, result: Result) -> str | None:
+        if result.code == 0:
+            return "[It ran no tests, which is not a pass.]" if ran_no_tests(result.output) else None
+        left_out = () if self._run.in_checkout else (await self._run.copies.dependencies()).left_out
+        hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
+        return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")
+
+
+async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
+    """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
+    commands = [(".", command) for command in run.state.settings.config.workspace.setup]
+    if not commands:
+        lacking = await copy.installs(await copy.missing_dependencies(), run.definitions.policy.installers)
+        commands = list(dict.fromkeys([*lacking, *await _installs_for_change(run, copy, tree)]))
+    for folder, command in commands:
+        result = await run_shell(run, copy, command, folder)
+        if result.code != 0:
+            return Result(result.code, encodable(f"Setting up failed: {command}\n{result.output}"))
+    return None
+
+
+async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
+    """No writer can mend a package manager that is missing, so the checks then judge with what is installed."""
+    store, installers = run.checkout.store, run.definitions.policy.installers
+
+    def changed_manifests() -> list[str]:
+        changes = store.differences(run.state.start, tree, *(name for each in installers for name in each.triggers))
+        return [change.path for change in changes if not only_configures_tools(store, change)]
+
+    possible = []
+    for folder, command in await copy.installs(await run_sync(changed_manifests), installers):
+        where = "" if folder == "." else f" in {folder}"
+        program = next(word for word in command.split() if "=" not in word)
+        if (await run_shell(run, copy, f"command -v {program}", folder)).code == 0:
+            possible.append((folder, command))
+            note = f"`{command}` ran first{where}. Do the same in your checkout."
+        else:
+            note = f"`{command}` was due{where}, but {program} is not installed. The checks had your old dependencies."
+        await run.recorder.note(encodable(f"Manifests changed, so {note}"))
+    return possible

@@ -1,0 +1,1 @@
+"""Agent sessions: starting harnesses, running turns, and falling back to other models."""

@@ -1,0 +1,112 @@
+"""The harnesses of one run: found, started once and kept warm."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+
+import anyio
+from anyio.abc import TaskGroup
+
+from olympus.adapters.base import Endpoint, Harness, HarnessError, Setup, Status
+from olympus.core.config import LOCAL, Config
+from olympus.core.definitions import Definitions
+from olympus.core.errors import LoginNeeded, UsageError
+from olympus.core.text import one_line
+from olympus.hosts.base import Host
+
+
+def endpoint(config: Config) -> Endpoint | None:
+    gateway = config.gateway
+    key = os.environ.get(gateway.api_key_env, "").strip() or None
+    return Endpoint(gateway.base_url.rstrip("/"), key) if gateway.base_url else None
+
+
+def model_keys(config: Config, definitions: Definitions) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*definitions.policy.model_keys, config.gateway.api_key_env)))
+
+
+def _on(host: Host) -> str:
+    return "" if host.name == LOCAL else f" on host {host.name}"
+
+
+def is_bundled(path: str) -> bool:
+    return "codex_cli_bin" in path
+
+
+class HarnessPool:
+    def __init__(self, config: Config, definitions: Definitions, group: TaskGroup, warn: Callable[[str], None]) -> None:
+        self._config, self._definitions, self._group, self._warn = config, definitions, group, warn
+        self._started: dict[tuple[str, str], Harness] = {}
+        self._ready: dict[tuple[str, str], Status] = {}
+        self._asking: dict[tuple[str, str], anyio.Lock] = defaultdict(anyio.Lock)
+
+    async def harness(self, name: str, host: Host) -> Harness:
+        if (name, host.name) not in self._started:
+            manifest, custom = self._definitions.harnesses[name], self._config.harnesses.get(name)
+            program, *arguments = custom.command if custom else manifest.command
+            if not (path := await host.which(program)):
+                raise UsageError(
+                    f"{manifest.title} is not installed: no `{program}` on PATH{_on(host)}. Fix: {manifest.install}"
+                )
+            keys, gateway = model_keys(self._config, self._definitions), await self._gateway(host)
+            setup = Setup(manifest, (path, *arguments), host, self._group, gateway, keys, self._warn)
+            module, _, adapter = manifest.adapter.partition(":")
+            self._started.setdefault((name, host.name), getattr(import_module(module), adapter)(setup))
+        return self._started[name, host.name]
+
+    async def ready(self, name: str, host: Host) -> Status:
+        """Raises a UsageError that names the fix, if the harness cannot be used."""
+        async with self._asking[name, host.name]:
+            if (name, host.name) not in self._ready:
+                self._ready[name, host.name] = await self._status(name, host)
+        return self._ready[name, host.name]
+
+    async def _status(self, name: str, host: Host) -> Status:
+        manifest = self._definitions.harnesses[name]
+        try:
+            status = await (await self.harness(name, host)).status()
+        except HarnessError as error:
+            problem = one_line(str(error), 400)
+            raise UsageError(
+                f"{manifest.title} does not start{_on(host)}: {problem} Run it by hand to see why."
+            ) from None
+        if not status.logged_in:
+            raise LoginNeeded(
+                f"{manifest.title} is not logged in{_on(host)}. Run `{manifest.login}`, or pass --base-url."
+            )
+        return status
+
+    async def first_ready(self, host: Host) -> str:
+        """Those that the user installed come before the Codex that Olympus may have brought."""
+        manifests = sorted(self._definitions.harnesses.values(), key=lambda manifest: manifest.rank)
+        found = {m.id: path for m in manifests if (path := await host.which(self._program(m.id)))}
+        problems = []
+        for name in sorted(found, key=lambda name: is_bundled(found[name])):
+            try:
+                await self.ready(name, host)
+            except UsageError as error:
+                problems.append(error)
+            else:
+                return name
+        kind = LoginNeeded if any(isinstance(problem, LoginNeeded) for problem in problems) else UsageError
+        raise kind(
+            " ".join(map(str, problems)) or f"No coding CLI is installed{_on(host)}. Fix: {manifests[0].install}"
+        )
+
+    async def _gateway(self, host: Host) -> Endpoint | None:
+        """With the key as that host has it. The one here goes nowhere else unless the user says so."""
+        gateway, variable = endpoint(self._config), self._config.gateway.api_key_env
+        if not gateway or host.name == LOCAL:
+            return gateway
+        key = (await host.getenv(variable) or "").strip() or None
+        if gateway.key and not key:
+            raise UsageError(
+                f"Host {host.name} has no {variable} for the gateway. Set it there, or send yours:"
+                f' add `send_env = ["{variable}"]` to [hosts.{host.name}].'
+            )
+        return replace(gateway, key=key)
+
+    def _program(self, name: str) -> str:
+        return (self._config.harnesses.get(name) or self._definitions.harnesses[name]).command[0]

@@ -1,0 +1,89 @@
+"""Whether a route can be used, found out without a model call."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+
+from olympus.adapters.base import Harness, HarnessError, Session, SessionSpec
+from olympus.core.config import Config
+from olympus.core.definitions import Definitions
+from olympus.core.errors import UsageError
+from olympus.core.records import Route
+from olympus.core.text import one_line
+from olympus.hosts.base import Host, SandboxPolicy
+from olympus.models.cost import is_measurable, prices_of
+from olympus.runtime.sessions.harness_pool import HarnessPool
+
+
+def unkept_limit(config: Config, definitions: Definitions, route: Route, session: Session | None = None) -> str | None:
+    """Without a session the provider is not known, so every provider's limits count."""
+    manifest, limits = definitions.harnesses[route.harness], config.limits
+    caps = [limits, *(cap for name, cap in limits.per_provider.items() if not session or name == session.provider)]
+    if any(cap.tokens for cap in caps) and manifest.usage == "none":
+        return f"A token limit cannot be kept: {manifest.title} reports no usage. Use --timeout."
+    model = (session.model if session else None) or route.model
+    prices = prices_of(model, config, definitions.catalog, route.requested_model or route.model)
+    if not any(cap.cost_usd for cap in caps) or is_measurable(manifest, prices, config):
+        return None
+    if manifest.usage == "none":
+        return f"A cost limit cannot be kept: {manifest.title} reports no usage. Use --timeout."
+    return (
+        f"A cost limit cannot be kept: no price is known for {model or 'the default model'} on {manifest.title}."
+        f' Give its `prices` under [models."{model or "NAME"}"], or use --max-tokens.'
+    )
+
+
+@asynccontextmanager
+async def blank_session(harness: Harness, definitions: Definitions, route: Route, host: Host) -> AsyncIterator[Session]:
+    """A reader in a folder with nothing to read."""
+    folder = f"{host.scratch}/blank"
+    await host.write_file(f"{folder}/.keep", b"")
+    role, text = definitions.roles["kael"], "Role: probe\n\nAnswer in one word."
+    session = await harness.open(SessionSpec(role, text, folder, SandboxPolicy(), {}, route.model, route.effort))
+    try:
+        yield session
+    finally:
+        with anyio.CancelScope(shield=True):
+            await session.close()
+
+
+class Preflight:
+    def __init__(
+        self, harnesses: HarnessPool, config: Config, definitions: Definitions, warn: Callable[[str], None]
+    ) -> None:
+        self._harnesses, self._config, self._definitions, self._warn = harnesses, config, definitions, warn
+
+    def require_model(self, routes: Sequence[Route]) -> None:
+        """For the role that is asked first. Another may never be asked, and so may go without."""
+        manifests = self._definitions.harnesses
+        if self._config.gateway.base_url and not any(r.model or manifests[r.harness].default_model for r in routes):
+            title = manifests[routes[0].harness].title
+            raise UsageError(f"{title} has no default model for a gateway. Name one with --model.")
+
+    async def require_one(self, routes: Sequence[Route], host: Host) -> None:
+        """Raises a UsageError that names each route's obstacle, unless one has none."""
+        problems = []
+        for route in routes:
+            try:
+                return await self._require(route, host)
+            except UsageError as error:
+                problems.append(str(error))
+        raise UsageError(" ".join(dict.fromkeys(problems)))
+
+    async def _require(self, route: Route, host: Host) -> None:
+        config, definitions, manifest = self._config, self._definitions, self._definitions.harnesses[route.harness]
+        await self._harnesses.ready(route.harness, host)
+        if problem := unkept_limit(config, definitions, route):
+            # The harness may choose a model that has a price, or a provider that has no limit.
+            harness = await self._harnesses.harness(route.harness, host)
+            try:
+                async with blank_session(harness, definitions, route, host) as session:
+                    problem = unkept_limit(config, definitions, route, session)
+            except HarnessError as error:
+                problem = f"{problem} ({one_line(str(error), 300)})"
+        if problem:
+            raise UsageError(problem)
+        caps = [config.limits, *config.limits.per_provider.values()]
+        if manifest.usage == "turn" and any(cap.tokens or cap.cost_usd for cap in caps):
+            self._warn(f"{manifest.title} reports usage late, so its limits were checked between turns.")

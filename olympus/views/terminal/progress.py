@@ -1,0 +1,61 @@
+"""A run's progress as plain lines, or as JSON lines."""
+
+import json
+from typing import Literal, NamedTuple
+
+from olympus.core import events as ev
+from olympus.core.text import listing, one_line, printable
+from olympus.views.gate_results import gate_results
+
+Tone = Literal["routine", "news", "good", "bad"]
+
+
+class Line(NamedTuple):
+    tone: Tone
+    """The live view leaves out what is routine, since its tree shows that."""
+    text: str
+
+
+def progress_lines(run: str, event: ev.Event) -> list[Line]:
+    lines = [line] if (line := _describe(run, event)) else []
+    denials = (denial for _, denial in gate_results(event) if denial)
+    lines += [Line("bad", f"gate {denial.rule}: {one_line(denial.message, 300)}") for denial in denials]
+    return [Line(tone, printable(text)) for tone, text in lines]
+
+
+def event_line(run: str, entry: ev.Entry) -> str:
+    """As ASCII, so that no character in it can act on a terminal."""
+    kind, data = type(entry.event).__name__, entry.event.model_dump(mode="json")
+    return json.dumps({"run": run, "seq": entry.seq, "at": entry.at, "type": kind, "data": data})
+
+
+def _describe(run: str, event: ev.Event) -> Line | None:
+    match event:
+        case ev.RunStarted():
+            return Line("routine", f"Run {run} on {event.harness}")
+        case ev.RunResumed():
+            return Line("routine", f"Run {run} goes on")
+        case ev.TurnStarted(task=None):
+            return Line("routine", "kael: deciding")
+        case ev.Proposed(decision=decision) if decision.tasks:
+            tasks = listing(f"{task.id} to {one_line(task.role, 20)}" for task in decision.tasks)
+            return Line("routine", f"kael: delegates {tasks}")
+        case ev.ToolStarted():
+            return Line("routine", one_line(f"{event.task or 'kael'}: {event.name} {event.detail}", 120))
+        case ev.TaskEnded():
+            said = f"It says: {event.report.summary}" if event.report else event.problem
+            return Line("news", f"{event.task}: {event.status}. {one_line(said or '', 200)}".rstrip())
+        case ev.CheckRan(baseline=True):
+            return Line("news", f"check before the change: {event.verdict}: {one_line(event.command)}")
+        case ev.CheckRan():
+            tone: Tone = "good" if event.verdict == "pass" else "bad"
+            return Line(tone, f"check: {event.verdict}: {one_line(event.command)}")
+        case ev.Measured() if event.value is not None:
+            return Line("news", f"measured {event.value:g}: {one_line(event.command)}")
+        case ev.Guided():
+            return Line("news", f"you said: {one_line(event.text, 200)}")
+        case ev.Rebased():
+            return Line("news", "You edited the project meanwhile; checking the two changes together.")
+        case ev.Noted():
+            return Line("news", event.text)
+    return None

@@ -1,0 +1,141 @@
+"""Keeps a private copy of ignored folders, such as `node_modules`, equal to the user's.
+
+Files are copied, never linked, so nothing done in a copy reaches back. What names the checkout by its
+path, as an editable install does, is rewritten to name the copy.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from olympus.files import is_folder, remove
+from olympus.workspace.store import parents
+
+_NAMES_PATHS = re.compile(
+    r"\.pth$|\.egg-link$|/__editable__[^/]*\.py$|/_\w+_editable\w*\.py$|/direct_url\.json$|/\.?bin/[^/]+$"
+)
+_STALE_BYTECODE = re.compile(r"(__editable__|_\w+_editable).*\.pyc")
+_LARGEST_SCRIPT = 1_000_000
+
+
+def relocator(moves: dict[str, str]) -> Callable[[str], str]:
+    """Rewrites each old path to its new one, wherever it stands as a whole path or a path's start."""
+    olds = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
+    pattern = re.compile(rf"(?:(?<![\w./-])|(?<=://))(?:{olds})(?![\w.-]| [\w(]+/)")
+    return lambda text: pattern.sub(lambda found: moves[found[0]], text)
+
+
+def _pair(source: os.stat_result, target: os.stat_result) -> str:
+    """Tells folders that were synced from others that a link or a renamed parent has put in their place."""
+    return f"{source.st_dev}:{source.st_ino}:{target.st_ino}"
+
+
+class DependencySync:
+    def __init__(self, root: Path, copy: Path, stamps: Path, checkpoint: Callable[[], None]) -> None:
+        """`checkpoint` may raise to stop a long sync."""
+        self._root, self._copy, self._stamps, self._checkpoint = root, copy, stamps, checkpoint
+        self._relocate: Callable[[str], str] = str
+        self._began = self._ended = 0
+
+    def sync(self, entries: Sequence[str]) -> None:
+        # Programs can set a file's mtime but not its ctime, so that is what shows a change on either side.
+        stamps = self._stamps.read_text().split() if self._stamps.exists() else []
+        self._began, self._ended = map(int, stamps[:2] or (0, 0))
+        began, pairs = self._now(), []
+        for entry in entries:
+            source, target = os.path.realpath(self._root / entry), self._copy / entry
+            if not self._has_room(entry) or not os.path.exists(source):
+                continue
+            wanted, found = os.stat(source), os.lstat(target) if os.path.lexists(target) else None
+            synced = found and stat.S_ISDIR(found.st_mode) and _pair(wanted, found) in stamps
+            if not synced or self._either_changed(source, str(target)):
+                self._relocate = relocator({source: str(target), str(self._root): str(self._copy)})
+                target.parent.mkdir(parents=True, exist_ok=True)
+                self._entry(source, wanted, str(target), found)
+            pairs += [_pair(wanted, os.lstat(target))] if is_folder(target) else []
+        self._stamps.write_text(" ".join([str(began), str(self._now()), *pairs]))
+
+    def _either_changed(self, source: str, target: str) -> bool:
+        """`find` looks through both at once, and several times faster. Where it fails, they count as changed."""
+        with ExitStack() as stack:
+            searches = []
+            for folder, since in ((source, self._began - 1), (target, self._ended)):
+                mark = stack.enter_context(tempfile.NamedTemporaryFile(dir=self._stamps.parent))
+                os.utime(mark.name, ns=(since, since))
+                argv = ["find", folder, "-cnewer", mark.name, "-print", "-quit"]
+                search = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                searches.append(stack.enter_context(search))
+            return any(search.communicate()[0] or search.returncode for search in searches)
+
+    def _now(self) -> int:
+        """By the file system's clock. It also marks the stamps as void until the sync has ended."""
+        self._stamps.write_text("0 0")
+        return self._stamps.stat().st_ctime_ns
+
+    def _has_room(self, entry: str) -> bool:
+        folders = (self._copy / folder for folder in parents(entry))
+        return all(is_folder(folder) or not os.path.lexists(folder) for folder in folders)
+
+    def _entry(self, source: str, wanted: os.stat_result, target: str, found: os.stat_result | None) -> None:
+        if stat.S_ISDIR(wanted.st_mode):
+            if not found or not stat.S_ISDIR(found.st_mode):
+                remove(target)
+                os.mkdir(target)
+            self._folder(source, target)
+            return
+        if found:
+            unchanged = wanted.st_ctime_ns < self._began and found.st_ctime_ns <= self._ended
+            if unchanged and found.st_mtime_ns == wanted.st_mtime_ns and found.st_mode == wanted.st_mode:
+                return
+            remove(target)
+        if stat.S_ISLNK(wanted.st_mode):
+            os.symlink(self._link(source), target)
+        elif stat.S_ISREG(wanted.st_mode):
+            self._file(source, wanted, target)
+        else:
+            return
+        os.utime(target, ns=(wanted.st_atime_ns, wanted.st_mtime_ns), follow_symlinks=False)
+
+    def _folder(self, source: str, target: str) -> None:
+        self._checkpoint()
+        with os.scandir(target) as listing:
+            present = {entry.name: entry for entry in listing}
+        with os.scandir(source) as listing:
+            wanted = [entry for entry in listing if not _STALE_BYTECODE.fullmatch(entry.name)]
+        for entry in wanted:
+            twin = present.pop(entry.name, None)
+            found = twin.stat(follow_symlinks=False) if twin else None
+            try:
+                self._entry(entry.path, entry.stat(follow_symlinks=False), f"{target}/{entry.name}", found)
+            except FileNotFoundError:
+                continue  # The user's own tools are at work there.
+        for extra in present.values():
+            remove(extra.path)
+
+    def _link(self, source: str) -> str:
+        text = os.readlink(source)
+        leads_to = os.path.normpath(os.path.join(os.path.dirname(source), text))
+        moved = self._relocate(leads_to)
+        return text if moved != leads_to and not os.path.isabs(text) and source.startswith(f"{self._root}/") else moved
+
+    def _file(self, source: str, wanted: os.stat_result, target: str) -> None:
+        small = wanted.st_size < _LARGEST_SCRIPT and _NAMES_PATHS.search(source)
+        if small and b"\0" not in (content := Path(source).read_bytes()):
+            Path(target).write_bytes(os.fsencode(self._mend_shebang(self._relocate(os.fsdecode(content)))))
+        else:
+            shutil.copyfile(source, target)
+        os.chmod(target, stat.S_IMODE(wanted.st_mode))
+
+    def _mend_shebang(self, script: str) -> str:
+        """The kernel cuts an interpreter's path at a space or at 127 bytes, which the copy's may now have."""
+        first, _, rest = script.partition("\n")
+        if not first.startswith(f"#!{self._copy}/") or (" " not in str(self._copy) and len(first) < 127):
+            return script
+        return f"#!/bin/sh\n'''exec' {shlex.quote(first[2:])} \"$0\" \"$@\"\n' '''\n{rest}"

@@ -1,0 +1,84 @@
+"""Which machine each role and the checks work on."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+from olympus.core.config import LOCAL, RoleConfig
+from olympus.core.errors import UsageError
+from olympus.core.records import Settings
+from olympus.hosts.base import Host
+from olympus.workspace.copies.local import Copies, Pool
+from olympus.workspace.copies.view import View
+
+if TYPE_CHECKING:
+    from olympus.workspace.copies.remote import RemoteCopies
+
+
+class Placement:
+    def __init__(self, settings: Settings, local: Copies, warn: Callable[[str], None]) -> None:
+        self._config, self._local, self._warn = settings.config, local, warn
+        self._in_place, self._maintains = settings.in_place, settings.goal.maintenance
+        self._remote: dict[str, RemoteCopies] = {}
+        self._views: dict[str, View] = {}
+
+    async def connect(self, roles: Iterable[str]) -> None:
+        """To the hosts of these roles and of the checks, and to no other."""
+        named = [*map(self._name_for, roles), self._checking]
+        if not (names := [name for name in dict.fromkeys(named) if name != LOCAL]):
+            return
+        if self._in_place:
+            raise UsageError(f"Work in the real checkout cannot be done on host {names[0]}. Leave out its `host`.")
+        from olympus.workspace.copies.remote import RemoteCopies
+
+        async with anyio.create_task_group() as group:
+            for name in names:
+                self._remote[name] = RemoteCopies(self._local, name, self._config.hosts[name], self._warn)
+                group.start_soon(self._reach, self._remote[name])
+
+    async def open(self, tree: str) -> None:
+        async with anyio.create_task_group() as group:
+            for remote in self._remote.values():
+                group.start_soon(remote.open, tree)
+
+    async def close(self) -> None:
+        for remote in self._remote.values():
+            await remote.close()
+
+    @property
+    def any_remote(self) -> bool:
+        return bool(self._remote)
+
+    def host(self, role: str) -> Host:
+        return (self._remote.get(self._name_for(role)) or self._local).host
+
+    def copies(self, role: str) -> Pool[Any]:
+        return self._remote.get(self._name_for(role)) or self._local
+
+    @property
+    def check_copies(self) -> Pool[Any]:
+        return self._remote.get(self._checking) or self._local
+
+    def view(self, role: str) -> View:
+        """The readers on one machine share a copy, which they keep for the whole run."""
+        if (name := self._name_for(role)) not in self._views:
+            self._views[name] = View(self.copies(role).keep("view"))
+        return self._views[name]
+
+    def _name_for(self, role: str) -> str:
+        return self._config.roles.get(role, RoleConfig()).host or LOCAL
+
+    @property
+    def _checking(self) -> str:
+        """Maintenance is about this very checkout, so its checks stay with it."""
+        return LOCAL if self._maintains else self._config.checking.host or LOCAL
+
+    async def _reach(self, remote: "RemoteCopies") -> None:
+        host = remote.host
+        await host.git_version()
+        if host.config.confine and not await host.confines():
+            self._warn(
+                f"Bubblewrap is not available on host {host.name}. Work stayed in private copies,"
+                " but nothing of Olympus's kept workers or checks from writing elsewhere there."
+            )

@@ -1,0 +1,47 @@
+import os
+import shutil
+import threading
+
+import pytest
+
+from tests.support.machine import eventually
+from tests.support.moves import FIX, Move, report, sh, simple_fix
+
+
+def size(folder):
+    return sum(path.lstat().st_size for path in folder.rglob("*"))
+
+
+@pytest.mark.slow
+def test_gc_frees_copies_and_old_runs_but_undelivered_work_only_when_told(fake_harness, machine):
+    machine.write({"big.bin": os.urandom(2_000_000)})
+    delivered = fake_harness.run(simple_fix())["run"]
+    machine.sh("rm big.bin")
+    failed = fake_harness.run(simple_fix("echo almost > word.txt"))["run"]
+    assert "freed 3 copies and 0 runs" in machine.olympus("gc").out
+    assert "+right" in machine.olympus("diff", delivered).out
+
+    assert failed in machine.olympus("gc", "--days", "0").out
+    assert machine.olympus("show", delivered).code == 2 and size(machine.state) < 500_000
+    assert "+almost" in machine.olympus("diff", failed).out
+    assert fake_harness.run(simple_fix("echo >> word.txt")).code == 0
+
+    shutil.rmtree(machine.project)
+    machine.project = machine.root
+    assert "and 2 runs" in machine.olympus("gc", "--days", "0", "--undelivered", "--everywhere").out
+
+
+@pytest.mark.slow
+def test_gc_leaves_a_live_run_alone_and_saves_what_a_killed_one_left(machine):
+    go = threading.Event()
+    killed = machine.start(simple_fix() | {"fix": [sh("echo unsaved > word.txt"), Move(delay=600)]})
+    eventually(lambda: len(machine.model.calls_by("fix")) == 2)
+    killed.kill()
+    eventually(lambda: not machine.processes())
+    assert "Kept for" in machine.olympus("gc", "--days", "0").out and "+unsaved" in machine.olympus("diff").out
+
+    live = machine.start(simple_fix() | {"fix": [sh(FIX), sh("true", before=go.wait), report()]})
+    eventually(lambda: len(machine.model.calls_by("fix")) == 2)
+    assert "and 1 runs" in machine.olympus("gc", "--days", "0", "--undelivered").out
+    go.set()
+    assert machine.wait(live).code == 0 and machine.read() == "right\n"

@@ -1,0 +1,116 @@
+"""Plays scripts straight into the runtime, for tests of rules that would gain nothing from a real harness.
+
+Everything else is real: the journal, the copies, the checks and the delivery.
+"""
+
+import os
+import subprocess
+import uuid
+from collections import Counter
+from dataclasses import dataclass
+from unittest import mock
+
+import anyio
+
+from olympus.adapters.base import HarnessError, Status, ToolBegan, ToolFinished
+from olympus.api import driving
+from olympus.core.records import Usage
+from olympus.runtime.sessions.harness_pool import HarnessPool
+from tests.support.machine import Ran
+from tests.support.moves import CHECK, GOAL, report
+
+
+@dataclass
+class Heard:
+    role: str
+    task: str | None
+    session: str
+    text: str
+
+
+class FakeHarness:
+    """A move may also be a HarnessError to raise, or a function of what was heard that returns one."""
+
+    def __init__(self, machine):
+        self.machine, self.script, self.heard, self.played = machine, {}, [], Counter()
+
+    async def status(self):
+        return Status("0", logged_in=True)
+
+    async def open(self, spec):
+        return Session(self, spec)
+
+    def warm(self, spec):
+        pass
+
+    def heard_by(self, who):
+        return [heard for heard in self.heard if who in (heard.role, heard.task)]
+
+    def next_move(self, heard):
+        who = heard.task if heard.task in self.script else heard.role
+        moves = self.script.get(who, [report()])
+        self.played[who] += 1
+        return moves[min(self.played[who], len(moves)) - 1]
+
+    def run(self, script, *, goal=GOAL, check=CHECK, asker=None, **fields):
+        self.script, self.heard, self.played = script, [], Counter()
+        checks = [check] if isinstance(check, str) else check or []
+        options = {"harness": "codex", **fields.pop("options", {})}
+        request = driving.Request(goal, self.machine.project, checks, options=options, may_maintain=True, **fields)
+        return self._drive(lambda: driving.start(request, driving.Hooks(asker=asker)))
+
+    def resume(self, **reply):
+        return self._drive(lambda: driving.resume(None, driving.Hooks(), directory=self.machine.project, **reply))
+
+    def _drive(self, begin):
+        async def harness(*_):
+            return self
+
+        with (
+            mock.patch.dict(os.environ, self.machine.env, clear=True),
+            mock.patch.object(HarnessPool, "harness", harness),
+        ):
+            outcome = anyio.run(begin)
+        print(outcome.model_dump_json(indent=1, include={"status", "reason", "summary", "denials", "notes"}))
+        return Ran(outcome.exit_code, outcome.model_dump_json(), "")
+
+
+class Session:
+    provider, effort = "fake_harness", None
+
+    def __init__(self, fake_harness, spec):
+        self.fake_harness, self.spec, self.model, self.id = (
+            fake_harness,
+            spec,
+            spec.model,
+            spec.resume or str(uuid.uuid4()),
+        )
+
+    async def send(self, turn, text, observe):
+        task = next((line[6:] for line in text.splitlines() if line.startswith("Task: ")), None)
+        heard = Heard(self.spec.role.id, task if self.spec.role.id != "kael" else None, self.id, text)
+        self.fake_harness.heard.append(heard)
+        while True:
+            move = self.fake_harness.next_move(heard)
+            move = await anyio.to_thread.run_sync(move, heard, abandon_on_cancel=True) if callable(move) else move
+            if isinstance(move, HarnessError):
+                raise move
+            if move.before:
+                move.before()
+            await anyio.sleep(move.delay)
+            await observe(Usage(input_tokens=100, output_tokens=10))
+            if move.command is None:
+                return move.text
+            call = str(uuid.uuid4())
+            await observe(ToolBegan(call, "shell", move.command))
+            env = {**os.environ, **self.spec.env}
+            done = await anyio.run_process(
+                move.command, cwd=self.spec.cwd, env=env, stderr=subprocess.STDOUT, check=False
+            )
+            await observe(ToolFinished(call, not done.returncode, done.stdout.decode(errors="replace")))
+
+    async def recall(self, turn):
+        return None
+
+    async def close(self):
+        pass
