@@ -1,21 +1,20 @@
-"""Every state transition. The same events always give the same state."""
+"""Derives a run's state from its events. The same events always give the same state.
 
-import re
+This module keeps the books. `core.phases` says which phase follows an event, and the gates say what a fact means.
+"""
+
 from collections.abc import Iterable
 
 from olympus.core import events as ev
-from olympus.core import globs
 from olympus.core.decision import Decision, TaskSpec, in_order
+from olympus.core.phases import next_phase
 from olympus.core.records import Denial, Question
-from olympus.core.state import Fact, State, Task
-
-SPECIALISTS = ("atlas", "argus", "talos", "thales", "helios")
-
-# Two runs of a check that differ only in their timings or addresses say the same thing.
-_NOISE = re.compile(r"\b\d+(\.\d+)? ?(ms|s|sec|seconds)\b|duration_ms:? [\d.]+|\b0x[0-9a-f]{6,}\b")
+from olympus.core.state import Fact, Progress, State, Task
+from olympus.gates import approval, maintenance, no_progress, review, routing
 
 
 def fold(run: str, entries: Iterable[ev.Entry]) -> State:
+    """Returns the state after all of a run's entries."""
     first, *rest = entries
     state = begin(run, first)
     for entry in rest:
@@ -24,8 +23,10 @@ def fold(run: str, entries: Iterable[ev.Entry]) -> State:
 
 
 def begin(run: str, entry: ev.Entry) -> State:
+    """Returns the state after a run's first entry."""
     event = entry.event
     assert isinstance(event, ev.RunStarted)
+    tasks = maintenance.tasks(event.settings)
     state = State(
         id=run,
         settings=event.settings,
@@ -36,33 +37,38 @@ def begin(run: str, entry: ev.Entry) -> State:
         start=event.tree,
         base=event.tree,
         candidate=event.tree,
-        seen={event.tree},
-        seen_at_round=1,
+        phase="working" if tasks else "deciding",
+        progress=Progress(seen={event.tree}, seen_at_round=1),
     )
-    if event.settings.goal.maintenance:
-        spec = TaskSpec(id="maintain", role="aegis", goal=event.settings.goal.text)
-        state.batch, state.phase = [_add_task(state, spec)], "working"
+    state.tasks.batch = [_add_task(state, spec) for spec in tasks]
     return state
 
 
 def apply(state: State, entry: ev.Entry) -> None:
-    """In place, so that the cost of an event does not grow with the run."""
+    """Changes the state in place, so that the cost of an event does not grow with the run. Raises IllegalEvent."""
+    event, verification, delivery = entry.event, state.verification, state.delivery
+    state.phase = next_phase(state, event)
     _pass_time(state, entry)
-    match event := entry.event:
+    match event:
         case ev.UsageReported():
-            for spend in (state.spend, state.provider_spend[event.provider], state.agent(event.task).spend):
+            for spend in (
+                state.budget.spend,
+                state.budget.provider_spend[event.provider],
+                state.agent(event.task).spend,
+            ):
                 spend.add(event.usage)
         case ev.SessionOpened():
             agent = state.agent(event.task)
             if event.task and not (agent.opened and agent.opened.provider == event.provider):
-                state.provider_spend[event.provider].spawns += 1
+                state.budget.provider_spend[event.provider].spawns += 1
             agent.opened = event
         case ev.TurnStarted() | ev.TurnEnded():
             _turn(state, event)
         case ev.Proposed():
             _consume(state)
-            state.decision, state.phase = event.decision, "judging"
-            _declare(state, event.decision)
+            state.decision = event.decision
+            verification.kind = event.decision.kind or verification.kind
+            verification.declared |= routing.binding_kinds(event.decision)
         case ev.Denied():
             _consume(state)
             _deny(state, event)
@@ -70,262 +76,222 @@ def apply(state: State, entry: ev.Entry) -> None:
             assert state.decision
             _admit(state, state.decision, event.candidate)
         case ev.Asked():
-            state.question = event.question
+            state.approvals.question = event.question
         case ev.Answered():
             _answer(state, event)
         case ev.Guided():
             state.guidance.append(event.text)
-            state.inbox.append(event)
+            state.kael.inbox.append(event)
         case ev.TaskStarted():
             _start_task(state, event)
         case ev.TaskEnded():
             _end_task(state, event)
         case ev.BatchSettled():
-            _end_round(state)
-            state.phase = "deciding" if state.decision and not state.decision.final else "verifying"
+            _end_round(state.progress)
         case ev.CheckRan():
             _check(state, event)
         case ev.Measured():
-            state.measurements[event.command, event.tree] = event
-            state.inbox.append(event)
+            verification.measurements[event.command, event.tree] = event
+            state.kael.inbox.append(event)
         case ev.Inspected():
-            state.inspection = event
+            verification.inspections[event.tree] = event
         case ev.Unverified():
             _fail_attempt(state, event)
-        case ev.Verified() if not state.has_unread_guidance:
-            state.inbox_sent = len(state.inbox)
+        case ev.Verified() if state.phase == "delivering":
+            state.kael.inbox_sent = len(state.kael.inbox)
             _consume(state)
-            state.verified, state.phase = event, "delivering"
+            verification.verified = event
         case ev.Rebased():
-            state.base, state.candidate, state.verified = event.base, event.candidate, None
-            state.rebases += 1
-            state.inbox.append(event)
-            state.phase = "verifying" if state.phase == "delivering" else state.phase
+            state.base, state.candidate = event.base, event.candidate
+            delivery.rebases += 1
+            state.kael.inbox.append(event)
         case ev.DeliveryStarted():
-            state.pending_delivery = event
-        case ev.Delivered() if state.pending_delivery:
+            delivery.pending = event
+        case ev.Delivered():
+            assert delivery.pending
             # Work in place is recorded from the start each time that the run ends.
-            earlier = [] if state.settings.in_place else state.deliveries
-            state.deliveries, state.pending_delivery, state.undone = (
-                [*earlier, state.pending_delivery],
-                None,
-                False,
-            )
+            earlier = [] if state.settings.in_place else delivery.done
+            delivery.done, delivery.pending, delivery.undone = [*earlier, delivery.pending], None, False
         case ev.DeliveryAbandoned():
-            state.pending_delivery = None
+            delivery.pending = None
         case ev.Undone():
-            state.deliveries.pop()
-            state.undone = not state.deliveries
+            delivery.done.pop()
+            delivery.undone = not delivery.done
         case ev.Noted() if event.text not in state.notes:
             state.notes.append(event.text)
         case ev.RunEnded():
-            _end_run(state, event)
+            state.ending = event
+            _list(state, [event.denial] if event.denial else [])
+            if review.user_may_close_findings(state, event):
+                state.budget.liftable.add("findings")
         case ev.RunResumed():
             _resume(state, event)
-    if state.phase in ("verifying", "delivering", "giving_up") and state.has_unread_guidance:
-        # No run ends on a decision that was made without it.
-        state.phase, state.verified = "deciding", None
+    if state.phase != "delivering":
+        verification.verified = None
 
 
 def _pass_time(state: State, entry: ev.Entry) -> None:
-    if not state.ending and not state.question and not isinstance(entry.event, ev.RunResumed):
-        elapsed = max(0.0, entry.at - state.at)
-        state.spend.seconds += elapsed
-        for provider in +state.open_turns:
-            state.provider_spend[provider].seconds += elapsed
+    if not state.ending and not state.approvals.question and not isinstance(entry.event, ev.RunResumed):
+        budget, elapsed = state.budget, max(0.0, entry.at - state.at)
+        budget.spend.seconds += elapsed
+        for provider in +budget.open_turns:
+            budget.provider_spend[provider].seconds += elapsed
     state.at = entry.at
 
 
 def _turn(state: State, event: ev.TurnStarted | ev.TurnEnded) -> None:
     agent = state.agent(event.task)
     assert agent.opened
-    state.open_turns[agent.opened.provider] += 1 if isinstance(event, ev.TurnStarted) else -1
+    state.budget.open_turns[agent.opened.provider] += 1 if isinstance(event, ev.TurnStarted) else -1
     if isinstance(event, ev.TurnStarted):
         agent.turn = event
         if event.task is None:
-            state.inbox_sent = len(state.inbox)
+            state.kael.inbox_sent = len(state.kael.inbox)
     elif not event.error:
         state.answered_sessions.add(agent.opened.session)
 
 
 def _consume(state: State) -> None:
-    for news in state.inbox[: state.inbox_sent]:
+    """Takes the news that Kael was sent out of his inbox."""
+    kael = state.kael
+    for news in kael.inbox[: kael.inbox_sent]:
         if isinstance(news, ev.TaskEnded):
             state.tasks[news.task].consumed += 1
-    del state.inbox[: state.inbox_sent]
-    state.inbox_sent, state.kael.turn = 0, None
-
-
-def _declare(state: State, decision: Decision) -> None:
-    # Even a denied decision counts: Kael cannot take back that he saw a security defect.
-    state.kind = decision.kind or state.kind
-    if decision.kind == "security_bug" or any(task.basis == "security_defect" for task in decision.tasks):
-        state.declared.add("security_bug")
+    del kael.inbox[: kael.inbox_sent]
+    kael.inbox_sent, kael.turn = 0, None
 
 
 def _list(state: State, denials: Iterable[Denial]) -> None:
     for denial in denials:
         state.denials.append(denial)
         if denial.lift:
-            state.liftable.add(denial.lift)
+            state.budget.liftable.add(denial.lift)
 
 
 def _deny(state: State, event: ev.Denied | ev.Unverified) -> None:
     _list(state, event.denials)
-    state.denied_in_a_row += 1
-    state.inbox.append(event)
-    state.phase = "deciding"
-
-
-def is_retry(state: State, task: TaskSpec) -> bool:
-    return task.role == "kovan" and globs.overlap(task.write, state.failed_scopes)
+    state.progress.denied_in_a_row += 1
+    state.kael.inbox.append(event)
 
 
 def _admit(state: State, decision: Decision, candidate: str) -> None:
-    state.candidate = candidate
-    if state.kind:
-        state.declared.add(state.kind)
-    state.measure = decision.measure or state.measure
+    state.candidate, verification = candidate, state.verification
+    if verification.kind:
+        verification.declared.add(verification.kind)
+    verification.measure = decision.measure or verification.measure
     if decision.checks is not None:
-        state.kael_checks = dict.fromkeys(state.kael_checks, False) | dict.fromkeys(decision.checks, True)
+        verification.kael_checks = dict.fromkeys(verification.kael_checks, False) | dict.fromkeys(decision.checks, True)
     for name in decision.drop:
         state.tasks[name].dropped = True
-    if decision.action == "finish":
-        state.phase = "verifying" if decision.status == "complete" else "giving_up"
-        return
-    state.denied_in_a_row = 0
+    if decision.action != "finish":
+        state.progress.denied_in_a_row = 0
     if decision.action == "ask":
-        state.phase, state.question = "deciding", Question(text=decision.question)
-        return
-    state.batch, state.phase = [_add_task(state, spec) for spec in in_order(decision.tasks)], "working"
-    state.retries += any(task.is_retry for task in state.batch)
+        state.approvals.question = Question(text=decision.question)
+    elif decision.action == "delegate":
+        state.tasks.batch = [_add_task(state, spec) for spec in in_order(decision.tasks)]
+        state.budget.retries += any(task.is_retry for task in state.tasks.batch)
 
 
 def _add_task(state: State, spec: TaskSpec) -> Task:
-    previous = state.consulted.get(spec.role) or state.tasks.get(spec.continues or "")
+    tasks = state.tasks
+    previous = tasks.consulted.get(spec.role) or tasks.get(spec.continues or "")
     while previous and previous.successor:
-        previous = state.tasks[previous.successor]
-    task = state.tasks[spec.id] = Task(spec=spec, previous=previous, is_retry=is_retry(state, spec))
+        previous = tasks[previous.successor]
+    duties, is_retry = state.settings.duties.get(spec.role, ()), no_progress.is_retry(state, spec)
+    task = tasks[spec.id] = Task(spec=spec, duties=duties, previous=previous, is_retry=is_retry)
     if previous:
         previous.successor = spec.id
-    if spec.role in SPECIALISTS:
-        state.consulted[spec.role] = task
+    if "advise" in duties:
+        tasks.consulted[spec.role] = task
     return task
 
 
 def _answer(state: State, event: ev.Answered) -> None:
-    question, state.question = state.question, None
+    approvals = state.approvals
+    question, approvals.question = approvals.question, None
     assert question
-    state.answers.append((question, event))
-    state.inbox.append(event)
-    state.approvals |= dict.fromkeys(question.approves, event.approved)
+    approvals.answers.append((question, event))
+    approvals.granted |= dict.fromkeys(question.approves, event.approved)
+    state.kael.inbox.append(event)
     if event.assumed:
-        _end_round(state)
+        _end_round(state.progress)
     elif not question.approves:
-        _learn(state, Fact("the user's answer", f"{question.text}\n{event.text}"))
-        state.idle_rounds = 0
+        _learn(state.progress, Fact("the user's answer", f"{question.text}\n{event.text}"))
+        state.progress.idle_rounds = 0
 
 
 def _start_task(state: State, event: ev.TaskStarted) -> None:
     task = state.tasks[event.task]
-    task.status, task.start, task.evidence_seen = "running", event, len(state.evidence)
-    task.objections_shown = tuple(state.objections)
-    state.spend.spawns += 1
-    state.consultations[task.spec.role] += 1
+    task.status, task.start, task.evidence_seen = "running", event, len(state.progress.evidence)
+    task.objections_shown = tuple(state.verification.objections)
+    state.budget.spend.spawns += 1
+    state.budget.consultations[task.spec.role] += 1
 
 
 def _end_task(state: State, event: ev.TaskEnded) -> None:
-    task = state.tasks[event.task]
+    task, verification = state.tasks[event.task], state.verification
     task.status, task.end, task.turn = event.status, event, None
-    state.inbox.append(event)
+    state.kael.inbox.append(event)
     _list(state, [event.denial] if event.denial else [])
     if event.candidate:
         state.candidate = event.candidate
     if task.writes and event.tree:
-        state.seen.add(event.tree)
-    if not (report := event.report):
-        return
-    role = task.spec.role
-    _learn(state, Fact(f"report of {task.id} ({role})", report.as_text(), role))
-    if role == "helios" and event.status == "done" and report.verdict != "do_not_optimize":
-        state.proposal = task
-    if role == "vera" and task.start:
-        _review(state, task, task.start.tree)
-    # A diagnosis describes the defect that the run is there to fix; these roles judge the work itself.
-    if role in ("vera", "nox", "kovan"):
-        state.objections += [text for text in report.objections if text not in state.objections]
+        state.progress.seen.add(event.tree)
+    if event.report:
+        role = task.spec.role
+        _learn(state.progress, Fact(f"report of {task.id} ({role})", event.report.as_text(), role))
+        if approval.is_proposal(task):
+            state.tasks.proposal = task
+        verification.reviewed = review.reviewed_after(state, task)
+        verification.objections = review.objections_after(state, task)
 
 
-def _review(state: State, task: Task, tree: str) -> None:
-    assert task.report
-    state.reviewed.discard(tree)
-    if task.status == "done" and tree == state.candidate:
-        state.objections = [text for text in state.objections if text not in task.objections_shown]
-        if not task.report.objections:
-            state.reviewed.add(tree)
-
-
-def _learn(state: State, evidence: Fact) -> None:
-    content = _NOISE.sub("", evidence.text) if evidence.role is None else evidence.text
-    if content not in state.seen:
-        state.seen.add(content)
-        state.evidence.append(evidence)
+def _learn(progress: Progress, fact: Fact) -> None:
+    if (content := no_progress.content_of(fact)) not in progress.seen:
+        progress.seen.add(content)
+        progress.evidence.append(fact)
 
 
 def _check(state: State, event: ev.CheckRan) -> None:
-    state.results.setdefault((event.command, event.tree), []).append(event)
+    state.verification.results.setdefault((event.command, event.tree), []).append(event)
     if not event.baseline:
-        state.inbox.append(event)
-        _learn(state, Fact("check", f"$ {event.command}\n{event.output}\n[{event.verdict}]"))
+        state.kael.inbox.append(event)
+        _learn(state.progress, Fact("check", f"$ {event.command}\n{event.output}\n[{event.verdict}]"))
 
 
-def _end_round(state: State) -> None:
-    state.idle_rounds = 0 if len(state.seen) > state.seen_at_round else state.idle_rounds + 1
-    state.seen_at_round = len(state.seen)
+def _end_round(progress: Progress) -> None:
+    progress.idle_rounds = 0 if len(progress.seen) > progress.seen_at_round else progress.idle_rounds + 1
+    progress.seen_at_round = len(progress.seen)
 
 
 def _fail_attempt(state: State, event: ev.Unverified) -> None:
+    progress = state.progress
     if attempted := [task for task in state.tasks.values() if task.writes and task.end and not task.judged]:
         for task in attempted:
             task.judged = True
-            state.failed_scopes.update(task.spec.write if task.start else ())
-        # Unmerged work is part of what was tried, although the candidate does not show it.
-        unmerged = {task.end.tree for task in attempted if task.end and task.end.tree and not task.merged}
-        tried = unmerged or {state.candidate}
-        state.stuck_at = len(state.evidence) if tried <= state.failed_trees else None
-        state.failed_trees |= tried
+            progress.failed_scopes.update(task.spec.write if task.start else ())
+        tried = no_progress.trees_tried(state, attempted)
+        progress.stuck_at = len(progress.evidence) if tried <= progress.failed_trees else None
+        progress.failed_trees |= tried
     if state.decision and state.decision.action == "finish":
         _deny(state, event)
     else:
-        state.inbox.append(event)
-        state.phase = "deciding"
-
-
-def _end_run(state: State, event: ev.RunEnded) -> None:
-    state.ending = event
-    state.phase = "deciding" if state.phase == "giving_up" else state.phase
-    _list(state, [event.denial] if event.denial else [])
-    # Renewing a limit must not close findings in passing.
-    gave_up = event.reason in ("blocked", "failed", "no_progress") and not state.liftable
-    if state.objections and state.has_change and (event.reason == "completion" or gave_up):
-        state.liftable.add("findings")
+        state.kael.inbox.append(event)
 
 
 def _resume(state: State, event: ev.RunResumed) -> None:
-    state.ending, state.denied_in_a_row, state.idle_rounds, state.rebases = None, 0, 0, 0
-    state.open_turns.clear()
+    budget = state.budget
+    state.ending, state.progress.denied_in_a_row, state.progress.idle_rounds, state.delivery.rebases = None, 0, 0, 0
+    budget.open_turns.clear()
     if event.grant:
         config = event.grant.over_config(state.settings.config)
         state.settings = state.settings.model_copy(update={"config": config, "grant": event.grant})
-        if state.phase == "delivering" and not state.pending_delivery and not state.deliveries:
-            # It was verified under the wider authority.
-            state.phase, state.verified = "verifying", None
-    state.liftable -= {*event.lifted, "findings"}
-    state.inbox += [event] if event.lifted else []
+    budget.liftable -= {*event.lifted, "findings"}
+    state.kael.inbox += [event] if event.lifted else []
     if "consultations" in event.lifted:
-        state.consultations.clear()
-        state.retries = 0
+        budget.consultations.clear()
+        budget.retries = 0
     if "quota" in event.lifted:
-        state.allowances += 1
+        budget.allowances += 1
     if "findings" in event.lifted:
-        state.objections.clear()
+        state.verification.objections.clear()

@@ -6,16 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from olympus.api import driving
-from olympus.api.history import History, open_history
+from olympus.api.stored_run import ProjectRuns, open_runs
 from olympus.core.errors import UsageError
 from olympus.core.records import EarlierGoal
+from olympus.hosts.local import refuse_nesting
 from olympus.runtime.sessions.warm import WarmHarnesses, keep_warm
 from olympus.views.outcome import Outcome
 
 
 class Chat:
-    def __init__(self, history: History, warm: WarmHarnesses) -> None:
-        self.project, self._history, self._warm = history.project, history, warm
+    def __init__(self, runs: ProjectRuns, warm: WarmHarnesses) -> None:
+        self.project, self._runs, self._warm = runs.project, runs, warm
         self._last: str | None = None
         self._last_with_kael: str | None = None
 
@@ -31,7 +32,7 @@ class Chat:
 
     async def _remember(self, outcome: Outcome) -> Outcome:
         self._last = outcome.run
-        if (await self._history.state(outcome.run)).kael.opened:
+        if (await self._runs.get(outcome.run).state()).kael.opened:
             self._last_with_kael = outcome.run
         return outcome
 
@@ -39,7 +40,7 @@ class Chat:
         """Read only now, since the user may have applied or undone that run meanwhile."""
         if not (run := self._last_with_kael):
             return None
-        opened, outcome = (await self._history.state(run)).kael.opened, await self._history.outcome(run)
+        opened, outcome = (await self._runs.get(run).state()).kael.opened, await self._runs.get(run).outcome()
         assert opened
         told = outcome.model_dump(include={"run", "status", "summary", "delivered", "branch"})
         return EarlierGoal(**told, session=opened.session, route=opened.route)
@@ -47,6 +48,6 @@ class Chat:
 
 @asynccontextmanager
 async def open_chat(directory: Path | str) -> AsyncIterator[Chat]:
-    driving.refuse_nesting()
-    async with open_history(directory) as history, keep_warm(history.project) as warm:
-        yield Chat(history, warm)
+    refuse_nesting()
+    async with open_runs(directory) as runs, keep_warm(runs.project) as warm:
+        yield Chat(runs, warm)

@@ -1,6 +1,5 @@
 """What this machine offers a run: git, confinement, a gateway and harnesses. No model is called."""
 
-import os
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,14 +9,14 @@ from anyio.to_thread import run_sync
 
 from olympus.adapters.base import HarnessError
 from olympus.adapters.gateway import check_gateway
+from olympus.config.secrets import known_secrets
 from olympus.core.config import LOCAL, Config, RoleConfig
 from olympus.core.definitions import Definitions, Manifest
 from olympus.core.errors import OlympusError, UsageError
-from olympus.core.secrets import Secrets
 from olympus.core.text import one_line
 from olympus.hosts.base import Host
 from olympus.hosts.local import LocalHost
-from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint, model_keys
+from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 from olympus.workspace.git import Git
 
 _START_SECONDS = 90
@@ -64,7 +63,7 @@ class Diagnosis:
 
 
 async def diagnose_machine(config: Config, definitions: Definitions) -> Diagnosis:
-    hide = Secrets(os.environ, model_keys(config, definitions)).hide
+    hide = known_secrets(config).hide
     with tempfile.TemporaryDirectory(prefix="olympus-") as scratch:
         host = LocalHost(Path(scratch))
         harnesses = await report_harnesses(config, definitions, host)
@@ -77,7 +76,9 @@ async def diagnose_machine(config: Config, definitions: Definitions) -> Diagnosi
     problems += [gateway.problem] if gateway and gateway.problem else []
     problems += [f"The configuration names {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in named]
     hosts = [await _report_host(name, config, definitions) for name in config.hosts]
-    places = {config.roles.get(role, RoleConfig()).host or LOCAL for role in definitions.roles if role != "aegis"}
+    places = {
+        config.roles.get(role.id, RoleConfig()).host or LOCAL for role in definitions.roles_in_run(maintenance=False)
+    }
     problems += [host.problem for host in hosts if host.problem and host.name in (*places, config.checking.host)]
     if LOCAL in places and all(harness.problem for harness in harnesses):
         problems.append("No coding CLI is both installed and logged in.")
@@ -85,7 +86,7 @@ async def diagnose_machine(config: Config, definitions: Definitions) -> Diagnosi
 
 
 async def report_harnesses(config: Config, definitions: Definitions, host: Host) -> list[HarnessReport]:
-    hide = Secrets(os.environ, model_keys(config, definitions)).hide
+    hide = known_secrets(config).hide
     manifests = sorted(definitions.harnesses.values(), key=lambda manifest: manifest.rank)
     reports: dict[str, HarnessReport] = {}
 

@@ -1,7 +1,5 @@
 """Starts and resumes runs."""
 
-import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -10,10 +8,11 @@ from typing import BinaryIO
 
 import anyio
 
-from olympus.api.history import History, open_history
+from olympus.api.stored_run import open_run, open_runs
 from olympus.config.definitions import load_definitions
 from olympus.config.files import project_folder
 from olympus.config.layers import load_config
+from olympus.config.secrets import known_secrets
 from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.definitions import Definitions
@@ -21,16 +20,14 @@ from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
 from olympus.core.permissions import Permissions
 from olympus.core.records import Check, EarlierGoal, Settings
-from olympus.core.secrets import Secrets
 from olympus.core.state import State
 from olympus.core.text import encodable
 from olympus.files import remove
 from olympus.gates import approval
-from olympus.hosts.local import started_by_a_run
+from olympus.hosts.local import refuse_nesting
 from olympus.journal.recorder import Listener, Recorder
-from olympus.runtime.launch import Launch, lock_run
+from olympus.runtime.launch import Launch
 from olympus.runtime.run import Asker
-from olympus.runtime.sessions.harness_pool import model_keys
 from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.views.outcome import Outcome
 from olympus.views.traces.export import live_export
@@ -71,21 +68,18 @@ class Hooks:
 
 async def start(request: Request, hooks: Hooks, warm: WarmHarnesses | None = None) -> Outcome:
     refuse_nesting()
-    async with open_history(request.directory) as history, live_export() as exporters:
-        project = history.project
+    async with open_runs(request.directory) as runs, live_export() as exporters:
+        project, run = runs.project, runs.new()
         definitions = project_definitions(project)
         settings = _settings(request, project, definitions)
-        run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-        recorder = Recorder(
-            run, history.journal, _secrets(settings.config, definitions), [*hooks.listeners, *exporters]
-        )
-        with _holding(await lock_run(project, run), warm) as lock:
+        recorder = Recorder(run.id, run.journal, known_secrets(settings.config), [*hooks.listeners, *exporters])
+        with _holding(await run.lock(), warm) as lock:
             try:
                 await Launch(recorder, settings, definitions, project, lock, warm).go(None, hooks.asker, hooks.stop)
             except UsageError:
-                remove(project.run_folder(run))
+                remove(run.folder)
                 raise
-            return await history.outcome(run)
+            return await run.outcome()
 
 
 async def resume(
@@ -99,11 +93,10 @@ async def resume(
     warm: WarmHarnesses | None = None,
 ) -> Outcome:
     refuse_nesting()
-    async with open_history(directory) as history, live_export() as exporters:
-        project, run = history.project, await history.journal.find(run)
-        definitions = project_definitions(project)
-        with _holding(await lock_run(project, run), warm) as lock:
-            recorder = await load_recorder(history, run, definitions, [*hooks.listeners, *exporters])
+    async with open_run(run, directory) as stored, live_export() as exporters:
+        project = stored.project
+        with _holding(await stored.lock(), warm) as lock:
+            recorder = await stored.recorder([*hooks.listeners, *exporters])
             state = recorder.state
             resumed, *replies = _resuming(state, answer, approve)
             if not state.finished:
@@ -112,38 +105,17 @@ async def resume(
                 if settings.grant != state.settings.grant:
                     first[:1] = resumed.model_copy(update={"grant": settings.grant}), _NARROWED
                 await Launch(recorder, settings, definitions, project, lock, warm).go(first, hooks.asker, hooks.stop)
-            return await history.outcome(run)
+            return await stored.outcome()
 
 
 def project_definitions(project: Project) -> Definitions:
     return load_definitions(project_folder(project.start, project.root))
 
 
-async def load_recorder(
-    history: History, run: str, definitions: Definitions, listeners: Sequence[Listener] = ()
-) -> Recorder:
-    """The caller holds the run's lock."""
-    config = (await history.journal.started(run)).settings.config
-    recorder = Recorder(run, history.journal, _secrets(config, definitions), listeners)
-    await recorder.load()
-    return recorder
-
-
-def refuse_nesting() -> None:
-    if started_by_a_run():
-        raise UsageError(
-            "[acyclic] A worker or a check of an Olympus run cannot start or steer one. Only Kael delegates."
-        )
-
-
 @contextmanager
 def _holding(lock: BinaryIO, warm: WarmHarnesses | None) -> Iterator[BinaryIO]:
     with lock, warm.holding(Path(lock.name)) if warm else nullcontext():
         yield lock
-
-
-def _secrets(config: Config, definitions: Definitions) -> Secrets:
-    return Secrets(os.environ, model_keys(config, definitions))
 
 
 def _settings(request: Request, project: Project, definitions: Definitions) -> Settings:
@@ -172,6 +144,7 @@ def _settings(request: Request, project: Project, definitions: Definitions) -> S
         goal=goal,
         config=config,
         grant=grant,
+        duties=definitions.duties,
         checks=tuple(checks.values()),
         criteria=tuple(map(encodable, request.criteria)),
         avoid=tuple(map(encodable, request.avoid)),
@@ -195,7 +168,7 @@ def _under_todays_policy(settings: Settings, project: Project, approved: str | N
 
 
 def _resuming(state: State, answer: str | None, approve: bool | None) -> list[ev.Event]:
-    question = state.question
+    question = state.approvals.question
     if answer is None and approve is None:
         return [ev.RunResumed()]
     if question and question.approves:
@@ -206,8 +179,8 @@ def _resuming(state: State, answer: str | None, approve: bool | None) -> list[ev
         if not answer or not answer.strip():
             raise UsageError('This run waits for an answer. Pass --answer "...".')
         return [ev.RunResumed(), ev.Answered(text=encodable(answer))]
-    if approve and state.liftable:
-        return [ev.RunResumed(lifted=tuple(sorted(state.liftable)))]
+    if approve and state.budget.liftable:
+        return [ev.RunResumed(lifted=tuple(sorted(state.budget.liftable)))]
     if approve is not None and (cut_off := approval.unknown_outcome(state)):
         return [ev.RunResumed(), ev.Asked(question=cut_off), ev.Answered(approved=approve)]
     raise UsageError("This run has no open question and no limit to renew. Use `olympus resume` alone.")

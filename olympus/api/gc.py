@@ -4,13 +4,19 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from olympus.api.stored_run import StoredRun
+from olympus.config.definitions import load_definitions
 from olympus.core import events as ev
+from olympus.core.config import WorkspaceConfig
 from olympus.core.state import State
-from olympus.files import remove, try_lock
+from olympus.files import remove
 from olympus.fold import fold
+from olympus.hosts.local import LocalHost
 from olympus.journal import Journal, open_journal
+from olympus.journal.control_files import ControlFiles
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.folder import Folder, salvaged_trees
+from olympus.workspace.copies.local import LocalCopies
+from olympus.workspace.copies.private import salvaged_trees
 from olympus.workspace.project import Project
 
 _DAY = 86_400
@@ -30,15 +36,12 @@ async def collect_garbage(project: Project, days: float, *, undelivered: bool) -
     if not checkout.store.path.exists():
         return freed
     # First, so that what a killed run left in a copy is saved, and counts as its work below.
-    for path in sorted(project.state.glob("copies/*.lock")):
-        if folder := Folder.take(checkout, path.stem):
-            freed.copies += folder.path.exists()
-            folder.discard()
-            folder.release()
+    paths, host = load_definitions().policy.paths, LocalHost(project.state / "harnesses")
+    freed.copies = await LocalCopies(checkout, host, paths, WorkspaceConfig()).discard_unused()
     async with open_journal(project.journal) as journal:
         # A run takes its lock before its snapshot, so none can begin unseen while this is held.
         with checkout.exclusive(), ExitStack() as locks:
-            taken = {path.parent.name: try_lock(path) for path in project.state.glob("runs/*/lock")}
+            taken = {folder.name: ControlFiles(folder).try_lock() for folder in project.state.glob("runs/*/")}
             live = {run for run, lock in taken.items() if not lock or not locks.enter_context(lock)}
             needed = await _forget_old(journal, project, live, time.time() - days * _DAY, undelivered, freed)
             if not live:
@@ -58,8 +61,7 @@ async def _forget_old(
         entries, salvage = await journal.read(run), salvaged_trees(project, run)
         if entries[-1].at < before:
             if undelivered or not _has_undelivered_work(fold(run, entries), salvage):
-                await journal.forget(run)
-                remove(project.run_folder(run))
+                await StoredRun(project, journal, run).forget()
                 freed.runs += 1
                 continue
             freed.spared.append(run)
@@ -68,7 +70,7 @@ async def _forget_old(
 
 
 def _has_undelivered_work(state: State, salvage: set[str]) -> bool:
-    if (state.settings.in_place or state.finished) and not state.undone:
+    if (state.settings.in_place or state.finished) and not state.delivery.undone:
         return False
     started = [(task.start, task.end) for task in state.tasks.values() if task.writes and task.start]
     bases = {start.base for start, _ in started}

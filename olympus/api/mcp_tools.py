@@ -13,14 +13,14 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 from pydantic import Field
 
-from olympus.api import public
+from olympus.api import public, run_actions
 from olympus.api.effective_config import effective_config
-from olympus.api.history import open_history
+from olympus.api.stored_run import open_run
 from olympus.core import events as ev
 from olympus.core.errors import UsageError
 from olympus.core.permissions import Permissions
-from olympus.files import try_lock
 from olympus.views.capabilities import declared
+from olympus.views.outcome import Outcome
 
 # Hosts commonly give up on a tool call after a minute.
 _LONGEST_WAIT = 50
@@ -46,16 +46,11 @@ class McpTools:
         self, run: str, wait_seconds: Annotated[float, Field(ge=0, le=_LONGEST_WAIT)] = 0
     ) -> dict[str, Any]:
         """Read a run's result, or its progress while `status` is "running". Waits up to `wait_seconds` for its end."""
-        async with open_history(self._directory) as history:
-            run, deadline = await history.journal.find(run), anyio.current_time() + wait_seconds
-            folder = history.project.run_folder(run)
-            folder.mkdir(parents=True, exist_ok=True)
-            while not (lock := try_lock(folder / "lock")):
-                if anyio.current_time() >= deadline:
-                    return (await history.outcome(run)).model_dump(mode="json") | {"status": "running"}
-                await anyio.sleep(0.1)
-            with lock:
-                return (await history.outcome(run)).model_dump(mode="json")
+        async with open_run(run, self._directory) as stored:
+            deadline = anyio.current_time() + wait_seconds
+            if ended := await stored.wait(lambda: anyio.current_time() >= deadline):
+                return ended.model_dump(mode="json")
+            return (await stored.outcome()).model_dump(mode="json") | {"status": "running"}
 
     async def answer(self, run: str, text: str) -> dict[str, Any]:
         """Answer the question of a run that is "waiting", which then goes on. Only the user can give an approval."""
@@ -67,7 +62,7 @@ class McpTools:
 
     async def stop(self, run: str) -> dict[str, Any]:
         """End a run so that it can be resumed."""
-        return (await public.stop(run, directory=self._directory)).model_dump(mode="json")
+        return (await run_actions.stop(run, directory=self._directory)).model_dump(mode="json")
 
     async def capabilities(self) -> dict[str, Any]:
         """List the roles, gates, templates and harnesses that a run in this project can use."""
@@ -78,11 +73,11 @@ class McpTools:
         return sections | {"authority_digest": Permissions.of(layered.config, definitions).digest}
 
     async def _go_on(self, run: str, answer: str | None) -> dict[str, Any]:
-        async with open_history(self._directory) as history:
-            state = await history.state(await history.journal.find(run))
+        async with open_run(run, self._directory) as stored:
+            state = await stored.state()
         if state.settings.in_place:
             raise UsageError("This run works in the real checkout. Only the user can resume it.")
-        if state.question and state.question.approves:
+        if state.approvals.question and state.approvals.question.approves:
             raise UsageError(f"Only the user can give this approval: olympus resume {state.id} --approve")
         if state.finished:
             raise UsageError("This run has already given its result.")
@@ -90,13 +85,11 @@ class McpTools:
             lambda hooks: public.resume(state.id, hooks=hooks, directory=self._directory, answer=answer)
         )
 
-    async def _launch(self, drive: Callable[[public.Hooks], Awaitable[public.Outcome]]) -> dict[str, Any]:
+    async def _launch(self, drive: Callable[[public.Hooks], Awaitable[Outcome]]) -> dict[str, Any]:
         return {"run": await self._group.start(partial(_carry_on, drive)), "status": "running"}
 
 
-async def _carry_on(
-    drive: Callable[[public.Hooks], Awaitable[public.Outcome]], *, task_status: TaskStatus[str]
-) -> None:
+async def _carry_on(drive: Callable[[public.Hooks], Awaitable[Outcome]], *, task_status: TaskStatus[str]) -> None:
     """An error before the run has begun is the caller's. From then on the journal has how it ends."""
     called, begun = time.time(), False
 

@@ -1,6 +1,5 @@
 """Asks a model for one word, which is the only proof that an account can use it."""
 
-import os
 import tempfile
 import uuid
 from dataclasses import dataclass
@@ -12,17 +11,17 @@ from anyio.to_thread import run_sync
 
 from olympus.adapters.base import Failure, HarnessError, Signal
 from olympus.adapters.gateway import check_gateway
+from olympus.config.secrets import known_secrets
 from olympus.core.config import Config
 from olympus.core.decision import TaskSpec
 from olympus.core.definitions import Definitions
 from olympus.core.errors import LoginNeeded
 from olympus.core.records import Route
-from olympus.core.secrets import Secrets
 from olympus.core.text import one_line
 from olympus.hosts.local import LocalHost
 from olympus.models.presets import run_harness
 from olympus.models.routing import Planner
-from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint, model_keys
+from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 from olympus.runtime.sessions.preflight import blank_session
 
 Result = Literal["accepted", "rejected", "auth_required", "unconfirmed"]
@@ -40,7 +39,7 @@ class Probe:
 
 
 async def probe(model: str, config: Config, definitions: Definitions) -> Probe:
-    hide = Secrets(os.environ, model_keys(config, definitions)).hide
+    hide = known_secrets(config).hide
     route: Route | None = None
     result: Result = "unconfirmed"
     detail = f"No answer came within {_SECONDS} s."
@@ -74,8 +73,9 @@ async def probe(model: str, config: Config, definitions: Definitions) -> Probe:
 def _route(model: str, config: Config, definitions: Definitions, harness: str) -> Route:
     # No preset or role may put another model or harness in its place.
     plain = config.model_copy(update={"preset": "auto", "roles": {}})
-    task = TaskSpec(id="probe", role="kael", goal="probe", model=model)
-    return Planner(plain, definitions.catalog, harness, definitions.roles["kael"]).options(task)[0].route
+    role = definitions.role_for("lead")
+    task = TaskSpec(id="probe", role=role.id, goal="probe", model=model)
+    return Planner(plain, definitions.catalog, harness, role).options(task)[0].route
 
 
 async def _ignore(signal: Signal) -> None:

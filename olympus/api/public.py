@@ -1,7 +1,7 @@
-"""What `import olympus` offers."""
+"""The part of the public API that starts and resumes runs."""
 
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,16 +12,11 @@ import anyio
 
 from olympus.api import driving
 from olympus.api.driving import Hooks as Hooks
-from olympus.api.steering import say as say
-from olympus.api.steering import stop as stop
+from olympus.api.run_actions import in_own_task
 from olympus.config.layers import SHORTCUTS
-from olympus.core.errors import OlympusError as OlympusError
-from olympus.core.errors import UsageError as UsageError
 from olympus.core.errors import ungrouped
-from olympus.core.events import Answered as Answered
-from olympus.core.events import Entry as Entry
-from olympus.core.records import Question as Question
-from olympus.views.outcome import Outcome as Outcome
+from olympus.core.events import Entry
+from olympus.views.outcome import Outcome
 
 
 class Options(TypedDict, total=False):
@@ -60,7 +55,9 @@ async def run(
 
     Set `may_maintain` only for a goal that the user typed just now: `/maintain TASK` then runs unconfined.
     """
-    return await _apart(partial(driving.start, request(goal, options, may_maintain=may_maintain), hooks or Hooks()))
+    return await in_own_task(
+        partial(driving.start, request(goal, options, may_maintain=may_maintain), hooks or Hooks())
+    )
 
 
 async def resume(
@@ -73,7 +70,7 @@ async def resume(
     authority_digest: str | None = None,
 ) -> Outcome:
     """Goes on with a run that stopped or waits: by default, the project's latest."""
-    return await _apart(
+    return await in_own_task(
         partial(
             driving.resume,
             run,
@@ -84,19 +81,6 @@ async def resume(
             authority_digest=authority_digest,
         )
     )
-
-
-async def _apart(drive: Callable[[], Awaitable[Outcome]]) -> Outcome:
-    """In a task of its own, since asyncio's `cancel` would cut into shielded steps, such as a delivery."""
-    ended: list[Outcome] = []
-
-    async def keep() -> None:
-        ended.append(await drive())
-
-    with ungrouped():
-        async with anyio.create_task_group() as group:
-            group.start_soon(keep)
-    return ended[0]
 
 
 class Running:

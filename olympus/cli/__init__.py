@@ -39,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _complain(raised: Exception) -> int:
     import sqlite3
 
+    from olympus.config.secrets import known_secrets
     from olympus.core.errors import OlympusError, leaves
-    from olympus.core.secrets import Secrets
     from olympus.core.text import printable
 
     error = leaves(raised)[0]
@@ -48,5 +48,5 @@ def _complain(raised: Exception) -> int:
     if not expected and os.environ.get("OLYMPUS_DEBUG"):
         raise raised
     message = str(error) if expected else f"A fault in Olympus itself: {error!r}. OLYMPUS_DEBUG=1 shows where."
-    print(f"olympus: {printable(Secrets(os.environ).hide(message))}", file=sys.stderr)
+    print(f"olympus: {printable(known_secrets().hide(message))}", file=sys.stderr)
     return error.exit_code if isinstance(error, OlympusError) else 1

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from olympus.config.secrets import known_secrets
 from olympus.core.errors import UsageError
 from olympus.core.goal import LONGEST_GOAL
-from olympus.core.secrets import Secrets
 
 
 async def piped_lines() -> AsyncGenerator[str, None]:
@@ -35,7 +35,7 @@ async def typed_lines(history: Path) -> AsyncGenerator[str, None]:
 
     class DiscreetHistory(FileHistory):
         def store_string(self, string: str) -> None:
-            super().store_string(Secrets(os.environ).hide(string))
+            super().store_string(known_secrets().hide(string))
 
     keys = KeyBindings()
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from olympus.api.driving import Hooks
 
 
-class Progress(NamedTuple):
+class ProgressDisplay(NamedTuple):
     listen: Callable[[str, ev.Entry], None]
     aside: Callable[[], AbstractContextManager[None]] = nullcontext
     """Frees the terminal for a question."""
@@ -53,7 +53,7 @@ async def terminal_hooks(*, events: bool = False) -> AsyncIterator["Hooks"]:
 
 
 @asynccontextmanager
-async def showing_progress(*, since: float, events: bool = False) -> AsyncIterator[Progress]:
+async def showing_progress(*, since: float, events: bool = False) -> AsyncIterator[ProgressDisplay]:
     """Entries from before `since` are old news: a resumed run tells its listeners its past."""
 
     def offer_event(run: str, entry: ev.Entry) -> None:
@@ -65,7 +65,7 @@ async def showing_progress(*, since: float, events: bool = False) -> AsyncIterat
             tell(line.text)
 
     if events or not can_draw(sys.stderr) or _in_background():
-        yield Progress(offer_event if events else print_lines)
+        yield ProgressDisplay(offer_event if events else print_lines)
         return
     from olympus.cli.screen import Screen
 
@@ -83,7 +83,7 @@ async def showing_progress(*, since: float, events: bool = False) -> AsyncIterat
     try:
         async with anyio.create_task_group() as group:
             group.start_soon(screen.redraw)
-            yield Progress(screen.listen, aside)
+            yield ProgressDisplay(screen.listen, aside)
             group.cancel_scope.cancel()
     finally:
         screen.close()

@@ -22,7 +22,7 @@ def load_definitions(project: Path | None = None) -> Definitions:
         if path.stem.lower() == "maintain":
             raise UsageError(f"{path}: `/maintain` is reserved. Give the template another name.")
     policy = {key: value for path in _files(builtin("gates"), "toml") for key, value in read_toml(path).items()}
-    del policy["limits"]
+    del policy["limits"], policy["model_keys"]
     return Definitions(
         preamble=read_text(agents / "preamble.md").strip(),
         roles=roles,

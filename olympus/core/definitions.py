@@ -9,12 +9,15 @@ from olympus.core.config import Config
 from olympus.core.schema import Schema
 
 Access = Literal["none", "read", "shell", "write", "everything"]
+Duty = Literal["lead", "write", "review", "test", "advise", "diagnose_security", "propose_optimization", "maintain"]
+"""What the runtime and the gates expect of a role. Code asks for these, and never for a role's name."""
 
 
 class Role(Schema):
     id: str
     job: str
     access: Access
+    duties: tuple[Duty, ...] = ()
     web: bool = False
     model: str
     effort: str
@@ -69,7 +72,6 @@ class Policy(Schema):
     specialists: dict[str, Specialist]
     paths: Paths
     installers: tuple[Installer, ...]
-    model_keys: tuple[str, ...]
 
 
 class Manifest(Schema):
@@ -104,6 +106,27 @@ class Definitions(Schema):
     policy: Policy
     catalog: Catalog
     harnesses: dict[str, Manifest] = Field(default_factory=dict)
+
+    def role_for(self, duty: Duty) -> Role:
+        """Returns the first role that has this duty."""
+        return next(role for role in self.roles.values() if duty in role.duties)
+
+    def first_role(self, *, maintenance: bool) -> Role:
+        """Returns the role that a run starts with."""
+        return self.role_for("maintain" if maintenance else "lead")
+
+    def roles_in_run(self, *, maintenance: bool) -> list[Role]:
+        """Returns the roles that can take part in a maintenance run, or in an ordinary one."""
+        return [role for role in self.roles.values() if ("maintain" in role.duties) == maintenance]
+
+    @property
+    def workers(self) -> list[str]:
+        """The roles that can be delegated to."""
+        return [role.id for role in self.roles_in_run(maintenance=False) if "lead" not in role.duties]
+
+    @property
+    def duties(self) -> dict[str, tuple[Duty, ...]]:
+        return {role.id: role.duties for role in self.roles.values() if role.duties}
 
     def declaring(self, config: Config) -> "Definitions":
         """With the user's own agents, of which nothing is assumed beyond their protocol."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from olympus.core.config import Config
+from olympus.core.definitions import Duty
 from olympus.core.goal import Goal
 from olympus.core.permissions import Permissions
 from olympus.core.report import ReportStatus
@@ -26,6 +27,19 @@ TaskStatus = ReportStatus | Literal["pending", "running", "rejected", "interrupt
 RunStatus = Literal["complete", "answered", "failed", "blocked", "stopped", "unconfirmed", "waiting"]
 Verdict = Literal["pass", "fail"]
 Lift = Literal["consultations", "quota", "findings"]
+# Defaults are not stored, so this is what every run that names no duties had. It must never change.
+_USUAL_DUTIES: dict[str, tuple[Duty, ...]] = {
+    "aegis": ("maintain",),
+    "argus": ("advise",),
+    "atlas": ("advise",),
+    "helios": ("advise", "propose_optimization"),
+    "kael": ("lead",),
+    "kovan": ("write",),
+    "nox": ("test",),
+    "talos": ("advise", "diagnose_security"),
+    "thales": ("advise",),
+    "vera": ("review",),
+}
 
 
 class Check(Schema):
@@ -76,6 +90,8 @@ class Settings(Schema):
     goal: Goal
     config: Config
     grant: Permissions | None = None
+    duties: dict[str, tuple[Duty, ...]] = _USUAL_DUTIES
+    """Those of each role, so that the journal can be read without today's definitions."""
     checks: tuple[Check, ...] = ()
     criteria: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from typing import Literal
 
 from olympus.core import events as ev
 from olympus.core.decision import Decision, Kind, Measure, TaskSpec
+from olympus.core.definitions import Duty
 from olympus.core.records import Check, Denial, Lift, Question, Settings, TaskStatus, Usage, Verdict
 from olympus.core.report import Report
 
@@ -59,6 +60,8 @@ class Agent:
 @dataclass(kw_only=True)
 class Task(Agent):
     spec: TaskSpec
+    duties: tuple[Duty, ...] = ()
+    """Those of its role."""
     previous: "Task | None" = None
     """The task whose session this one goes on in."""
     successor: str | None = None
@@ -83,7 +86,7 @@ class Task(Agent):
 
     @property
     def writes(self) -> bool:
-        return self.spec.role == "kovan"
+        return "write" in self.duties
 
     @property
     def merged(self) -> bool:
@@ -118,91 +121,53 @@ News = (
 )
 
 
-@dataclass(kw_only=True)
-class State:
-    id: str
-    settings: Settings
-    harness: str
-    head: str | None
-    started_at: float
-    at: float
-    start: str
-    """The tree that the run started from."""
-    base: str
-    """The user's tree, as last seen."""
-    candidate: str
+@dataclass
+class Lead(Agent):
+    """Kael's session, and the news that he has yet to decide on."""
 
-    phase: Phase = "deciding"
-    ending: ev.RunEnded | None = None
-    decision: Decision | None = None
-    kael: Agent = field(default_factory=Agent)
     inbox: list[News] = field(default_factory=list)
-    """What Kael has yet to decide on."""
     inbox_sent: int = 0
-    answered_sessions: set[str] = field(default_factory=set)
-    tasks: dict[str, Task] = field(default_factory=dict)
-    batch: list[Task] = field(default_factory=list)
-    consulted: dict[str, Task] = field(default_factory=dict)
-    """The latest task of each specialist."""
+    """How much of the inbox his latest message held."""
+
+    @property
+    def has_unread_guidance(self) -> bool:
+        return any(isinstance(news, ev.Guided) for news in self.inbox)
+
+
+class Tasks(dict[str, Task]):
+    """Every task of the run by its id, in the order in which they were admitted."""
+
+    def __init__(self) -> None:
+        self.batch: list[Task] = []
+        """The tasks of the latest decision."""
+        self.consulted: dict[str, Task] = {}
+        """The latest task of each specialist."""
+        self.proposal: Task | None = None
+        """The latest task that proposed an optimization."""
+
+    @property
+    def writer_ran(self) -> bool:
+        return any(task.writes and task.start for task in self.values())
+
+
+@dataclass
+class Verification:
+    """What must be shown before delivery, and what checks, measurements and reviews have shown of each tree."""
 
     kind: Kind | None = None
+    """The kind of work that Kael named last."""
     declared: set[Kind] = field(default_factory=set)
+    """The kinds that bind the run, such as an optimization, which must be measured."""
     kael_checks: dict[str, bool] = field(default_factory=dict)
     """Every check that Kael has named, and whether he still names it."""
     results: dict[tuple[str, str], list[ev.CheckRan]] = field(default_factory=dict)
     measure: Measure | None = None
     measurements: dict[tuple[str, str], ev.Measured] = field(default_factory=dict)
-    inspection: ev.Inspected | None = None
+    inspections: dict[str, ev.Inspected] = field(default_factory=dict)
     reviewed: set[str] = field(default_factory=set)
     """Trees whose latest review is clean."""
     objections: list[str] = field(default_factory=list)
-    proposal: Task | None = None
-    """Helios's latest proposal."""
-
-    evidence: list[Fact] = field(default_factory=list)
-    seen: set[str] = field(default_factory=set)
-    """Trees and evidence that are no longer new."""
-    seen_at_round: int = 0
-    idle_rounds: int = 0
-    denied_in_a_row: int = 0
-    consultations: Counter[str] = field(default_factory=Counter)
-    retries: int = 0
-    failed_scopes: set[str] = field(default_factory=set)
-    failed_trees: set[str] = field(default_factory=set)
-    stuck_at: int | None = None
-    """How much evidence there was when a retry last ended on a tree that had already failed."""
-
-    question: Question | None = None
-    answers: list[tuple[Question, ev.Answered]] = field(default_factory=list)
-    approvals: dict[str, bool] = field(default_factory=dict)
-    guidance: list[str] = field(default_factory=list)
-    denials: list[Denial] = field(default_factory=list)
-    liftable: set[Lift] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
-
-    spend: Spend = field(default_factory=Spend)
-    provider_spend: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
-    open_turns: Counter[str] = field(default_factory=Counter)
-    """By provider."""
-    allowances: int = 1
-    """The user can renew the quota, which grants it once more."""
-
     verified: ev.Verified | None = None
-    rebases: int = 0
-    deliveries: list[ev.DeliveryStarted] = field(default_factory=list)
-    """Those that were carried out and not undone; `apply` can add more than one."""
-    pending_delivery: ev.DeliveryStarted | None = None
-    undone: bool = False
-
-    def agent(self, task: str | None) -> Agent:
-        return self.kael if task is None else self.tasks[task]
-
-    @property
-    def checks(self) -> list[Check]:
-        """The user's first, so that nothing that Kael's checks leave behind can sway them."""
-        fixed = {check.command for check in self.settings.checks}
-        own = (Check(command=command, by="kael") for command in self.kael_checks if command not in fixed)
-        return [*self.settings.checks, *own]
 
     def result(self, command: str, tree: str) -> ev.CheckRan | None:
         runs = self.results.get((command, tree))
@@ -216,38 +181,126 @@ class State:
         measured = self.measurements.get((self.measure.command, tree)) if self.measure else None
         return measured.value if measured else None
 
+
+@dataclass
+class Progress:
+    """What the run has learned and tried, by which the gates tell progress from going in circles."""
+
+    evidence: list[Fact] = field(default_factory=list)
+    seen: set[str] = field(default_factory=set)
+    """Trees and evidence that are no longer new."""
+    seen_at_round: int = 0
+    idle_rounds: int = 0
+    denied_in_a_row: int = 0
+    failed_scopes: set[str] = field(default_factory=set)
+    failed_trees: set[str] = field(default_factory=set)
+    stuck_at: int | None = None
+    """How much evidence there was when a retry last ended on a tree that had already failed."""
+
+    def unseen_evidence(self, role: str, previous: Task | None) -> list[Fact]:
+        """Returns what a specialist has not been shown. His own reports are no evidence to him."""
+        return [item for item in self.evidence[previous.evidence_seen if previous else 0 :] if item.role != role]
+
+
+@dataclass
+class Budget:
+    """What the run has used of each limit."""
+
+    spend: Spend = field(default_factory=Spend)
+    provider_spend: dict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
+    open_turns: Counter[str] = field(default_factory=Counter)
+    """By provider."""
+    allowances: int = 1
+    """The user can renew the quota, which grants it once more."""
+    consultations: Counter[str] = field(default_factory=Counter)
+    retries: int = 0
+    liftable: set[Lift] = field(default_factory=set)
+    """The limits that `resume --approve` would lift."""
+
+
+@dataclass
+class Approvals:
+    """What the user was asked, and what they said."""
+
+    question: Question | None = None
+    """The one that is open."""
+    answers: list[tuple[Question, ev.Answered]] = field(default_factory=list)
+    granted: dict[str, bool] = field(default_factory=dict)
+    """The yes or no for each key of a question's `approves`."""
+
+
+@dataclass
+class Delivery:
+    """What has been written to the user's checkout or branch."""
+
+    done: list[ev.DeliveryStarted] = field(default_factory=list)
+    """Those that were carried out and not undone; `apply` can add more than one."""
+    pending: ev.DeliveryStarted | None = None
+    undone: bool = False
+    rebases: int = 0
+
+
+@dataclass(kw_only=True)
+class State:
+    """All that is known of one run."""
+
+    id: str
+    settings: Settings
+    harness: str
+    head: str | None
+    started_at: float
+    at: float
+    start: str
+    """The tree that the run started from."""
+    base: str
+    """The user's tree, as last seen."""
+    candidate: str
+    """The base with all the work that has been merged."""
+    phase: Phase = "deciding"
+    decision: Decision | None = None
+    ending: ev.RunEnded | None = None
+
+    kael: Lead = field(default_factory=Lead)
+    tasks: Tasks = field(default_factory=Tasks)
+    verification: Verification = field(default_factory=Verification)
+    progress: Progress = field(default_factory=Progress)
+    budget: Budget = field(default_factory=Budget)
+    approvals: Approvals = field(default_factory=Approvals)
+    delivery: Delivery = field(default_factory=Delivery)
+
+    answered_sessions: set[str] = field(default_factory=set)
+    guidance: list[str] = field(default_factory=list)
+    denials: list[Denial] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def agent(self, task: str | None) -> Agent:
+        return self.kael if task is None else self.tasks[task]
+
+    def has_duty(self, role: str, duty: Duty) -> bool:
+        return duty in self.settings.duties.get(role, ())
+
+    @property
+    def checks(self) -> list[Check]:
+        """Every check, with the user's first, so that nothing that Kael's checks leave behind can sway them."""
+        fixed = {check.command for check in self.settings.checks}
+        own = (Check(command=command, by="kael") for command in self.verification.kael_checks if command not in fixed)
+        return [*self.settings.checks, *own]
+
     @property
     def has_change(self) -> bool:
         return self.candidate != self.base
 
     @property
-    def writer_ran(self) -> bool:
-        return any(task.writes and task.start for task in self.tasks.values())
-
-    @property
-    def awaits_talos(self) -> bool:
-        diagnosed = any(task.spec.role == "talos" and task.status == "done" for task in self.tasks.values())
-        return "security_bug" in self.declared and not diagnosed
-
-    @property
     def finished(self) -> bool:
-        """Nothing is left to resume."""
+        """Whether the run has given its result, so that nothing is left to resume."""
         return self.ending is not None and self.ending.status in ("complete", "answered")
 
     @property
     def takes_guidance(self) -> bool:
-        handed_over = self.phase == "delivering" and self.deliveries and not self.settings.in_place
-        return not (self.settings.goal.maintenance or self.finished or self.pending_delivery or handed_over)
-
-    @property
-    def has_unread_guidance(self) -> bool:
-        return any(isinstance(news, ev.Guided) for news in self.inbox)
+        handed_over = self.phase == "delivering" and self.delivery.done and not self.settings.in_place
+        return not (self.settings.goal.maintenance or self.finished or self.delivery.pending or handed_over)
 
     @property
     def user_words(self) -> list[str]:
-        said = [answer.text for _, answer in self.answers if not answer.assumed]
+        said = [answer.text for _, answer in self.approvals.answers if not answer.assumed]
         return [self.settings.goal.text, *self.settings.criteria, *said]
-
-    def unseen_evidence(self, role: str, previous: Task | None) -> list[Fact]:
-        """What a specialist has not been shown. His own reports are no evidence to him."""
-        return [item for item in self.evidence[previous.evidence_seen if previous else 0 :] if item.role != role]

@@ -32,7 +32,8 @@ from olympus.models.routing import routes_for
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from olympus.runtime.sessions.preflight import Preflight
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.local import Copies
+from olympus.workspace.copies.in_place import InPlaceCopy
+from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.project import find_project
 from olympus.workspace.survey import read_inside
 
@@ -85,8 +86,8 @@ async def _bare(job: Job) -> Ending:
     config, project = job.arm.config, find_project(Path(), state_home())
     project.prepare()
     definitions = driving.project_definitions(project).declaring(config)
-    host, role, paths = LocalHost(project.state / "harnesses"), definitions.roles["kovan"], definitions.policy.paths
-    place = Copies(Checkout(project, paths.litter), host, paths, config.workspace, in_place=True).keep("work")
+    host, role, paths = LocalHost(project.state / "harnesses"), definitions.role_for("write"), definitions.policy.paths
+    place = InPlaceCopy(LocalCopies(Checkout(project, paths.litter), host, paths, config.workspace))
     spend = Spend()
 
     async def observe(signal: Signal) -> None:
@@ -103,7 +104,7 @@ async def _bare(job: Job) -> Ending:
         route = routes_for(Settings(goal=Goal(text=job.goal), config=config), definitions, name, role)[0]
         await Preflight(harnesses, config, definitions, lambda _: None).require_one([route], host)
         conventions = read_inside(project.root, "AGENTS.md") or ""
-        spec = SessionSpec(role, conventions, place.path, place.sandbox, {}, route.model, route.effort)
+        spec = SessionSpec(role, conventions, place.path, place.sandbox("write"), {}, route.model, route.effort)
         session = await (await harnesses.harness(route.harness, host)).open(spec)
         prices = prices_of(
             session.model or route.model, config, definitions.catalog, route.requested_model or route.model

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
 from anyio.to_thread import run_sync
 
 from olympus.core.check_output import ran_no_tests
@@ -16,7 +17,8 @@ from olympus.files import remove
 from olympus.hosts.local import LocalHost
 from olympus.runtime.checks.shell import Result, Shell
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.local import Copies, Copy
+from olympus.workspace.copies.base import Copy
+from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.git import Git
 
 HISTORY_DEPTH = 100
@@ -34,11 +36,12 @@ class EvalWorkspace:
         self._checkout, self._store, self._config = checkout, checkout.store, config
         self._paths, self._root = definitions.policy.paths, checkout.project.root
         host = LocalHost(checkout.project.state / "harnesses")
-        self._copies = Copies(checkout, host, self._paths, config.workspace, in_place=False)
+        self._copies = LocalCopies(checkout, host, self._paths, config.workspace)
         self._shell = Shell(config, definitions, self._root, secrets)
 
-    def close(self) -> None:
-        self._copies.close()
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._copies.close()
 
     async def flaw_of(self, task: EvalTask) -> tuple[str | None, str]:
         """A grader must fail on the starting commit, and pass on the solution if one is known. With its output."""

@@ -3,19 +3,19 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
 from anyio.to_thread import run_sync
 
-from olympus.api.driving import project_definitions, refuse_nesting
+from olympus.api.driving import project_definitions
 from olympus.config.files import state_home
+from olympus.config.secrets import known_secrets
 from olympus.core.config import Allowance
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
-from olympus.core.secrets import Secrets
 from olympus.core.text import one_line
 from olympus.evaluation import tasks
 from olympus.evaluation.arms import Arm, read_arms
@@ -28,8 +28,7 @@ from olympus.evaluation.report import EvalReport, TaskResult, compare
 from olympus.evaluation.tasks import EvalTask
 from olympus.files import remove, try_lock, write_atomically
 from olympus.gates.quota import excess
-from olympus.hosts.local import working_bubblewrap
-from olympus.runtime.sessions.harness_pool import model_keys
+from olympus.hosts.local import refuse_nesting, working_bubblewrap
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.project import Project, find_project
 from olympus.workspace.survey import usual_test_command
@@ -107,7 +106,7 @@ class _Experiment:
             progress,
         )
         self._folder, self._checkout = project.state, Checkout(project, definitions.policy.paths.litter)
-        self._secrets = Secrets(os.environ, model_keys(arms[0].config, definitions))
+        self._secrets = known_secrets(arms[0].config)
         self._workspace = EvalWorkspace(self._checkout, arms[0].config, definitions, self._secrets)
         self._records = Records(self._folder / "records.jsonl")
         self._hidden = revealing_places(project)
@@ -115,7 +114,7 @@ class _Experiment:
 
     async def run(self, head: str) -> EvalReport:
         stopped = None
-        with closing(self._workspace):
+        async with aclosing(self._workspace):
             await run_sync(self._checkout.open)
             chosen = await self._choose(await run_sync(self._candidates, head))
             try:

@@ -17,7 +17,7 @@ from olympus.core.text import one_line
 from olympus.evaluation.attempt import Ending, Job
 from olympus.evaluation.records import Spent
 from olympus.hosts.base import collect
-from olympus.workspace.copies.local import Copy
+from olympus.workspace.copies.base import Copy
 from olympus.workspace.git import LOCATION_VARIABLES
 
 

@@ -11,13 +11,13 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from olympus.api import public
 from olympus.api.driving import project_definitions
-from olympus.api.history import History, open_history
+from olympus.api.stored_run import ProjectRuns, open_runs
 from olympus.config.layers import SHORTCUTS, load_config
 from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.errors import UsageError, ungrouped
 from olympus.core.text import clip
-from olympus.files import remove, write_atomically
+from olympus.files import write_atomically
 from olympus.fleet.checkpoints import Checkpoints, Refused
 from olympus.fleet.clone import free_clone
 from olympus.fleet.messages import GoalStatus, Leg, Reply
@@ -44,16 +44,16 @@ async def attempt(
         await run_sync(clone.create)
         checkpoints = Checkpoints(clone, leg.goal)
         found = await run_sync(checkpoints.find, scheduled)
-        async with open_history(clone.path) as history:
-            return await _Attempt(leg, options, history, checkpoints).go(found, stop, confirm)
+        async with open_runs(clone.path) as runs:
+            return await _Attempt(leg, options, runs, checkpoints).go(found, stop, confirm)
 
 
 class _Attempt:
-    def __init__(self, leg: Leg, options: public.Options, history: History, checkpoints: Checkpoints) -> None:
-        self._leg, self._history, self._checkpoints = leg, history, checkpoints
-        self._options = _combined(options, leg) | public.Options(directory=history.project.root)
-        self._definitions = project_definitions(history.project)
-        self._checkout = Checkout(history.project, self._definitions.policy.paths.litter)
+    def __init__(self, leg: Leg, options: public.Options, runs: ProjectRuns, checkpoints: Checkpoints) -> None:
+        self._leg, self._runs, self._checkpoints = leg, runs, checkpoints
+        self._options = _combined(options, leg) | public.Options(directory=runs.project.root)
+        self._definitions = project_definitions(runs.project)
+        self._checkout = Checkout(runs.project, self._definitions.policy.paths.litter)
         self._entries: list[ev.Entry] = []
         self._milestone = anyio.Event()
 
@@ -79,14 +79,13 @@ class _Attempt:
         return isinstance(last, ev.RunEnded) and last.reason != "interrupted"
 
     async def _restore(self) -> None:
-        project, journal, run = self._history.project, self._history.journal, self._run
+        project, journal, run = self._runs.project, self._runs.journal, self._run
         started = self._entries[0].event
         assert isinstance(started, ev.RunStarted)
         if started.settings.in_place or started.settings.goal.maintenance:
             raise UsageError("The checkpoint on the remote was not written by a fleet worker.")
         await run_sync(self._checkpoints.unpack, self._entries, self._checkout.store)
-        await journal.forget(run)
-        remove(project.run_folder(run))
+        await self._runs.get(run).forget()
         own = load_config(None, self._options, self._definitions, project.is_tracked).config
         for entry in self._entries:
             event = entry.event if entry.seq else _on_machine(started, own)
@@ -105,7 +104,7 @@ class _Attempt:
         # Given again, it could answer a question that the user has not seen.
         if any(isinstance(e, ev.Answered) or (isinstance(e, ev.RunResumed) and e.lifted) for e in since):
             reply = Reply(leg=reply.leg)
-        directory = self._history.project.root
+        directory = self._runs.project.root
         await public.resume(self._run, hooks=hooks, directory=directory, answer=reply.answer, approve=reply.approve)
 
     def _listen(self, run: str, entry: ev.Entry) -> None:
@@ -132,16 +131,16 @@ class _Attempt:
                     saved = len(entries)
 
     async def _conclude(self, confirm: Confirm) -> GoalStatus:
-        salvage = (self._history.project.run_folder(self._run) / "salvage").glob("[!.]*")
+        salvage = (self._runs.project.run_folder(self._run) / "salvage").glob("[!.]*")
         left = {file.name: file.read_text() for file in salvage}
         self._checkpoints.claim = self._checkpoints.claim.model_copy(update={"salvage": left})
         state, before = fold(self._run, self._entries), _undelivered(self._entries)
-        if not (state.finished and state.deliveries):
+        if not (state.finished and state.delivery.done):
             await self._push(before)
             return self._standing(before, state.ending)
         try:
             if await confirm():
-                await self._push(self._entries, state.deliveries[-1].commit)
+                await self._push(self._entries, state.delivery.done[-1].commit)
                 return self._standing(self._entries)
             ending = ev.RunEnded(status="stopped", reason="interrupted", summary="Stopped just before its delivery.")
         except Refused as error:
@@ -171,10 +170,10 @@ class _Attempt:
             reason=result.reason,
             summary=clip(result.summary, _TEXT_KEPT),
             question=result.question and clip(result.question, _TEXT_KEPT),
-            needs_approval=bool(state.question and state.question.approves),
+            needs_approval=bool(state.approvals.question and state.approvals.question.approves),
             renewable=result.renewable,
             branch=result.branch,
-            commit=state.deliveries[-1].commit if state.deliveries else None,
+            commit=state.delivery.done[-1].commit if state.delivery.done else None,
             usage=result.usage,
             entries=len(entries),
         )

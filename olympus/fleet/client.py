@@ -19,12 +19,12 @@ from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from olympus.api.driving import refuse_nesting
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.text import one_line
 from olympus.fleet.goals import FleetGoal
 from olympus.fleet.messages import ACTIVE, FINISHED, GoalStatus, Reply, Submission
 from olympus.fleet.workflow import STANDING, WORKFLOW, GoalWorkflow
+from olympus.hosts.local import refuse_nesting
 
 _DIGEST = "digest"
 _LOOK_SECONDS, _PATIENCE_SECONDS = 0.5, 60

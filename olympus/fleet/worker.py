@@ -1,7 +1,6 @@
 """Takes goals from Temporal, and runs each as a heartbeating activity."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -14,16 +13,15 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from olympus.adapters.gateway import check_gateway
 from olympus.api import public
-from olympus.api.driving import refuse_nesting
 from olympus.config.definitions import load_definitions
 from olympus.config.files import state_home
 from olympus.config.layers import load_config
+from olympus.config.secrets import known_secrets
 from olympus.core.errors import OlympusError, UsageError, ungrouped
-from olympus.core.secrets import Secrets
 from olympus.fleet.attempt import attempt
 from olympus.fleet.messages import GoalStatus, Leg
 from olympus.fleet.workflow import PURSUE, GoalWorkflow
-from olympus.hosts.local import LocalHost
+from olympus.hosts.local import LocalHost, refuse_nesting
 from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 
 # A stop reaches an activity only as the reply to a heartbeat.
@@ -68,7 +66,7 @@ class FleetWorker:
         try:
             standing = work.result()
         except (OlympusError, OSError) as error:
-            message = Secrets(os.environ).hide(str(error))
+            message = known_secrets().hide(str(error))
             final = isinstance(error, UsageError)
             self._tell(GoalStatus(id=leg.goal.name, status="failed" if final else "given back", summary=message))
             raise ApplicationError(message, non_retryable=final, category=_EXPECTED) from None

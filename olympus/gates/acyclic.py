@@ -15,7 +15,7 @@ def judge(state: State, decision: Decision, definitions: Definitions) -> Iterato
 
 
 def _faults(state: State, decision: Decision, definitions: Definitions) -> Iterator[tuple[str | None, str]]:
-    children = [role for role in definitions.roles if role not in ("kael", "aegis")]
+    children = definitions.workers
     roles = {name: task.spec.role for name, task in state.tasks.items()}
     for task in decision.tasks:
         if task.id in roles:

@@ -26,9 +26,9 @@ class _Need(NamedTuple):
 
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
-    consults_helios = any(task.role == "helios" for task in decision.tasks)
+    proposes = any(state.has_duty(task.role, "propose_optimization") for task in decision.tasks)
     for task in decision.tasks:
-        if consults_helios and task.role == "kovan":
+        if proposes and state.has_duty(task.role, "write"):
             message = "The user approves Helios's proposal before any writer starts. Consult him on his own first."
             yield Denial(rule="approval", task=task.id, message=message)
         for need in _needs(state, task, definitions):
@@ -37,17 +37,25 @@ def judge(state: State, decision: Decision, definitions: Definitions) -> Iterato
                 yield Denial(rule="approval", task=task.id, message=message)
 
 
+def is_proposal(task: Task) -> bool:
+    """Whether a task's report proposes an optimization, which the user approves before any writer starts."""
+    advised = task.report is not None and task.report.verdict != "do_not_optimize"
+    return "propose_optimization" in task.duties and task.status == "done" and advised
+
+
 def before_decision(state: State, decision: Decision, definitions: Definitions) -> Question | None:
     needs = [need for task in decision.tasks for need in _needs(state, task, definitions)]
     # One subject to a question, so that a no refuses only what the user meant to refuse.
-    waiting = [need for need in needs if need.key not in state.approvals]
+    waiting = [need for need in needs if need.key not in state.approvals.granted]
     return _question([need for need in waiting if need.subject == waiting[0].subject])
 
 
 def judge_work(state: State, task: Task, changes: Sequence[Change], definitions: Definitions) -> Denial | None:
     """A wide scope does not ask up front, so it does not grant guarded paths either."""
     guarded = (*definitions.policy.paths.vendored, *state.settings.config.authority.ask)
-    closed = [globs.anywhere(p).casefold() for p in guarded if not state.approvals.get(_path_need(p, task.spec).key)]
+    closed = [
+        globs.anywhere(p).casefold() for p in guarded if not state.approvals.granted.get(_path_need(p, task.spec).key)
+    ]
     if not (touched := [change.path for change in changes if globs.covers(closed, change.path.casefold())]):
         return None
     message = (
@@ -58,19 +66,19 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], definitions:
 
 
 def before_delivery(state: State, failing: Sequence[Check]) -> Question | None:
-    return _question([need for need in map(_check_need, failing) if need.key not in state.approvals])
+    return _question([need for need in map(_check_need, failing) if need.key not in state.approvals.granted])
 
 
 def waiver(state: State, check: Check) -> bool | None:
     """What the user said to delivering although this check fails."""
-    return state.approvals.get(_check_need(check).key)
+    return state.approvals.granted.get(_check_need(check).key)
 
 
 def unknown_outcome(state: State) -> Question | None:
     """Work in the real checkout that was cut off, so that nobody knows how far it got."""
-    for task in state.batch if state.settings.in_place else ():
-        key = f"{UNCONFIRMED}\n{task.turn.turn}" if task.turn and task.spec.role in ("kovan", "aegis") else None
-        if key and not state.approvals.get(key):
+    for task in state.tasks.batch if state.settings.in_place else ():
+        key = f"{UNCONFIRMED}\n{task.turn.turn}" if task.turn and {"write", "maintain"} & set(task.duties) else None
+        if key and not state.approvals.granted.get(key):
             text = (
                 f"{task.id} was cut off while working in your checkout; `olympus diff` shows the files. Let it go on?"
             )
@@ -82,17 +90,21 @@ def authority(path: str, state: State, definitions: Definitions) -> Literal["all
     """What would come of granting a path that a worker asks for."""
     if not globs.is_inside(path) or is_protected(path, state, definitions):
         return "deny"
-    needs = list(_path_needs(state, TaskSpec(id="_", role="kovan", goal="_", write=(path,)), definitions))
+    needs = list(
+        _path_needs(
+            state, TaskSpec(id="_", role=definitions.role_for("write").id, goal="_", write=(path,)), definitions
+        )
+    )
     return "deny" if any(_is_refused(state, need) for need in needs) else "ask" if needs else "allow"
 
 
 def _needs(state: State, task: TaskSpec, definitions: Definitions) -> Iterator[_Need]:
-    if task.role == "kovan" and state.proposal and (report := state.proposal.report):
+    if state.has_duty(task.role, "write") and state.tasks.proposal and (report := state.tasks.proposal.report):
         details = "".join(
             f"\n  {key}: {value}" for key, value in report.details.model_dump(exclude_defaults=True).items()
         )
         text = f"Carry out Helios's proposal: {clip(report.summary + details, 4000)}"
-        yield _Need(f"proposal {state.proposal.id}", "", text)
+        yield _Need(f"proposal {state.tasks.proposal.id}", "", text)
     yield from _path_needs(state, task, definitions)
 
 
@@ -121,7 +133,7 @@ def _check_need(check: Check) -> _Need:
 
 
 def _is_refused(state: State, need: _Need) -> bool:
-    return any(not granted and key.startswith(f"{need.subject}\n") for key, granted in state.approvals.items())
+    return any(not granted and key.startswith(f"{need.subject}\n") for key, granted in state.approvals.granted.items())
 
 
 def _question(needs: Sequence[_Need]) -> Question | None:

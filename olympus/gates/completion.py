@@ -7,19 +7,19 @@ from olympus.core.definitions import Definitions
 from olympus.core.records import Check, Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing, one_line
-from olympus.gates import approval
+from olympus.gates import approval, routing
 
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     """Keeps a decision from moving the goalposts."""
-    if decision.measure and state.writer_ran and not _keeps_the_measure(state, decision.measure):
+    if decision.measure and state.tasks.writer_ran and not _keeps_the_measure(state, decision.measure):
         yield _unmet("The measure was agreed before the change and stays as it is. Leave `measure` out.")
     for name in decision.drop if state.settings.in_place else ():
         if (end := state.tasks[name].end) and end.changed:
             yield _unmet("Work in place is never reverted. Continue the task to repair it.", name)
 
 
-def unfinished(state: State) -> list[Denial]:
+def unfinished(state: State, tree: str) -> list[Denial]:
     """Obstacles that are known without running a check."""
     final = state.decision is not None and state.decision.action == "delegate"
     denials = []
@@ -28,18 +28,18 @@ def unfinished(state: State) -> list[Denial]:
             denials.append(_unmet(f"{task.id} is {task.status}. Continue it to `done`, or `drop` it.", task.id))
         elif not task.end or (final and task.status != "done" and not task.consumed and not task.successor):
             denials.append(_unmet(f"{task.id} is {task.status}. Decide what follows from that.", task.id))
-    if state.awaits_talos:
+    if routing.awaits_security_diagnosis(state):
         denials.append(_unmet("A security defect needs Talos's diagnosis. Consult talos, basis `security_defect`."))
-    if state.writer_ran and not state.has_change and any(check.by == "user" for check in state.settings.checks):
+    if state.tasks.writer_ran and tree == state.base and any(check.by == "user" for check in state.settings.checks):
         denials.append(
             _unmet("A writer ran, but the project is unchanged. Have the change made, or finish as `failed`.")
         )
     return denials
 
 
-def required_checks(state: State) -> list[Check]:
+def required_checks(state: State, tree: str) -> list[Check]:
     """Configured checks guard changes, so they do not apply to an answer."""
-    return [check for check in state.checks if state.has_change or check.by != "config"]
+    return [check for check in state.checks if tree != state.base or check.by != "config"]
 
 
 def needs_baseline(state: State, check: Check) -> bool:
@@ -47,74 +47,79 @@ def needs_baseline(state: State, check: Check) -> bool:
     return check.by == "config" or _is_withdrawn(state, check)
 
 
-def waivable(state: State) -> list[Check]:
+def waivable(state: State, tree: str) -> list[Check]:
     """Configured checks that fail now as they did before."""
     return [
         check
-        for check in required_checks(state)
+        for check in required_checks(state, tree)
         if check.by == "config"
-        and state.verdict(check.command, state.candidate) == "fail" == state.verdict(check.command, state.start)
+        and state.verification.verdict(check.command, tree)
+        == "fail"
+        == state.verification.verdict(check.command, state.start)
     ]
 
 
-def judge_attempt(state: State) -> list[Denial]:
-    """Empty only if the candidate may be delivered, once the user has approved what is `waivable`."""
-    denials = unfinished(state) + [_unmet(message) for message in _failed_checks(state)]
-    if state.has_change:
-        denials += [_unmet(message) for message in (*_missing_review(state), *_missing_measurement(state))]
-        if state.objections:
-            findings = listing((one_line(text, 200) for text in state.objections), 5)
+def judge_attempt(state: State, tree: str) -> list[Denial]:
+    """Returns no denial only if the tree may be delivered, once the user has approved what is `waivable`."""
+    denials = unfinished(state, tree) + [_unmet(message) for message in _failed_checks(state, tree)]
+    if tree != state.base:
+        denials += [_unmet(message) for message in (*_missing_review(state, tree), *_missing_measurement(state, tree))]
+        if state.verification.objections:
+            findings = listing((one_line(text, 200) for text in state.verification.objections), 5)
             denials.append(_unmet(f"Findings are open: {findings}. Have them fixed, then have vera review again."))
     return denials
 
 
-def _failed_checks(state: State) -> Iterator[str]:
-    for check in required_checks(state):
-        verdict = state.verdict(check.command, state.candidate)
-        if verdict == "pass" or (check in waivable(state) and approval.waiver(state, check) is not False):
+def _failed_checks(state: State, tree: str) -> Iterator[str]:
+    for check in required_checks(state, tree):
+        verdict = state.verification.verdict(check.command, tree)
+        if verdict == "pass" or (check in waivable(state, tree) and approval.waiver(state, check) is not False):
             continue
         if not _is_withdrawn(state, check):
             yield f"`{check.command}` {'fails' if verdict else 'has not run'}. Have the cause fixed."
-        elif state.verdict(check.command, state.start) != "fail":
+        elif state.verification.verdict(check.command, state.start) != "fail":
             yield f"`{check.command}` did not fail before the run, so it cannot be withdrawn. Have the cause fixed."
-        elif state.candidate not in state.reviewed:
+        elif tree not in state.verification.reviewed:
             yield f"Withdrawing `{check.command}` needs vera's clean review of this tree."
 
 
-def _missing_review(state: State) -> Iterator[str]:
-    if state.candidate in state.reviewed:
+def _missing_review(state: State, tree: str) -> Iterator[str]:
+    if tree in state.verification.reviewed:
         return
-    verdicts = {state.verdict(check.command, state.candidate) for check in state.checks}
+    verdicts = {state.verification.verdict(check.command, tree) for check in state.checks}
     # Where a check fails, that is the thing to say.
-    if "pass" not in verdicts and not any(_failed_checks(state)):
+    if "pass" not in verdicts and not any(_failed_checks(state, tree)):
         yield "Nothing has verified the change. Name a check that exercises it, or have vera review it."
-    if not state.inspection or state.inspection.tree != state.candidate:
+    if not (inspection := state.verification.inspections.get(tree)):
         yield "The change has not been inspected."
-    elif edited := state.inspection.edited_tests:
+    elif edited := inspection.edited_tests:
         yield f"Tests or their set-up may have been weakened: {listing(edited)}. Have vera review this tree."
 
 
-def _missing_measurement(state: State) -> Iterator[str]:
-    before, after = state.value(state.start), state.value(state.candidate)
-    if not state.measure:
-        if "optimization" in state.declared or state.proposal:
+def _missing_measurement(state: State, tree: str) -> Iterator[str]:
+    before, after = state.verification.value(state.start), state.verification.value(tree)
+    if not state.verification.measure:
+        if "optimization" in state.verification.declared or state.tasks.proposal:
             yield "An optimization is measured. Give `measure`: a command that prints one number, target and direction."
     elif before is None or after is None:
-        yield f"`{state.measure.command}` must print one number, both before and after the change."
-    elif not state.measure.is_met(after):
-        yield f"The measure went from {before:g} to {after:g}, which misses the target of {state.measure.target:g}."
+        yield f"`{state.verification.measure.command}` must print one number, both before and after the change."
+    elif not state.verification.measure.is_met(after):
+        target = state.verification.measure.target
+        yield f"The measure went from {before:g} to {after:g}, which misses the target of {target:g}."
 
 
 def _keeps_the_measure(state: State, measure: Measure) -> bool:
     """Only a command that gave no number may be mended."""
-    if not (agreed := state.measure):
+    if not (agreed := state.verification.measure):
         return True
-    broken = any(taken.value is None for taken in state.measurements.values() if taken.command == agreed.command)
+    broken = any(
+        taken.value is None for taken in state.verification.measurements.values() if taken.command == agreed.command
+    )
     return measure == (agreed.model_copy(update={"command": measure.command}) if broken else agreed)
 
 
 def _is_withdrawn(state: State, check: Check) -> bool:
-    return check.by == "kael" and not state.kael_checks[check.command]
+    return check.by == "kael" and not state.verification.kael_checks[check.command]
 
 
 def _is_settled(task: Task, state: State) -> bool:

@@ -1,34 +1,38 @@
 """Asking again, or trying again, needs something new to go on."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
+from olympus.core import globs
 from olympus.core.decision import Decision, TaskSpec
 from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
-from olympus.core.state import State, Task
-from olympus.fold import is_retry
+from olympus.core.state import Fact, State, Task
+
+# Two runs of a check that differ only in their timings or addresses say the same thing.
+_NOISE = re.compile(r"\b\d+(\.\d+)? ?(ms|s|sec|seconds)\b|duration_ms:? [\d.]+|\b0x[0-9a-f]{6,}\b")
 
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
         if task.after:
             continue  # What it waits for may bring the evidence, so it is judged when it would start.
-        latest = state.consulted.get(task.role)
+        latest = state.tasks.consulted.get(task.role)
         earlier = latest if latest is None or latest.start else latest.last_started
         if denial := _judge(state, task, earlier, is_retry(state, task)):
             yield denial
 
 
 def judge_start(state: State, task: Task) -> Denial | None:
-    earlier = task.last_started if task.spec.role in state.consulted else None
+    earlier = task.last_started if task.spec.role in state.tasks.consulted else None
     return _judge(state, task.spec, earlier, task.is_retry)
 
 
 def _judge(state: State, task: TaskSpec, earlier: Task | None, retries: bool) -> Denial | None:
     # A consultation that never got an answer, because the harness failed, may be put again.
-    if earlier and earlier.report and not state.unseen_evidence(task.role, earlier):
+    if earlier and earlier.report and not state.progress.unseen_evidence(task.role, earlier):
         reason = f"{task.role} has seen all the evidence there is."
-    elif retries and state.stuck_at == len(state.evidence):
+    elif retries and state.progress.stuck_at == len(state.progress.evidence):
         reason = "The last retry ended on a tree that had already failed."
     else:
         return None
@@ -38,6 +42,23 @@ def _judge(state: State, task: TaskSpec, earlier: Task | None, retries: bool) ->
 
 def judge_run(state: State, definitions: Definitions) -> Denial | None:
     bounds = definitions.policy.bounds
-    if state.idle_rounds < bounds.idle_rounds:
+    if state.progress.idle_rounds < bounds.idle_rounds:
         return None
-    return Denial(rule="no_progress", message=f"{state.idle_rounds} rounds in a row gave no new tree or evidence.")
+    return Denial(
+        rule="no_progress", message=f"{state.progress.idle_rounds} rounds in a row gave no new tree or evidence."
+    )
+
+
+def is_retry(state: State, task: TaskSpec) -> bool:
+    """Whether a task writes where an attempt has already failed."""
+    return state.has_duty(task.role, "write") and globs.overlap(task.write, state.progress.failed_scopes)
+
+
+def content_of(fact: Fact) -> str:
+    """Returns the text by which a fact counts as new."""
+    return _NOISE.sub("", fact.text) if fact.role is None else fact.text
+
+
+def trees_tried(state: State, writers: Sequence[Task]) -> set[str]:
+    """Returns the trees of a failed attempt. Unmerged work counts, although the candidate does not show it."""
+    return {task.end.tree for task in writers if task.end and task.end.tree and not task.merged} or {state.candidate}

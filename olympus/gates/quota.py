@@ -13,7 +13,7 @@ OUT_OF_TIME = Denial(rule="quota", message="The run reached its time limit.", li
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     if spawns := state.settings.config.limits.spawns:
-        left = spawns * state.allowances - state.spend.spawns
+        left = spawns * state.budget.allowances - state.budget.spend.spawns
         if len(decision.tasks) > left:
             message = f"The run may start {left} more tasks. Delegate fewer, or finish with what you have."
             yield Denial(rule="quota", message=message, lift="quota")
@@ -22,14 +22,14 @@ def judge(state: State, decision: Decision, definitions: Definitions) -> Iterato
 def judge_spend(state: State) -> Denial | None:
     """Whether the run has to stop now."""
     limits = state.settings.config.limits
-    accounts: list[tuple[str, Allowance, Spend]] = [("The run", limits, state.spend)]
+    accounts: list[tuple[str, Allowance, Spend]] = [("The run", limits, state.budget.spend)]
     accounts += [
         (f"Provider {name}", limits.per_provider[name], spend)
-        for name, spend in state.provider_spend.items()
+        for name, spend in state.budget.provider_spend.items()
         if name in limits.per_provider
     ]
     for who, cap, spend in accounts:
-        if over := excess(cap, spend, state.allowances):
+        if over := excess(cap, spend, state.budget.allowances):
             return Denial(rule="quota", message=f"{who} {over}.", lift="quota")
     return None
 
@@ -51,10 +51,10 @@ def excess(cap: Allowance, spend: Spend, times: int) -> str | None:
 def seconds_left(state: State) -> float:
     """Counted from the last event."""
     limits = state.settings.config.limits
-    caps = [(limits.timeout, state.spend)]
+    caps = [(limits.timeout, state.budget.spend)]
     caps += [
-        (limits.per_provider[name].timeout, state.provider_spend[name])
-        for name in +state.open_turns
+        (limits.per_provider[name].timeout, state.budget.provider_spend[name])
+        for name in +state.budget.open_turns
         if name in limits.per_provider
     ]
-    return min((cap * state.allowances - spend.seconds for cap, spend in caps if cap), default=float("inf"))
+    return min((cap * state.budget.allowances - spend.seconds for cap, spend in caps if cap), default=float("inf"))

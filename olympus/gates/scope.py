@@ -14,7 +14,7 @@ from olympus.core.text import listing
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     for task in decision.tasks:
-        if task.role == "kovan" and (message := _fault(state, task)):
+        if state.has_duty(task.role, "write") and (message := _fault(state, task)):
             yield Denial(rule="scope", task=task.id, message=message)
 
 

@@ -14,6 +14,7 @@ from typing import cast
 import anyio
 
 from olympus.core.config import LOCAL
+from olympus.core.errors import UsageError
 from olympus.files import write_atomically
 from olympus.hosts.base import WORKER_MARK, Command, Process, SandboxPolicy
 from olympus.hosts.bubblewrap import confined
@@ -96,21 +97,6 @@ class LocalHost:
         return port
 
 
-def started_by_a_run() -> bool:
-    """A worker can clear its own environment, but not that of the processes above it."""
-    if WORKER_MARK in os.environ:
-        return True
-    import psutil
-
-    for ancestor in psutil.Process().parents():
-        try:
-            if WORKER_MARK in ancestor.environ():
-                return True
-        except (psutil.Error, OSError):
-            continue
-    return False
-
-
 def bundled(program: str) -> str | None:
     spec = find_spec("codex_cli_bin") if program in _BUNDLED else None
     return shutil.which(str(Path(spec.origin).parent / _BUNDLED[program])) if spec and spec.origin else None
@@ -123,3 +109,26 @@ def working_bubblewrap() -> str | None:
         if not subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
             return bwrap
     return None
+
+
+def refuse_nesting() -> None:
+    """Raises a UsageError in a process that a run started."""
+    if _started_by_a_run():
+        raise UsageError(
+            "[acyclic] A worker or a check of an Olympus run cannot start or steer one. Only Kael delegates."
+        )
+
+
+def _started_by_a_run() -> bool:
+    # A worker can clear its own environment, but not that of the processes above it.
+    if WORKER_MARK in os.environ:
+        return True
+    import psutil
+
+    for ancestor in psutil.Process().parents():
+        try:
+            if WORKER_MARK in ancestor.environ():
+                return True
+        except (psutil.Error, OSError):
+            continue
+    return False

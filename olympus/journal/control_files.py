@@ -1,34 +1,53 @@
-"""How another process reaches a run: files in its folder, where a confined worker cannot write."""
+"""The files by which processes coordinate on a run: its lock, guidance for it, and a request to stop.
+
+They are in the run's folder, where a confined worker cannot write.
+"""
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 
 from olympus.core import events as ev
-from olympus.files import write_atomically
+from olympus.files import try_lock, write_atomically
 from olympus.journal.recorder import Recorder
 
-_LOOK_SECONDS = 0.2
+_LOOK_SECONDS, _LOCK_LOOK_SECONDS = 0.2, 0.05
 _GUIDANCE, _STOP = "say-", "stop"
 
 
 class ControlFiles:
+    """The control files of one run."""
+
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder
+        self.lock_file = run_folder / "lock"
         self.stop_request = run_folder / _STOP
         self._collecting = anyio.Lock(fast_acquire=True)
 
+    def try_lock(self) -> BinaryIO | None:
+        """Returns the run's lock, or None while some process drives the run. Closing the file lets go of it."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return try_lock(self.lock_file)
+
+    async def wait_for_lock(self, give_up: Callable[[], object] = bool) -> BinaryIO | None:
+        """Returns the run's lock once it is free, or None as soon as `give_up` returns true."""
+        while not (lock := self.try_lock()) and not give_up():  # noqa: ASYNC110
+            await anyio.sleep(_LOCK_LOOK_SECONDS)
+        return lock
+
     def post(self, guidance: str) -> Path:
-        """The letter is gone once the journal has it."""
-        letter = self._folder / f"{_GUIDANCE}{time.time_ns()}-{os.urandom(3).hex()}"
-        write_atomically(letter, guidance.encode())
-        return letter
+        """Leaves guidance for the run. The file is gone once the journal has it."""
+        file = self._folder / f"{_GUIDANCE}{time.time_ns()}-{os.urandom(3).hex()}"
+        write_atomically(file, guidance.encode())
+        return file
 
     async def collect(self, recorder: Recorder) -> None:
-        """The caller holds the run's lock. What comes too late for Kael is left for its sender to take back."""
+        """Records the waiting guidance. What comes too late for Kael is left for its sender to take back."""
         async with self._collecting:
             for name in sorted(os.listdir(self._folder)):
                 if name.startswith(_GUIDANCE) and recorder.state.takes_guidance:
@@ -38,7 +57,7 @@ class ControlFiles:
                         (self._folder / name).unlink()
 
     async def attend(self, recorder: Recorder) -> None:
-        """Returns when the run is asked to stop."""
+        """Collects guidance as it comes, and returns when the run is asked to stop."""
         while not self.stop_request.exists():
             # A delivery is under way before the journal says so. The loop itself collects just before one.
             if recorder.state.phase != "delivering":

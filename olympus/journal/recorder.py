@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import anyio
 
 from olympus.core import events as ev
+from olympus.core.phases import next_phase
 from olympus.core.secrets import Secrets
 from olympus.core.state import State
 from olympus.fold import apply, begin, fold
@@ -35,6 +36,8 @@ class Recorder:
         """Not cancellable, so that the state never falls behind the journal."""
         with anyio.CancelScope(shield=True):
             async with self._writing:
+                if self._seq:
+                    next_phase(self.state, event)  # An illegal event must not reach the journal.
                 entry, kind = ev.Entry(self._seq, time.time(), event), type(event).__name__
                 body = event.model_dump_json(exclude_defaults=True)
                 public = self.secrets.hide_in_json(body)

@@ -8,7 +8,7 @@ AGENTS_MD_LIMIT = 32_000
 
 def instruction_blocks(role: Role, definitions: Definitions, agents_md: str | None) -> dict[str, str]:
     blocks = {
-        "preamble": "" if role.id == "kael" else definitions.preamble,
+        "preamble": "" if "lead" in role.duties else definitions.preamble,
         "role": f"Role: {role.id}\n\n{role.prompt.replace('{specialists}', _specialists(definitions))}",
         "project": _project_rules(agents_md) if agents_md and role.access != "none" else "",
     }

@@ -60,21 +60,28 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         or None,
         data("project files", survey.overview),
         data("earlier tasks of this run", "\n".join(map(_recap, earlier)), _ROUND_LIMIT) if earlier else None,
-        *(_said(question.text, answer) for question, answer in state.answers if answer not in state.inbox),
+        *(
+            _said(question.text, answer)
+            for question, answer in state.approvals.answers
+            if answer not in state.kael.inbox
+        ),
         bullets(
             "Earlier guidance from the user:",
-            (t for t in state.guidance if ev.Guided(text=t) not in state.inbox),
+            (t for t in state.guidance if ev.Guided(text=t) not in state.kael.inbox),
         ),
-        bullets("Your checks so far:", (f"`{command}`" for command, named in state.kael_checks.items() if named)),
+        bullets(
+            "Your checks so far:",
+            (f"`{command}`" for command, named in state.verification.kael_checks.items() if named),
+        ),
         news(state, definitions),
     )
 
 
 def news(state: State, definitions: Definitions) -> str:
-    share = max(500, min(REPORT_LIMIT, _ROUND_LIMIT // max(1, len(state.inbox))))
+    share = max(500, min(REPORT_LIMIT, _ROUND_LIMIT // max(1, len(state.kael.inbox))))
     # A small model goes on with whatever ends its message, so that must be the request and never data.
     request = "Decide the next step toward the user's goal, and end with that one JSON object."
-    return join(*(_tell(item, state, definitions, share) for item in state.inbox), request)
+    return join(*(_tell(item, state, definitions, share) for item in state.kael.inbox), request)
 
 
 def _change_of_goal(earlier: EarlierGoal) -> str:
@@ -96,13 +103,13 @@ def _tell(item: News, state: State, definitions: Definitions, share: int) -> str
         case ev.Unverified():
             return _denials("The run cannot be completed yet:", item.denials)
         case ev.CheckRan():
-            before = state.verdict(item.command, state.start) if item.verdict == "fail" else None
+            before = state.verification.verdict(item.command, state.start) if item.verdict == "fail" else None
             return check_result(item) + (f"\nIt {before}ed before the run." if before else "")
         case ev.Measured():
             when = "Before" if item.tree == state.start else "After"
             return f"{when} the change, `{item.command}` gave:\n{data('measure', item.output, OUTPUT_LIMIT)}"
         case ev.Answered():
-            return _said(next(question.text for question, answer in state.answers if answer is item), item)
+            return _said(next(question.text for question, answer in state.approvals.answers if answer is item), item)
         case ev.Guided():
             return f"The user adds guidance, which widens no authority:\n{marked('guidance', item.text, REPORT_LIMIT)}"
         case ev.Rebased():

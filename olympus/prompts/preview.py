@@ -28,12 +28,12 @@ def preview(
     message = tuning(
         role, definitions.catalog, route.harness, route.model, route.effort, modifiers, calibrated=calibrated
     ).blocks
-    if role.id == "kael":
+    if "lead" in role.duties:
         message |= {"goal": kael.opening(state, definitions, kael.Survey("<the project's files>", None))}
     else:
         scope = ("<paths>",) if role.access == "write" else ()
-        task = Task(spec=TaskSpec(id="example", role=role.id, goal="<Kael's brief>", write=scope))
-        task = state.batch[0] if settings.goal.maintenance else task
+        task = Task(spec=TaskSpec(id="example", role=role.id, goal="<Kael's brief>", write=scope), duties=role.duties)
+        task = state.tasks.batch[0] if settings.goal.maintenance else task
         message |= {"task": worker.assignment(state, task, definitions, fresh=True, diff="<the diff>")}
     return [
         *(Block(name, "instructions", text) for name, text in instruction_blocks(role, definitions, agents_md).items()),

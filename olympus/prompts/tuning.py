@@ -30,9 +30,9 @@ def tuning(
     name, blocks = calibration_of(model, catalog) if calibrated and is_high(effort) else None, {}
     if name:
         calibration = catalog.calibrations[name]
-        text = calibration.composer if role.id == "kael" else calibration.worker
+        text = calibration.composer if "lead" in role.duties else calibration.worker
         blocks["calibration"] = f"Calibration: {name}\n{text}"
-    for overlay in catalog.overlays.values() if role.id != "kael" and role.access != "none" else ():
+    for overlay in catalog.overlays.values() if "lead" not in role.duties and role.access != "none" else ():
         if (
             (overlay.family, overlay.harness) == (family_of(model, catalog), harness)
             and plain_id(model or "", catalog).endswith(overlay.suffix)

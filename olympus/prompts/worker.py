@@ -16,9 +16,9 @@ _EVIDENCE_LIMIT = 150_000
 def assignment(state: State, task: Task, definitions: Definitions, *, fresh: bool, diff: str = "") -> str:
     """`fresh` says that the session has heard nothing yet."""
     spec, settings = task.spec, state.settings
-    if spec.role == "aegis":
+    if "maintain" in task.duties:
         return join(_header(task), marked("task", spec.goal, len(spec.goal)), _user_terms(state))
-    goal = user_goal(settings) if spec.role == "vera" else user_goal(settings, _GOAL_LIMIT) if fresh else None
+    goal = user_goal(settings) if "review" in task.duties else user_goal(settings, _GOAL_LIMIT) if fresh else None
     return join(
         _header(task),
         goal,
@@ -27,7 +27,7 @@ def assignment(state: State, task: Task, definitions: Definitions, *, fresh: boo
         numbered("Criteria:", spec.criteria or ["The task above is done, or its question answered."]),
         *(_writer_terms(state, task, fresh) if task.writes else ()),
         *_evidence(state, task, definitions, fresh),
-        *(_review_material(state, diff) if spec.role == "vera" else ()),
+        *(_review_material(state, diff) if "review" in task.duties else ()),
     )
 
 
@@ -56,7 +56,7 @@ def _user_terms(state: State) -> str:
 
 
 def _later_words(state: State) -> list[str]:
-    answers = [f"{q.text} {a.text}" for q, a in state.answers if a.text and not a.assumed]
+    answers = [f"{q.text} {a.text}" for q, a in state.approvals.answers if a.text and not a.assumed]
     return [*answers, *state.guidance]
 
 
@@ -66,18 +66,18 @@ def _writer_terms(state: State, task: Task, fresh: bool) -> Iterator[str]:
         yield "Change only what the task needs: no refactoring, upgrades or tidying."
     if state.settings.in_place:
         yield "This time your folder is the user's real checkout, so take extra care of what is there."
-    checks = [check for check in state.checks if check.by != "kael" or state.kael_checks[check.command]]
+    checks = [check for check in state.checks if check.by != "kael" or state.verification.kael_checks[check.command]]
     where = {".": ""}
     yield bullets("Checks:", (f"`{c.command}`{where.get(c.cwd, f' (in {c.cwd})')}" for c in checks))
     for check in checks:
         if (
-            (result := state.result(check.command, state.candidate))
+            (result := state.verification.result(check.command, state.candidate))
             and not result.baseline
             and result.verdict == "fail"
         ):
             yield check_result(result)
-    if state.objections:
-        yield data("open findings", "\n".join(state.objections))
+    if state.verification.objections:
+        yield data("open findings", "\n".join(state.verification.objections))
     if (earlier := task.last_started) and earlier.end:
         yield _what_became_of(earlier, earlier.end, fresh)
 
@@ -101,7 +101,7 @@ def _evidence(state: State, task: Task, definitions: Definitions, fresh: bool) -
     items = {other.report.as_text(): f"report of {other.id} ({other.spec.role})" for other in handed if other.report}
     if task.spec.role in definitions.policy.specialists:
         # They cannot look for themselves. A fresh session has lost its own earlier conclusions too.
-        known = state.evidence if fresh else state.unseen_evidence(task.spec.role, task.last_started)
+        known = state.progress.evidence if fresh else state.progress.unseen_evidence(task.spec.role, task.last_started)
         items = {item.text: item.source for item in known} | items
     share = max(500, _EVIDENCE_LIMIT // max(1, len(items)))
     return [data(source, text, share) for text, source in items.items()]
@@ -109,12 +109,12 @@ def _evidence(state: State, task: Task, definitions: Definitions, fresh: bool) -
 
 def _review_material(state: State, diff: str) -> Iterator[str]:
     yield data("the change", diff, DIFF_LIMIT) if diff else "No file has been changed."
-    if state.inspection and state.inspection.edited_tests:
-        yield f"These edits could make the checks easier to pass: {listing(state.inspection.edited_tests, 100)}."
+    if (inspection := state.verification.inspections.get(state.candidate)) and inspection.edited_tests:
+        yield f"These edits could make the checks easier to pass: {listing(inspection.edited_tests, 100)}."
     for check in state.checks:
-        if result := state.result(check.command, state.candidate):
+        if result := state.verification.result(check.command, state.candidate):
             yield check_result(result)
-        if check.by == "kael" and not state.kael_checks[check.command]:
+        if check.by == "kael" and not state.verification.kael_checks[check.command]:
             yield f"Kael has withdrawn his check `{check.command}`. Judge whether that hides a fault."
-    if state.objections:
-        yield data("earlier findings", "\n".join(state.objections))
+    if state.verification.objections:
+        yield data("earlier findings", "\n".join(state.verification.objections))

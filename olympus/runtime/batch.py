@@ -11,10 +11,9 @@ from olympus.runtime.task import perform
 
 
 async def run_batch(run: Run) -> None:
-    batch = [task for task in run.state.batch if not task.end]
+    batch = [task for task in run.state.tasks.batch if not task.end]
     ended = {task.id: anyio.Event() for task in batch}
-    # In the real checkout, only one at a time can tell whose change is whose.
-    jobs = anyio.Semaphore(1 if run.in_checkout else run.state.settings.config.limits.jobs)
+    jobs = anyio.Semaphore(run.state.settings.config.limits.jobs)
 
     async def take_turn(task: Task, neighbours: list[TaskSpec]) -> None:
         for name in (*task.spec.after, *([task.previous.id] if task.previous else [])):

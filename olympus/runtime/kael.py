@@ -20,8 +20,8 @@ from olympus.workspace import survey
 class Kael:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._view = run.placement.view("kael")
-        self._conversation = Conversation(run, run.definitions.roles["kael"], None, self._view.copy)
+        self._view = run.placement.view(run.definitions.role_for("lead").id)
+        self._conversation = Conversation(run, run.definitions.role_for("lead"), None, self._view.copy)
         self._survey: prompts.Survey | None = None
 
     async def decide(self) -> None:
@@ -49,12 +49,12 @@ class Kael:
 
     def _stop_if_stuck(self) -> None:
         state, definitions = self._run.state, self._run.definitions
-        if state.denied_in_a_row >= definitions.policy.bounds.denied_decisions:
+        if state.progress.denied_in_a_row >= definitions.policy.bounds.denied_decisions:
             last = state.denials[-1]
             raise Halt(
                 "stopped",
                 last.rule,
-                f"{state.denied_in_a_row} decisions in a row were denied. {last.message}",
+                f"{state.progress.denied_in_a_row} decisions in a row were denied. {last.message}",
             )
         if denial := no_progress.judge_run(state, definitions):
             raise Halt.by(denial)

@@ -13,10 +13,9 @@ from anyio.to_thread import run_sync
 from olympus.adapters.gateway import check_gateway
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
-from olympus.core.errors import HostLost, OlympusError, UsageError, leaves
+from olympus.core.errors import HostLost, OlympusError, leaves
 from olympus.core.records import Settings
 from olympus.core.text import encodable
-from olympus.files import try_lock
 from olympus.hosts.local import LocalHost
 from olympus.journal.control_files import ControlFiles
 from olympus.journal.recorder import Recorder
@@ -30,7 +29,7 @@ from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 from olympus.runtime.sessions.preflight import Preflight
 from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.local import Copies
+from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.placement import Placement
 from olympus.workspace.project import Project
 from olympus.workspace.survey import read_inside
@@ -40,18 +39,6 @@ _UNCONFINED = (
     "Bubblewrap is not available here. Work stayed in private copies, but only a harness's own sandbox"
     " kept workers from writing elsewhere, and nothing kept checks from it."
 )
-# The processes of a killed run hold its lock for a moment, until they have ended.
-_LOCK_SECONDS = 2.5
-
-
-async def lock_run(project: Project, run: str) -> BinaryIO:
-    folder = project.run_folder(run)
-    folder.mkdir(parents=True, exist_ok=True)
-    with anyio.move_on_after(_LOCK_SECONDS):
-        while not (lock := try_lock(folder / "lock")):  # noqa: ASYNC110
-            await anyio.sleep(0.05)
-        return lock
-    raise UsageError(f"Run {run} is in use by another process. Wait for it to end, or stop it.")
 
 
 class Launch:
@@ -79,7 +66,7 @@ class Launch:
         self._control.stop_request.unlink(missing_ok=True)
         config = self._settings.config
         paths = self._definitions.policy.paths
-        copies = Copies(self._checkout, self._host, paths, config.workspace, in_place=self._settings.in_place)
+        copies = LocalCopies(self._checkout, self._host, paths, config.workspace)
         placement = Placement(self._settings, copies, self._warnings.append)
         try:
             async with anyio.create_task_group() as group:
@@ -91,9 +78,7 @@ class Launch:
                     harnesses = HarnessPool(config, self._definitions, group, self._warnings.append)
                 await self._begin(harnesses, placement, first)
                 agents_md = read_inside(self._project.root, "AGENTS.md")
-                run = Run(
-                    self._recorder, self._definitions, self._checkout, copies, placement, harnesses, asker, agents_md
-                )
+                run = Run(self._recorder, self._definitions, self._checkout, placement, harnesses, asker, agents_md)
                 self._kael = Kael(run)
                 await drive(run, self._kael, self._control)
         except Exception as raised:
@@ -106,7 +91,6 @@ class Launch:
                 if self._warm:
                     await self._put_to_rest(self._warm, placement)
                 await placement.close()
-                await run_sync(copies.close)
                 if self._begun:
                     await self._end(ending)
 
@@ -129,11 +113,9 @@ class Launch:
             if gateway := endpoint(settings.config):
                 key = settings.config.gateway.api_key_env
                 group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
-            roles = [
-                role for role in self._definitions.roles.values() if (role.id == "aegis") == settings.goal.maintenance
-            ]
+            roles = self._definitions.roles_in_run(maintenance=settings.goal.maintenance)
             await placement.connect(role.id for role in roles)
-            root = self._definitions.roles["aegis" if settings.goal.maintenance else "kael"]
+            root = self._definitions.first_role(maintenance=settings.goal.maintenance)
             harness = harness or await harnesses.first_ready(placement.host(root.id))
             preflight = Preflight(harnesses, settings.config, self._definitions, self._warnings.append)
             preflight.require_model(routes_for(settings, self._definitions, harness, root))
@@ -164,7 +146,7 @@ class Launch:
             and self._kael
             and not placement.any_remote
             and not state.kael.turn
-            and all(task.end for task in state.batch)
+            and all(task.end for task in state.tasks.batch)
         ):
             await self._kael.close()
         else:

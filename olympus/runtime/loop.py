@@ -6,14 +6,14 @@ import anyio
 
 from olympus.core import events as ev
 from olympus.core.records import Question
-from olympus.gates import approval, completion, quota
+from olympus.gates import approval, completion, maintenance, quota
 from olympus.journal.control_files import ControlFiles
-from olympus.runtime import kael, maintain
+from olympus.runtime import kael
 from olympus.runtime.batch import run_batch
 from olympus.runtime.checks.checker import Checker
+from olympus.runtime.checks.inspection import inspect
 from olympus.runtime.checks.verify import verify
 from olympus.runtime.delivery.deliver import deliver
-from olympus.runtime.reconcile import inspect
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.conversation import Unconfirmed
 from olympus.runtime.sessions.spec import prepare_writer
@@ -25,15 +25,15 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
     async with anyio.create_task_group() as group:
         group.start_soon(_watch_clock, run)
         group.start_soon(_attend, run, control)
-        if not run.in_checkout:
+        if run.in_private_copies:
             group.start_soon(checker.take_baselines)
             if not state.tasks:
                 group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
             await control.collect(run.recorder)
-            if state.question:
-                await _put_question(run, state.question)
+            if state.approvals.question:
+                await _put_question(run, state.approvals.question)
                 continue
             match state.phase:
                 case "deciding":
@@ -43,37 +43,38 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
                 case "working":
                     await _work(run, checker)
                 case "verifying" if state.settings.goal.maintenance:
-                    await maintain.conclude(run, checker)
+                    await checker.check(maintenance.required_checks(state, state.candidate), state.candidate)
+                    ending = maintenance.ending(state, state.candidate)
+                    raise Halt(ending.status, ending.reason, ending.summary)
                 case "verifying":
                     await verify(run, checker)
                 case "delivering":
                     await deliver(run)
                 case "giving_up":
                     assert state.decision and state.decision.status != "complete"
-                    await inspect(run)
+                    await inspect(run, run.state.candidate)
                     raise Halt(state.decision.status, state.decision.status, state.decision.summary)
 
 
 async def _work(run: Run, checker: Checker) -> None:
     state, decision = run.state, run.state.decision
-    if run.in_checkout:
-        if question := approval.unknown_outcome(state):
-            if question.approves[0] in state.approvals:
-                raise Halt("unconfirmed", "unconfirmed", "You chose not to let the interrupted work go on.")
-            await run.record(ev.Asked(question=question))
-            return
-        if any(task.writes for task in state.batch) and not state.writer_ran:
-            # The starting tree is about to be gone.
-            await checker.baselines(state.checks)
-            await checker.measure(state.start)
+    if question := approval.unknown_outcome(state):
+        if question.approves[0] in state.approvals.granted:
+            raise Halt("unconfirmed", "unconfirmed", "You chose not to let the interrupted work go on.")
+        await run.record(ev.Asked(question=question))
+        return
+    if not run.in_private_copies and any(task.writes for task in state.tasks.batch) and not state.tasks.writer_ran:
+        # The starting tree is about to be gone.
+        await checker.baselines(state.checks)
+        await checker.measure(state.start)
     try:
         await run_batch(run)
     except* Unconfirmed:
         pass  # The task stays open, and the next step asks the user.
-    if not all(task.end for task in state.batch):
+    if not all(task.end for task in state.tasks.batch):
         return
     if decision and decision.checks and not decision.final:
-        await checker.check(completion.required_checks(state))
+        await checker.check(completion.required_checks(state, state.candidate), state.candidate)
     await run.record(ev.BatchSettled())
 
 
@@ -100,7 +101,7 @@ async def _watch_clock(run: Run) -> None:
     limits = state.settings.config.limits
     while limits.timeout or limits.per_provider:
         # The clock stands while the user is being asked, and a delivery is never cut short.
-        counting = not state.question and state.phase != "delivering"
+        counting = not state.approvals.question and state.phase != "delivering"
         left = quota.seconds_left(state) - (time.time() - state.at) if counting else float("inf")
         with anyio.move_on_after(left) as waited:
             await run.recorder.next_change()

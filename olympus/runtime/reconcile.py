@@ -13,20 +13,18 @@ from olympus.core.errors import Conflict
 from olympus.core.records import Change, Denial
 from olympus.core.state import Task
 from olympus.core.text import encodable
-from olympus.gates import weakened_tests
-from olympus.gates.check_scripts import scripts_run_by
 from olympus.runtime.run import Run
-from olympus.workspace.copies.local import Copy
+from olympus.workspace.copies.base import Copy
 from olympus.workspace.store import LINK, Blob, Store, parents
 
 
 async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> None:
     assert task.start
     store, access = run.checkout.store, run.definitions.roles[task.spec.role].access
-    if access == "none" or (access == "shell" and not run.in_checkout):
+    if access == "none" or (access == "shell" and place.private):
         await run.record(ending)
         return
-    shares_view = access == "read" and not run.in_checkout
+    shares_view = access == "read" and place.private
     if shares_view:
         base, tree = await run.placement.view(task.spec.role).audit()
     else:
@@ -36,10 +34,10 @@ async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> 
     if not shares_view:
         facts |= {"tree": tree, "ignored": tuple(map(encodable, await place.ignored(task.spec.write)))}
     if denial := gates.judge_work(run.state, task, changes, run.definitions):
-        facts |= {"denial": denial, "status": "failed" if run.in_checkout else "rejected"}
+        facts |= {"denial": denial, "status": "rejected" if place.private else "failed"}
     ending = ending.model_copy(update=facts)
     async with run.merging:
-        if run.in_checkout:
+        if not place.private:
             ending = ending.model_copy(update={"candidate": tree})
         elif task.writes and ending.status == "done":
             ending = await _merged(run, ending, base, tree)
@@ -91,32 +89,3 @@ def _case_twins(store: Store, tree: str, added: Sequence[str]) -> dict[str, str]
         for name in (path, *parents(path))
         for other in spellings[name.casefold()] - {name}
     }
-
-
-async def inspect(run: Run) -> None:
-    """Records how the candidate differs from the user's tree, as the completion gate needs to know."""
-    state = run.state
-    event = await run_sync(_inspection, run, state.base, state.candidate)
-    if event != state.inspection:
-        await run.record(event)
-
-
-def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
-    store, paths = run.checkout.store, run.definitions.policy.paths
-    differences = store.differences(base, tree)
-
-    def text(blob: Blob | None) -> str | None:
-        return store.read(blob).decode(errors="replace") if blob else None
-
-    scripts = scripts_run_by(
-        run.state.checks, lambda path: store.git.lookup("cat-file", "blob", f"{base}:{path}") or ""
-    )
-    edited = (
-        encodable(path)
-        for path, old, new in differences
-        if weakened_tests.is_relevant(path, scripts, paths)
-        and weakened_tests.is_weakened(path, text(old), text(new), scripts, paths)
-    )
-    return ev.Inspected(
-        tree=tree, changed=tuple(encodable(change.path) for change in differences), edited_tests=tuple(edited)
-    )

@@ -13,7 +13,6 @@ from olympus.journal.recorder import Recorder
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from olympus.runtime.sessions.prompt_cache_delay import PromptCacheDelay
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.local import Copies
 from olympus.workspace.copies.placement import Placement
 
 Asker = Callable[[Question], Awaitable[ev.Answered | None]]
@@ -37,8 +36,6 @@ class Run:
     recorder: Recorder
     definitions: Definitions
     checkout: Checkout
-    copies: Copies
-    """Those on this machine."""
     placement: Placement
     harnesses: HarnessPool
     asker: Asker | None
@@ -51,8 +48,8 @@ class Run:
         return self.recorder.state
 
     @property
-    def in_checkout(self) -> bool:
-        return self.state.settings.in_place
+    def in_private_copies(self) -> bool:
+        return self.placement.here.private
 
     async def record(self, event: ev.Event) -> None:
         await self.recorder.record(event)

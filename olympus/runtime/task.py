@@ -1,8 +1,7 @@
 """One task, from its copy to its reconciled result."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from functools import partial
+from contextlib import asynccontextmanager, nullcontext
 
 from anyio.to_thread import run_sync
 
@@ -14,12 +13,12 @@ from olympus.core.state import Task
 from olympus.core.text import clip
 from olympus.prompts import worker as prompts
 from olympus.runtime.checks.checker import set_up
-from olympus.runtime.reconcile import inspect, reconcile
+from olympus.runtime.checks.inspection import inspect
+from olympus.runtime.reconcile import reconcile
 from olympus.runtime.run import Run
 from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
 from olympus.runtime.sessions.turn import Stalled
-from olympus.workspace.copies.local import Copy
-from olympus.workspace.folder import salvaged
+from olympus.workspace.copies.base import Copy
 
 
 async def perform(run: Run, task: Task) -> None:
@@ -35,7 +34,7 @@ async def perform(run: Run, task: Task) -> None:
 @asynccontextmanager
 async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
     state, access = run.state, run.definitions.roles[task.spec.role].access
-    if access in ("none", "read") and not run.in_checkout:
+    if access in ("none", "read") and run.in_private_copies:
         tree, view = state.candidate, run.placement.view(task.spec.role)
         await view.show(tree)
         if not task.start:
@@ -46,28 +45,20 @@ async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
     name = earlier.start.copy_name if earlier and earlier.start else None
     async with run.placement.copies(task.spec.role).lend("work", name) as copy:
         start = task.start or await _starting_point(run, task, copy)
-        left = await run_sync(salvaged, run.checkout, state.id, task.id) if task.start and task.writes else None
+        left = await run.placement.local.salvaged(state.id, task.id) if task.start and task.writes else None
         await copy.reset(left or start.tree, keep_ignored=copy.name == name)
-        if not run.in_checkout:
-            await set_up(run, copy, start.tree)
-        if task.writes:
-            await copy.claim(state.id, task.id)
-        if not task.start:
-            await run.record(start)
-        yield copy
-        await copy.unclaim()
+        await set_up(run, copy, start.tree)
+        with copy.claimed(state.id, task.id) if task.writes else nullcontext():
+            if not task.start:
+                await run.record(start)
+            yield copy
 
 
 async def _starting_point(run: Run, task: Task, copy: Copy) -> ev.TaskStarted:
-    state, earlier = run.state, task.last_started
-    unmerged = earlier if earlier and earlier.writes and not earlier.merged and not earlier.dropped else None
-    base = tree = await copy.capture() if run.in_checkout else state.candidate
-    if unmerged and unmerged.start and unmerged.end and unmerged.end.tree:
-        merge = partial(run.checkout.store.merge, mark_conflicts=True)
-        if run.in_checkout:
-            base = await run_sync(merge, unmerged.end.tree, tree, unmerged.start.base)
-        else:
-            tree = await run_sync(merge, unmerged.start.base, base, unmerged.end.tree)
+    earlier, unmerged = task.last_started, None
+    if earlier and earlier.writes and not (earlier.merged or earlier.dropped) and earlier.start and earlier.end:
+        unmerged = (earlier.start.base, earlier.end.tree) if earlier.end.tree else None
+    base, tree = await copy.starting_trees(run.state.candidate, unmerged)
     return ev.TaskStarted(task=task.id, base=base, tree=tree, copy_name=copy.name)
 
 
@@ -94,7 +85,7 @@ async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.Task
 
 async def _obtain_report(run: Run, task: Task, conversation: Conversation) -> Report:
     already_asked = bool(task.turn and task.turn.asks_for_report)
-    diff = await _change_to_review(run, task) if task.spec.role == "vera" else ""
+    diff = await _change_to_review(run, task) if "review" in task.duties else ""
 
     def assignment(situation: Situation) -> str:
         text = prompts.assignment(run.state, task, run.definitions, fresh=situation.fresh, diff=diff)
@@ -117,6 +108,6 @@ async def _obtain_report(run: Run, task: Task, conversation: Conversation) -> Re
 
 async def _change_to_review(run: Run, task: Task) -> str:
     assert task.start
-    await inspect(run)
+    await inspect(run, run.state.candidate)
     patch = await run_sync(run.checkout.store.patch, run.state.base, task.start.tree)
     return patch.decode(errors="replace")

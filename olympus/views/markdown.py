@@ -47,7 +47,7 @@ def _observed(run_report: RunReport) -> Iterator[str]:
     for check in outcome.checks:
         verdicts = f"{check.before or 'not run'} before, **{check.after or 'not run'}** after"
         yield f"- **[check]** {_code(check.command)}, named by {check.by}: {verdicts}"
-    if state.candidate in state.reviewed:
+    if state.candidate in state.verification.reviewed:
         yield f"- **[review]** Vera was shown tree {state.candidate[:8]}, and raised no objection"
     yield from (f"- **[note]** {_code(remark)}" for remark in remarks(outcome))
     sizes = {file.path: "binary" if file.added is None else f"+{file.added} -{file.removed}" for file in outcome.stat}

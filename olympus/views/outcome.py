@@ -98,6 +98,7 @@ class Outcome(Schema):
 
 def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
     ending, tasks = state.ending, state.tasks.values()
+    inspection = state.verification.inspections.get(state.candidate)
     caveats = list(_caveats(state))
     return Outcome(
         run=state.id,
@@ -106,22 +107,22 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
         summary="\n\n".join(filter(None, [ending.summary if ending else "", *caveats])),
         message=ending.summary if ending else "",
         unverified=(*caveats, *_unchecked(state)),
-        question=state.question.text if state.question else None,
+        question=state.approvals.question.text if state.approvals.question else None,
         changed=_changed(state),
         stat=tuple(stat),
-        delivered=bool(state.deliveries),
-        branch=next((done.branch for done in state.deliveries if done.branch), None),
-        edited_tests=state.inspection.edited_tests if state.inspection else (),
+        delivered=bool(state.delivery.done),
+        branch=next((done.branch for done in state.delivery.done if done.branch), None),
+        edited_tests=inspection.edited_tests if inspection else (),
         checks=tuple(_checks(state)),
         measure=_measure(state),
         tasks=tuple(_task(task, ended=ending is not None) for task in tasks),
         dropped=tuple(task.id for task in tasks if task.dropped),
         ignored=tuple(sorted({path for task in tasks if task.end for path in task.end.ignored})),
         denials=tuple(DenialOutcome(rule=d.rule, task=d.task, message=d.message) for d in state.denials),
-        renewable=tuple(sorted(state.liftable)),
+        renewable=tuple(sorted(state.budget.liftable)),
         notes=(*state.notes, *_other_ways(state)),
-        usage=state.spend.usage,
-        seconds=round(state.spend.seconds, 2),
+        usage=state.budget.spend.usage,
+        seconds=round(state.budget.spend.seconds, 2),
         trace=trace,
         authority_digest=state.settings.grant.digest if state.settings.grant else None,
     )
@@ -129,41 +130,46 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
 
 def change_of(state: State) -> list[tuple[str, str]]:
     """The pairs of trees between which the run's change lies."""
-    return [(done.before, done.after) for done in state.deliveries] or [
+    return [(done.before, done.after) for done in state.delivery.done] or [
         (state.base, state.candidate)
     ] * state.has_change
 
 
 def _changed(state: State) -> tuple[str, ...]:
-    if state.deliveries:
-        return tuple(sorted({path for done in state.deliveries for path in done.changed}))
-    if state.inspection and state.inspection.tree == state.candidate:
-        return state.inspection.changed
+    if state.delivery.done:
+        return tuple(sorted({path for done in state.delivery.done for path in done.changed}))
+    if inspection := state.verification.inspections.get(state.candidate):
+        return inspection.changed
     return tuple(
         sorted({path for task in state.tasks.values() if task.merged and task.end for path in task.end.changed})
     )
 
 
 def _checks(state: State) -> Iterator[CheckOutcome]:
-    for check in completion.required_checks(state):
-        runs = state.results.get((check.command, state.candidate), [])
+    for check in completion.required_checks(state, state.candidate):
+        runs = state.verification.results.get((check.command, state.candidate), [])
         # A baseline says nothing of a run that never got as far as checking.
-        after = runs[-1] if runs and (state.verified or not runs[-1].baseline) else None
+        after = runs[-1] if runs and (state.verification.verified or not runs[-1].baseline) else None
         yield CheckOutcome(
             command=check.command,
             by=check.by,
-            before=next((run.verdict for run in state.results.get((check.command, state.start), [])), None),
+            before=next(
+                (run.verdict for run in state.verification.results.get((check.command, state.start), [])), None
+            ),
             after=after.verdict if after else None,
             output=after.output[-4000:] if after and after.verdict == "fail" else None,
         )
 
 
 def _measure(state: State) -> MeasureOutcome | None:
-    if not state.measure:
+    if not state.verification.measure:
         return None
-    before, after = state.value(state.start), state.value(state.candidate) if state.has_change else None
+    before, after = (
+        state.verification.value(state.start),
+        state.verification.value(state.candidate) if state.has_change else None,
+    )
     delta = None if before is None or after is None else after - before
-    return MeasureOutcome(**state.measure.model_dump(), before=before, after=after, delta=delta)
+    return MeasureOutcome(**state.verification.measure.model_dump(), before=before, after=after, delta=delta)
 
 
 def _task(task: Task, *, ended: bool) -> TaskOutcome:
@@ -181,12 +187,14 @@ def _task(task: Task, *, ended: bool) -> TaskOutcome:
 
 
 def _caveats(state: State) -> Iterator[str]:
-    for question, answer in state.answers:
+    for question, answer in state.approvals.answers:
         if answer.assumed:
             yield f"long-mode assumed {answer.text!r} for the question: {one_line(question.text, 300)}"
-    for command in dict.fromkeys(c for (c, _), runs in state.results.items() if len({run.verdict for run in runs}) > 1):
+    for command in dict.fromkeys(
+        c for (c, _), runs in state.verification.results.items() if len({run.verdict for run in runs}) > 1
+    ):
         yield f"`{command}` both passed and failed on the same tree, so it is flaky."
-    if not (state.verified and state.has_change):
+    if not (state.verification.verified and state.has_change):
         return
     checks = list(_checks(state))
     for check in checks:
@@ -210,10 +218,10 @@ def _unchecked(state: State) -> Iterator[str]:
     if state.settings.goal.maintenance:
         if succeeded and not state.checks:
             yield "No check was given; only Aegis's report says that the task is done."
-    elif not succeeded and _changed(state) and not state.verified:
+    elif not succeeded and _changed(state) and not state.verification.verified:
         yield "The change has not passed the completion gate."
     elif succeeded and not state.has_change:
         yield "The answer is a model's own."
-    if succeeded and state.candidate not in state.reviewed:
+    if succeeded and state.candidate not in state.verification.reviewed:
         asked = [*state.settings.criteria, *(f"Avoid: {text}" for text in state.settings.avoid)]
         yield from (f"No review judged your criterion: {one_line(text, 300)}" for text in asked)

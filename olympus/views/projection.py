@@ -61,7 +61,7 @@ def _entry(each: Capability, goal: Goal, words: set[str], cues: Cues) -> dict[st
     own = cues.get(each.section, {}).get(each.id, ())
     matched = sorted(w for w in words if w == each.id or any(w.startswith(c) if len(c) > 3 else w == c for c in own))
     score, why = len(matched) + 2 * (each.id in words), listing(matched, 5)
-    if each.key == ("roles", "aegis" if goal.maintenance else "kael"):
+    if ("maintain" if goal.maintenance else "lead") in each.detail.get("duties", ()):
         score, why = _CERTAIN, "leads this run"
     elif each.key == ("templates", goal.template):
         score, why = _CERTAIN, "the request's template"
@@ -72,7 +72,7 @@ def _entry(each: Capability, goal: Goal, words: set[str], cues: Cues) -> dict[st
 def _is_granted(each: Capability, goal: Goal, grant: Permissions) -> bool:
     if each.section != "roles":
         return True
-    if each.id not in grant.access or (each.id == "aegis") != goal.maintenance:
+    if each.id not in grant.access or ("maintain" in each.detail["duties"]) != goal.maintenance:
         return False
     return not (grant.access[each.id] == "write" and goal.template in grant.read_only_templates)
 

@@ -62,7 +62,7 @@ def run_report(outcome: Outcome, entries: Sequence[ev.Entry]) -> RunReport:
     running: dict[tuple[str | None, str], ToolCall] = {}
     for entry in entries[1:]:
         builder.add(entry)
-        now = clock[entry.at] = builder.state.spend.seconds
+        now = clock[entry.at] = builder.state.budget.spend.seconds
         steps += _steps(now, event := entry.event, builder.state)
         if isinstance(event, ev.ToolStarted):
             call = running[event.task, event.call] = ToolCall(f"{event.name} {event.detail}")
@@ -121,8 +121,8 @@ def _steps(now: float, event: ev.Event, state: State) -> Iterator[Step]:
             yield Step(now, "User", "resumed the run" + "".join(f", lifting {what}" for what in event.lifted))
         case ev.Rebased():
             yield Step(now, "Olympus", "merged edits that were made meanwhile")
-        case ev.Delivered() if state.deliveries:
-            yield Step(now, "Olympus", "delivered", listing(state.deliveries[-1].changed), "good")
+        case ev.Delivered() if state.delivery.done:
+            yield Step(now, "Olympus", "delivered", listing(state.delivery.done[-1].changed), "good")
         case ev.Undone():
             yield Step(now, "User", "took the delivery back")
     for verdict, denial in gate_results(event):

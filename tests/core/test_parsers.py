@@ -71,7 +71,7 @@ def test_a_broken_last_object_is_an_error(reply):
 
 def test_models_may_be_loose_about_case_and_null_but_not_about_a_tasks_keys():
     task = {"id": "a", "role": "Kovan", "goal": "g", "continues": None}
-    assert parse(json.dumps({"action": "McpTools", "why": "x", "tasks": [task]}), Decision).tasks[0].role == "kovan"
+    assert parse(json.dumps({"action": "Delegate", "why": "x", "tasks": [task]}), Decision).tasks[0].role == "kovan"
     with pytest.raises(Unusable, match="depends_on"):
         parse(json.dumps({"action": "delegate", "tasks": [task | {"depends_on": ["b"]}]}), Decision)
     with pytest.raises(Unusable, match="at most 1000"):

@@ -10,7 +10,7 @@ import pytest
 from olympus.core.config import HostConfig, WorkspaceConfig
 from olympus.hosts.local import LocalHost
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.local import Copies
+from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.remote import RemoteCopies
 from olympus.workspace.project import find_project
 
@@ -34,7 +34,7 @@ def visit(machine, sshd, definitions):
         project.prepare()
         checkout = Checkout(project, definitions.policy.paths.litter)
         checkout.open()
-        local = Copies(checkout, LocalHost(machine.state), definitions.policy.paths, WorkspaceConfig(), in_place=False)
+        local = LocalCopies(checkout, LocalHost(machine.state), definitions.policy.paths, WorkspaceConfig())
         remote, tree = RemoteCopies(local, "box", HostConfig(), lambda warning: None), checkout.snapshot()
         try:
             await remote.host.connect()
@@ -42,7 +42,7 @@ def visit(machine, sshd, definitions):
             yield remote, tree
         finally:
             await remote.close()
-            local.close()
+            await local.close()
 
     return opened
 

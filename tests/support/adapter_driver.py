@@ -11,6 +11,7 @@ import anyio
 import pytest
 
 from olympus.adapters.base import HarnessError, SessionSpec, Setup
+from olympus.config.secrets import model_keys
 from olympus.core.records import Usage
 from olympus.hosts.base import SandboxPolicy
 from olympus.hosts.local import LocalHost
@@ -76,7 +77,7 @@ async def adapter_driver(machine, definitions, name, gateway=None):
     module, _, adapter = manifest.adapter.partition(":")
     with patch.dict(os.environ, machine.env, clear=True):
         host = LocalHost(machine.state / "harnesses")
-        argv, keys = (await host.which(machine.harness),), definitions.policy.model_keys
+        argv, keys = (await host.which(machine.harness),), model_keys()
         async with anyio.create_task_group() as group:
             setup = Setup(manifest, argv, host, group, gateway, keys, driver.warnings.append)
             driver.harness = getattr(import_module(module), adapter)(setup)

@@ -76,7 +76,7 @@ class FakeHarness:
 
 
 class Session:
-    provider, effort = "fake_harness", None
+    provider, effort = "fake", None
 
     def __init__(self, fake_harness, spec):
         self.fake_harness, self.spec, self.model, self.id = (

@@ -83,7 +83,8 @@ def test_the_tree_fits_the_screen_and_keeps_what_runs(width):
 
 
 def test_no_words_can_act_on_a_terminal():
-    builder = family(HOSTILE).tell(ev.Denied(denials=(Denial(rule="scope", message=HOSTILE),)))
+    denial = Denial(rule="scope", message=HOSTILE)
+    builder = family(HOSTILE).tell(ev.RunEnded(status="complete", summary=HOSTILE, denial=denial))
     lines = [line.text for entry in builder.entries for line in progress_lines(RUN, entry.event)]
     running = JournalBuilder().delegate(task("fix")).start("fix").call("fix", "[bold red]x[/] :smile: \x1b[2J")
     for shown in ("\n".join(lines), brief(builder.outcome()), "\n".join(drawn(running, 120))):

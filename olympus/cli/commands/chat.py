@@ -15,8 +15,8 @@ from olympus.api.public import request
 from olympus.cli.chat_input import piped_lines, typed_lines
 from olympus.cli.commands.run import options
 from olympus.cli.terminal import print_outcome, tell, terminal_hooks
+from olympus.config.secrets import known_secrets
 from olympus.core.errors import OlympusError, UsageError, ungrouped
-from olympus.core.secrets import Secrets
 from olympus.core.text import printable
 from olympus.views.outcome import Outcome
 
@@ -56,7 +56,7 @@ async def _take(chat: Chat, line: str, arguments: Namespace, leaving: anyio.Canc
                 asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, leaving.cancel)
                 outcome = await _pursue(chat, line, arguments, hooks, typed=typed)
     except OlympusError as error:
-        tell(f"olympus: {printable(Secrets(os.environ).hide(str(error)))}")
+        tell(f"olympus: {printable(known_secrets().hide(str(error)))}")
         return error.exit_code
     print_outcome(outcome, as_json=arguments.json)
     sys.stdout.flush()

@@ -40,7 +40,10 @@ def _show_profile(diagnosis: Diagnosis, definitions: Definitions, layered: Layer
         problem = next((report.problem for report in reports(role) if report.name == harness), "host out of reach")
         return problem or (diagnosis.gateway.problem if diagnosis.gateway else None) or usable
 
-    likely = min(reports("kael") or diagnosis.harnesses, key=lambda r: (bool(r.problem), is_bundled(r.path or ""))).name
+    likely = min(
+        reports(definitions.role_for("lead").id) or diagnosis.harnesses,
+        key=lambda r: (bool(r.problem), is_bundled(r.path or "")),
+    ).name
     rows = list(profile(config, definitions, run_harness(config, definitions.catalog) or likely, login, layered.source))
     if as_json:
         print(json.dumps(asdict(diagnosis) | {"preset": config.preset, "profile": rows}))

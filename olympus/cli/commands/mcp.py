@@ -1,7 +1,6 @@
 """`mcp`."""
 
 import json
-import os
 import shlex
 import sys
 from argparse import Namespace
@@ -15,8 +14,8 @@ import anyio
 from olympus import __version__
 from olympus.api.mcp_tools import McpTools
 from olympus.cli.commands.run import options
+from olympus.config.secrets import known_secrets
 from olympus.core.errors import OlympusError, UsageError, ungrouped
-from olympus.core.secrets import Secrets
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -58,7 +57,7 @@ def _explaining(tool: Callable[_P, Awaitable[_R]]) -> Callable[_P, Awaitable[_R]
             with ungrouped():
                 return await tool(*arguments, **keywords)
         except OlympusError as error:
-            raise ToolError(Secrets(os.environ).hide(str(error))) from None
+            raise ToolError(known_secrets().hide(str(error))) from None
 
     return explained
 

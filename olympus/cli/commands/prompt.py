@@ -22,7 +22,7 @@ async def prompt(arguments: Namespace) -> int:
     config = layered.config
     if not (role := definitions.roles.get(arguments.role.strip().lower())):
         raise UsageError(f"There is no role `{arguments.role}`.{suggest(arguments.role, list(definitions.roles))}")
-    maintains = role.id == "aegis"
+    maintains = "maintain" in role.duties
     goal = read_goal("/maintain " * maintains + arguments.goal, definitions.templates, may_maintain=maintains)
     checks = tuple(Check(command=command, by="config") for command in config.checks)
     settings = Settings(goal=goal, config=config, checks=checks, in_place=maintains)

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from olympus.api.history import open_history
+from olympus.api.stored_run import open_run
 from olympus.config.definitions import load_definitions
 from olympus.config.files import builtin, read_text
 from olympus.core.errors import OlympusError, UsageError
@@ -33,8 +33,8 @@ async def _file_of(name: str | None, directory: str) -> Path:
         return recorded
     if name and ("." in name or os.sep in name):
         return Path(name)
-    async with open_history(directory) as history:
-        return Path((await history.outcome(await history.journal.find(name))).trace)
+    async with open_run(name, directory) as run:
+        return Path((await run.outcome()).trace)
 
 
 def _verify(found: Trace) -> int:

@@ -13,7 +13,7 @@ from olympus.core.text import encodable, listing
 from olympus.hosts.base import again_if_cut
 from olympus.runtime.checks.shell import Result, run_shell
 from olympus.runtime.run import Run
-from olympus.workspace.copies.local import Copy
+from olympus.workspace.copies.base import Copy
 from olympus.workspace.survey import only_configures_tools
 
 _BASELINE_GRACE = 1.0
@@ -30,7 +30,7 @@ class Checker:
         state = self._run.state
         while True:
             # Configured checks guard changes, so a mere question does not pay for them.
-            writing = any(task.writes for task in state.batch)
+            writing = any(task.writes for task in state.tasks.batch)
             wanted = self._without_baseline([check for check in state.checks if writing or check.by == "user"])
             if wanted and state.phase in ("deciding", "working") and not self._turn.locked():
                 async with self._turn:
@@ -40,34 +40,37 @@ class Checker:
                 await self._run.recorder.next_change()
 
     async def baselines(self, checks: Sequence[Check]) -> None:
-        if missing := self._without_baseline(checks):
+        if self._can_show(self._run.state.start) and (missing := self._without_baseline(checks)):
             async with self._urgently():
                 await self._check(self._without_baseline(missing), self._run.state.start, baseline=True)
 
-    async def check(self, checks: Sequence[Check]) -> None:
-        """On the candidate. A pass is not repeated; a failure is, since it may have been chance."""
+    async def check(self, checks: Sequence[Check], tree: str) -> None:
+        """Runs checks on a tree. A pass is not repeated; a failure is, since it may have been chance."""
         state = self._run.state
 
         def due() -> list[Check]:
-            unproven = [check for check in checks if state.verdict(check.command, state.candidate) != "pass"]
+            unproven = [check for check in checks if state.verification.verdict(check.command, tree) != "pass"]
             # A check may build on an earlier one, so those before it run again too.
             return list(checks[: checks.index(unproven[-1]) + 1]) if unproven else []
 
         if due():
             async with self._urgently():
-                await self._check(due(), state.candidate, baseline=False)
+                await self._check(due(), tree, baseline=False)
 
     async def measure(self, tree: str) -> None:
-        run, measure = self._run, self._run.state.measure
-        if measure and run.state.value(tree) is None:
+        run, measure = self._run, self._run.state.verification.measure
+        if measure and self._can_show(tree) and run.state.verification.value(tree) is None:
             async with self._urgently(), self._copy_at(tree) as (copy, failure):
                 result = failure or await run_shell(run, copy, measure.command)
                 value = measured_value(result.output) if result.code == 0 else None
                 await run.record(ev.Measured(command=measure.command, tree=tree, value=value, output=result.output))
 
+    def _can_show(self, tree: str) -> bool:
+        return self._run.placement.check_copies.private or tree == self._run.state.candidate
+
     def _without_baseline(self, checks: Sequence[Check]) -> list[Check]:
         state = self._run.state
-        return [check for check in checks if not state.result(check.command, state.start)]
+        return [check for check in checks if not state.verification.result(check.command, state.start)]
 
     @asynccontextmanager
     async def _urgently(self) -> AsyncIterator[None]:
@@ -80,7 +83,7 @@ class Checker:
     async def _copy_at(self, tree: str) -> AsyncIterator[tuple[Copy, Result | None]]:
         async with self._run.placement.check_copies.lend("check") as copy:
             await copy.reset(tree)
-            yield copy, None if self._run.in_checkout else await set_up(self._run, copy, tree)
+            yield copy, await set_up(self._run, copy, tree)
 
     async def _check(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
         # Each attempt starts from a reset copy, and one that was cut off has no verdict.
@@ -96,7 +99,7 @@ class Checker:
                     await copy.reset(tree, keep_ignored=True)
                 began = anyio.current_time()
                 result = failure or await run_shell(run, copy, check.command, check.cwd)
-                problem = await self._problem(result)
+                problem = await self._problem(copy, result)
                 await run.record(
                     ev.CheckRan(
                         command=check.command,
@@ -108,17 +111,17 @@ class Checker:
                     )
                 )
 
-    async def _problem(self, result: Result) -> str | None:
+    async def _problem(self, copy: Copy, result: Result) -> str | None:
         if result.code == 0:
             return "[It ran no tests, which is not a pass.]" if ran_no_tests(result.output) else None
-        left_out = () if self._run.in_checkout else (await self._run.copies.dependencies()).left_out
+        left_out = await copy.left_out()
         hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
         return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")
 
 
 async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
     """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
-    commands = [(".", command) for command in run.state.settings.config.workspace.setup]
+    commands = [(".", command) for command in copy.setup]
     if not commands:
         lacking = await copy.installs(await copy.missing_dependencies(), run.definitions.policy.installers)
         commands = list(dict.fromkeys([*lacking, *await _installs_for_change(run, copy, tree)]))

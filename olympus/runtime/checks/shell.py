@@ -6,15 +6,15 @@ from pathlib import Path
 
 import anyio
 
+from olympus.config.secrets import model_keys
 from olympus.core.config import Config
 from olympus.core.definitions import Definitions
 from olympus.core.errors import ConnectionCut
 from olympus.core.secrets import Secrets
 from olympus.hosts.base import LOST, Command
 from olympus.runtime.run import Run
-from olympus.runtime.sessions.harness_pool import model_keys
+from olympus.workspace.copies.base import Copy
 from olympus.workspace.copies.dependency_sync import relocator
-from olympus.workspace.copies.local import Copy
 from olympus.workspace.git import LOCATION_VARIABLES
 
 _HEAD_KEPT, _TAIL_KEPT = 8_000, 24_000
@@ -65,7 +65,7 @@ class Shell:
         config = self.config
         env: dict[str, str | None] = {
             **copy.env,
-            **dict.fromkeys((*model_keys(config, self.definitions), *LOCATION_VARIABLES)),
+            **dict.fromkeys((*model_keys(config), *LOCATION_VARIABLES)),
         }
         # By the environment, since it may hold a secret; and a path into the checkout would test the wrong code.
         env["OLYMPUS_COMMAND"] = relocator({str(self.root): copy.path})(command)
@@ -73,7 +73,7 @@ class Shell:
         output = ClippedOutput(self.secrets)
         with anyio.move_on_after(config.limits.check_timeout):
             async with copy.host.spawn(
-                Command(argv, copy.path, env, copy.sandbox if self.sandboxed else None)
+                Command(argv, copy.path, env, copy.sandbox("write") if self.sandboxed else None)
             ) as process:
                 await process.stdin.aclose()
                 async for chunk in process.stdout:

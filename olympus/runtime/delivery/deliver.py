@@ -20,15 +20,15 @@ _MOST_REBASES = 5
 
 async def deliver(run: Run) -> None:
     state = run.state
-    assert state.verified
-    delivered = bool(state.deliveries) and state.deliveries[-1].after == state.candidate
-    if state.has_change and not delivered and not run.in_checkout:
+    assert state.verification.verified
+    delivered = bool(state.delivery.done) and state.delivery.done[-1].after == state.candidate
+    if state.has_change and not delivered and run.in_private_copies:
         try:
             await _hand_over(run)
         except Conflict as conflict:
             raise Halt("blocked", "conflict", encodable(f"Nothing was written. {conflict}.")) from None
-    if state.verified:
-        raise Halt(state.verified.status, None, _summary(state))
+    if state.verification.verified:
+        raise Halt(state.verification.verified.status, None, _summary(state))
 
 
 @asynccontextmanager
@@ -46,8 +46,8 @@ async def undisturbed(checkout: Checkout) -> AsyncIterator[None]:
 async def _hand_over(run: Run) -> None:
     state, checkout = run.state, run.checkout
     async with undisturbed(checkout):
-        if state.pending_delivery:
-            await carry_out(run.recorder, checkout, state.pending_delivery, cut_off=True)
+        if state.delivery.pending:
+            await carry_out(run.recorder, checkout, state.delivery.pending, cut_off=True)
             return
         if await run_sync(checkout.project.head) != state.head:
             raise Conflict(f"The checkout is no longer on {(state.head or '').removeprefix('refs/heads/')}")
@@ -64,7 +64,7 @@ async def _rebase(run: Run) -> bool:
     state, now = run.state, await run_sync(run.checkout.read_tree)
     if now == state.base:
         return False
-    if state.rebases >= _MOST_REBASES:
+    if state.delivery.rebases >= _MOST_REBASES:
         moving = await run_sync(run.checkout.store.differences, state.base, now)
         raise Conflict("These files keep changing while the checks run", (change.path for change in moving))
     merged = await run_sync(run.checkout.store.merge, state.base, now, state.candidate)
@@ -98,7 +98,7 @@ async def write_tree(recorder: Recorder, checkout: Checkout, before: str, after:
 async def record_work_in_place(recorder: Recorder, checkout: Checkout, now: str) -> None:
     """However such a run ends, what it did to the checkout is something that `undo` can take back."""
     state = recorder.state
-    if now != state.base and (state.writer_ran or state.settings.goal.maintenance):
+    if now != state.base and (state.tasks.writer_ran or state.settings.goal.maintenance):
         await _announce(recorder, checkout, state.base, now)
         await recorder.record(ev.Delivered())
 
@@ -127,6 +127,6 @@ async def carry_out(
 def _summary(state: State) -> str:
     if state.decision and state.decision.summary:
         return state.decision.summary
-    reported = [task for task in state.batch if task.report]
+    reported = [task for task in state.tasks.batch if task.report]
     speakers = [task for task in reported if task.writes] or reported
     return "\n".join(dict.fromkeys(task.report.summary for task in speakers if task.report))

@@ -25,7 +25,7 @@ from olympus.runtime.sessions.model_fallback import ModelFallback, PassedOver
 from olympus.runtime.sessions.preflight import unkept_limit
 from olympus.runtime.sessions.spec import session_spec
 from olympus.runtime.sessions.turn import Turn
-from olympus.workspace.copies.local import Copy
+from olympus.workspace.copies.base import Copy
 
 _ATTEMPTS = 3
 _PASSING: set[Failure] = {"crash", "transport", "session_lost", "context_overflow"}
@@ -101,7 +101,7 @@ class Conversation:
             await self.close()
             # A dead harness may have started a tool without saying so.
             self._interrupted |= turn.acted or error.kind == "crash"
-            if self._run.in_checkout and self._role.codes and error.kind == "crash":
+            if not self._place.private and self._role.codes and error.kind == "crash":
                 raise Unconfirmed from error
             # A session that has done nothing yet is not worth the risk of telling it everything twice.
             if error.kind in ("context_overflow", "session_lost") or (self._fresh and not self._interrupted):

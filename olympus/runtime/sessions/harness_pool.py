@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from olympus.adapters.base import Endpoint, Harness, HarnessError, Setup, Status
+from olympus.config.secrets import model_keys
 from olympus.core.config import LOCAL, Config
 from olympus.core.definitions import Definitions
 from olympus.core.errors import LoginNeeded, UsageError
@@ -21,10 +22,6 @@ def endpoint(config: Config) -> Endpoint | None:
     gateway = config.gateway
     key = os.environ.get(gateway.api_key_env, "").strip() or None
     return Endpoint(gateway.base_url.rstrip("/"), key) if gateway.base_url else None
-
-
-def model_keys(config: Config, definitions: Definitions) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*definitions.policy.model_keys, config.gateway.api_key_env)))
 
 
 def _on(host: Host) -> str:
@@ -50,7 +47,7 @@ class HarnessPool:
                 raise UsageError(
                     f"{manifest.title} is not installed: no `{program}` on PATH{_on(host)}. Fix: {manifest.install}"
                 )
-            keys, gateway = model_keys(self._config, self._definitions), await self._gateway(host)
+            keys, gateway = model_keys(self._config), await self._gateway(host)
             setup = Setup(manifest, (path, *arguments), host, self._group, gateway, keys, self._warn)
             module, _, adapter = manifest.adapter.partition(":")
             self._started.setdefault((name, host.name), getattr(import_module(module), adapter)(setup))

@@ -39,7 +39,7 @@ async def blank_session(harness: Harness, definitions: Definitions, route: Route
     """A reader in a folder with nothing to read."""
     folder = f"{host.scratch}/blank"
     await host.write_file(f"{folder}/.keep", b"")
-    role, text = definitions.roles["kael"], "Role: probe\n\nAnswer in one word."
+    role, text = definitions.role_for("lead"), "Role: probe\n\nAnswer in one word."
     session = await harness.open(SessionSpec(role, text, folder, SandboxPolicy(), {}, route.model, route.effort))
     try:
         yield session

@@ -6,28 +6,21 @@ from olympus.adapters.base import SessionSpec, Warmable
 from olympus.core.definitions import Role
 from olympus.core.errors import UsageError
 from olympus.core.records import Route
-from olympus.hosts.base import SandboxPolicy
 from olympus.models.routing import routes_for
 from olympus.prompts.instructions import instructions
 from olympus.runtime.run import Run
-from olympus.workspace.copies.local import Copy
+from olympus.workspace.copies.base import Copy
 
 
 def session_spec(run: Run, role: Role, place: Copy, route: Route, resume: str | None = None) -> SessionSpec:
-    shell = run.copies.sandbox
-    sandboxes: dict[str, SandboxPolicy | None] = {
-        "everything": None,
-        "write": place.sandbox,
-        "shell": SandboxPolicy(shell.writable, (*shell.readonly, place.path)) if run.in_checkout else place.sandbox,
-    }
     text = instructions(role, run.definitions, run.agents_md)
-    sandbox = sandboxes.get(role.access, SandboxPolicy())
-    return SessionSpec(role, text, place.path, sandbox, place.env, route.model, route.effort, resume)
+    return SessionSpec(role, text, place.path, place.sandbox(role.access), place.env, route.model, route.effort, resume)
 
 
 async def prepare_writer(run: Run) -> None:
     """Readies a copy, and the harness that will work in it, while Kael thinks."""
-    copy, role = await run.placement.copies("kovan").prepare(run.state.candidate), run.definitions.roles["kovan"]
+    role = run.definitions.role_for("write")
+    copy = await run.placement.copies(role.id).prepare(run.state.candidate)
     route = routes_for(run.state.settings, run.definitions, run.state.harness, role)[0]
     with suppress(UsageError):  # His chain will pass over a harness that is missing, and say so.
         if isinstance(harness := await run.harnesses.harness(route.harness, copy.host), Warmable):

@@ -154,7 +154,7 @@ def _observed(task: Task, calls: list[ToolCall], patch: Patcher) -> Iterator[Ele
     elif end and end.tree and end.changed:
         yield _diff(patch(task.start.base, end.tree))
     elif end:
-        yield tag("p.quiet", "A tester's edits are never kept." if task.spec.role == "nox" else "It changed no file.")
+        yield tag("p.quiet", "A tester's edits are never kept." if "test" in task.duties else "It changed no file.")
     else:
         yield tag("p.quiet", "It has not ended.")
 
@@ -199,7 +199,9 @@ def _cost(run_report: RunReport) -> Element:
         return [name, agent.opened.model if agent.opened else "", *counts, money(usage) or "unknown"]
 
     agents = [("kael", state.kael), *state.tasks.items()]
-    rows = [row(name, agent) for name, agent in agents if agent.opened] + [row("Total", Agent(spend=state.spend))]
+    rows = [row(name, agent) for name, agent in agents if agent.opened] + [
+        row("Total", Agent(spend=state.budget.spend))
+    ]
     return _table(["Agent", "Model", "Input tokens", "Of them cached", "Output tokens", "Cost"], rows)
 
 

@@ -15,7 +15,7 @@ _TICKS = 200
 
 def timeline(run_report: RunReport) -> Element:
     trace, clock = run_report.trace, run_report.clock
-    total = run_report.state.spend.seconds or 1
+    total = run_report.state.budget.spend.seconds or 1
     critical = {span.id for span in critical_path(trace)}
     ticks: dict[int | None, set[int]] = defaultdict(set)
     for span in trace.spans:

@@ -44,7 +44,7 @@ class LiveTree:
 
     def add(self, entry: ev.Entry) -> None:
         apply(self.state, entry)
-        clock = self.state.spend.seconds
+        clock = self.state.budget.spend.seconds
         match event := entry.event:
             case ev.TaskStarted() | ev.TurnStarted():
                 self._since.setdefault(event.task, clock)
@@ -60,7 +60,9 @@ class LiveTree:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         state, width = self.state, min(options.max_width, 120)
-        clock = state.spend.seconds + (0 if state.ending or state.question else max(self.now - state.at, 0))
+        clock = state.budget.spend.seconds + (
+            0 if state.ending or state.approvals.question else max(self.now - state.at, 0)
+        )
         tasks, hidden = self._visible(max(options.size.height - 8, 3))
         priced = any(agent.spend.usage.cost_usd is not None for agent in (state.kael, *tasks))
         rows = [[Text(), *(Text(name, "dim") for name in ("role", "model", "activity", "time", "tokens", "cost"))]]
@@ -68,7 +70,7 @@ class LiveTree:
         for task in tasks:
             branch = "" if state.settings.goal.maintenance else "└ " if task is tasks[-1] and not hidden else "├ "
             rows.append(self._row(branch, task.id, task, clock))
-        total = (duration(clock), amount(state.spend.tokens), money(state.spend.usage))
+        total = (duration(clock), amount(state.budget.spend.tokens), money(state.budget.spend.usage))
         rows.append(
             [
                 Text(f"└ {hidden} more" if hidden else "", "dim"),
@@ -111,7 +113,7 @@ class LiveTree:
 
     def _kael_activity(self) -> tuple[str, str]:
         state = self.state
-        if state.question:
+        if state.approvals.question:
             return "waiting", "waiting for you"
         if state.ending:
             return "done" if state.ending.status in ("complete", "answered") else "failed", state.ending.status

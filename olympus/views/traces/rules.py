@@ -26,7 +26,9 @@ def breaches(trace: Trace, definitions: Definitions) -> dict[str, list[str]]:
 
 def _flat(trace: Trace, tasks: list[Span], definitions: Definitions) -> Iterator[str]:
     root = trace.root
-    allowed = {"aegis"} if root.attributes.get("olympus.maintenance") else set(definitions.roles) - {"kael", "aegis"}
+    allowed = (
+        [definitions.role_for("maintain").id] if root.attributes.get("olympus.maintenance") else definitions.workers
+    )
     for task in tasks:
         if task.parent != root.id:
             yield f"{task.task} was not started by the run itself."

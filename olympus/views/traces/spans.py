@@ -50,7 +50,9 @@ class SpanBuilder:
     def add(self, entry: ev.Entry) -> None:
         state, event, last_seen = self.state, entry.event, self._root.end
         consumes = isinstance(event, ev.Proposed | ev.Denied | ev.Verified)
-        results = [state.tasks[news.task] for news in state.inbox if isinstance(news, ev.TaskEnded)] if consumes else []
+        results = (
+            [state.tasks[news.task] for news in state.kael.inbox if isinstance(news, ev.TaskEnded)] if consumes else []
+        )
         counts = [task.consumed for task in results]
         if not state.ending or isinstance(event, ev.RunResumed):  # A later `apply` or `undo` is not the run's time.
             self._root.end = entry.at
@@ -98,7 +100,7 @@ class SpanBuilder:
             replace(span, end=self._root.end, error="interrupted", attributes=span.attributes | self._usage(span))
             for span in self._open.values()
         )
-        root.attributes |= {"olympus.status": ending.status if ending else "unfinished"} | _usage(state.spend)
+        root.attributes |= {"olympus.status": ending.status if ending else "unfinished"} | _usage(state.budget.spend)
         root.error = ending.reason if ending and ending.status != "waiting" else None
         root.marks = list(root.marks)
         return [root, *cut_off]

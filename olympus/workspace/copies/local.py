@@ -1,13 +1,12 @@
-"""The places where agents and checks work, lent out one holder at a time."""
+"""Private copies on this machine."""
 
 import os
 import tempfile
-from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
-from itertools import count
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import BinaryIO
 
 import anyio
 from anyio.to_thread import run_sync
@@ -15,196 +14,128 @@ from anyio.to_thread import run_sync
 from olympus.core import globs
 from olympus.core.config import WorkspaceConfig
 from olympus.core.definitions import Installer, Paths
+from olympus.files import is_folder, remove, try_lock
 from olympus.hosts.base import Host, SandboxPolicy
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.copies.dependencies import Dependencies, find_dependencies
+from olympus.workspace.copies.dependency_sync import DependencySync
 from olympus.workspace.copies.git_history import GitHistory, read_history
-from olympus.workspace.folder import Folder
+from olympus.workspace.copies.private import PrivateCopies, PrivateCopy, ignored_in_scope, salvage_file
 from olympus.workspace.git import GitError
+from olympus.workspace.store import sort_by_kind, stage
 from olympus.workspace.survey import install_commands
 
-MOST_KEPT = 8
-"""Of each kind, between runs."""
 
-Kind = Literal["work", "check", "view"]
+class LocalCopy(PrivateCopy):
+    """One private copy in the project's state folder."""
 
+    def __init__(self, copies: "LocalCopies", records: Path, lock: BinaryIO) -> None:
+        super().__init__(copies.checkout, records, lock)
+        self._copies, self._folder = copies, records
+        self.path, self.host, self.setup = str(records), copies.host, copies.config.setup
+        self._index, self._stamps = records.with_suffix(".index"), records.with_suffix(".synced")
+        self._git = copies.checkout.store.git.on(self._index, records)
 
-class Copy(Protocol):
-    name: str
-    path: str
-    host: Host
-    env: dict[str, str]
-    """Valid after `reset`."""
-    sandbox: SandboxPolicy
-    """For a shell that may write here."""
-    pristine: str | None
-    """The tree that was prepared ahead, as long as nobody has been here since."""
+    async def capture(self) -> str:
+        return await run_sync(self._capture)
 
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None: ...
+    async def ignored(self, scope: Sequence[str]) -> list[str]:
+        options = ("--others", "--ignored", "--exclude-standard", "--directory")
+        listed = await run_sync(self._git.names, "ls-files", *options)
+        found, perhaps = ignored_in_scope(listed, scope, await self._copies.unremarkable())
+        return sorted(found | set(filter(self._has, perhaps)))
 
-    async def capture(self) -> str: ...
-
-    async def ignored(self, scope: Sequence[str]) -> list[str]: ...
+    async def left_out(self) -> Sequence[str]:
+        return (await self._copies.dependencies()).left_out
 
     async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
-        """Each folder and command that brings dependencies in line with the changed files."""
+        return install_commands(lambda name: (self._folder / name).is_file(), changed, installers)
 
-    async def missing_dependencies(self) -> list[str]:
-        """The files beside each folder of dependencies that the checkout has and this copy was not given."""
+    async def discard(self) -> None:
+        for path in (self._index, self._stamps, self._folder):
+            await run_sync(remove, path)
 
-    async def claim(self, run: str, task: str) -> None: ...
+    def _shared_sandbox(self) -> SandboxPolicy:
+        return self._copies.sandbox
 
-    async def unclaim(self) -> None: ...
+    async def _clear_leftovers(self) -> None:
+        self._index.with_suffix(".index.lock").unlink(missing_ok=True)
 
+    async def _capture_abandoned(self, run: str) -> str | None:
+        return await self.capture() if self._exists() else None
 
-_C = TypeVar("_C", bound=Copy)
-
-
-class Pool(ABC, Generic[_C]):
-    """The copies that one run holds on one machine."""
-
-    def __init__(self) -> None:
-        self._held: dict[str, _C] = {}
-        self._busy: dict[str, anyio.Lock] = {}
-        self._preparing: set[str] = set()
-
-    def lend(self, kind: Kind, name: str | None = None) -> AbstractAsyncContextManager[Copy]:
-        """A session that goes on asks for its copy by `name`, and waits for it unless another run has it."""
-        wanted = self._held.get(name) or self._hold(kind, name) if name else None
-        return self._lent(wanted or self._any(kind))
-
-    def keep(self, kind: Kind) -> Copy:
-        """For the rest of the run, and of a kind that is never lent."""
-        return self._any(kind)
-
-    async def prepare(self, tree: str) -> Copy:
-        """Readies a writer's copy while Kael thinks. Whoever needs one first gets it."""
-        copy = self._any("work")
-        self._preparing.add(copy.name)
-        async with self._busy[copy.name]:
-            await copy.reset(tree)
-            copy.pristine = tree
-        return copy
-
-    @asynccontextmanager
-    async def _lent(self, copy: _C) -> AsyncIterator[Copy]:
-        self._preparing.discard(copy.name)
-        async with self._busy[copy.name]:
-            yield copy
-
-    def _any(self, kind: Kind) -> _C:
-        for copy in self._held.values():
-            if copy.name.startswith(kind) and (copy.name in self._preparing or not self._busy[copy.name].locked()):
-                return copy
-        names = (name for number in count(1) if (name := f"{kind}-{number}") not in self._held)
-        return next(taken for name in names if (taken := self._hold(kind, name)))
-
-    def _hold(self, kind: Kind, name: str) -> _C | None:
-        if copy := self._take(kind, name):
-            self._held[name], self._busy[name] = copy, anyio.Lock(fast_acquire=True)
-        return copy
-
-    @abstractmethod
-    def _take(self, kind: Kind, name: str) -> _C | None:
-        """None while another run has it."""
-
-
-def is_spare(copy: Copy) -> bool:
-    return int(copy.name.rpartition("-")[2]) > MOST_KEPT
-
-
-class LocalCopy:
-    def __init__(self, copies: "Copies", folder: Folder, *, runs_code: bool) -> None:
-        self._copies, self.folder, self._runs_code = copies, folder, runs_code
-        self.name, self.path, self.host = folder.name, str(folder.path), copies.host
-        self.env: dict[str, str] = {}
-        self.sandbox = copies.sandbox.opened(self.path)
-        self.pristine: str | None = None
-
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
-        prepared, self.pristine = self.pristine, None
-        if prepared == tree:
-            return
+    async def _fill(self, tree: str, *, keep_ignored: bool) -> None:
         history = await self._copies.history()
         dependencies = await self._copies.dependencies() if self._runs_code else None
-        keep = None if keep_ignored else dependencies.carried if dependencies else ()
-        await run_sync(self.folder.reset, tree, history, keep)
+        carried = dependencies.carried if dependencies else ()
+        await run_sync(self._write_files, tree, history, None if keep_ignored else carried)
         if dependencies:
-            self.env = dependencies.environment(self.folder.path)
-            if dependencies.carried and not (keep_ignored and self._has_dependencies(dependencies)):
-                await run_sync(self.folder.sync_dependencies, dependencies, anyio.from_thread.check_cancelled)
+            self.env = dependencies.environment(self._folder)
+            if carried and not (keep_ignored and all(map(self._has, carried))):
+                sync = DependencySync(dependencies.root, self._folder, self._stamps, anyio.from_thread.check_cancelled)
+                await run_sync(sync.sync, carried)
 
-    def _has_dependencies(self, dependencies: Dependencies) -> bool:
-        return all(os.path.lexists(self.folder.path / name) for name in dependencies.carried)
+    def _has(self, name: str) -> bool:
+        return os.path.lexists(self._folder / name)
 
-    async def capture(self) -> str:
-        return await run_sync(self.folder.capture)
+    def _exists(self) -> bool:
+        return self._index.exists() and is_folder(self._folder)
 
-    async def ignored(self, scope: Sequence[str]) -> list[str]:
-        return await run_sync(self.folder.ignored, scope, await self._copies.unremarkable())
+    def _write_files(self, tree: str, history: GitHistory, keep: Sequence[str] | None) -> None:
+        """Removes all else but the ignored entries in `keep`. None keeps everything that is ignored."""
+        try:
+            self._check_out(tree, keep)
+        except GitError:
+            # A worker can leave a folder in a state that git will not touch, and nothing in it is needed.
+            remove(self._index)
+            self._check_out(tree, keep)
+        history.write(self._folder, self._index, tree)
 
-    async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
-        return install_commands(lambda name: (self.folder.path / name).is_file(), changed, installers)
+    def _check_out(self, tree: str, keep: Sequence[str] | None) -> None:
+        if new := not self._exists():
+            self._empty()
+        self._git.run("read-tree", "--reset", "-u", tree)
+        if not new:
+            spared = ("-x", *(f"--exclude=/{_literal(name)}" for name in keep)) if keep is not None else ()
+            self._git.run("clean", "-ffdq", *spared)
 
-    async def missing_dependencies(self) -> list[str]:
-        return []
+    def _empty(self) -> None:
+        """Removes what is in the folder, which itself stays, since a waiting harness process may have it mounted."""
+        if not is_folder(self._folder):
+            remove(self._folder)
+            self._folder.mkdir()
+        self._folder.chmod(0o700)
+        for path in (self._index, self._stamps, *self._folder.iterdir()):
+            remove(path)
 
-    async def claim(self, run: str, task: str) -> None:
-        self.folder.claim(run, task)
+    def _capture(self) -> str:
+        touched = self._git.names("ls-files", "--modified", "--deleted", "--others", "--exclude-standard")
+        files = self._flatten("", touched)
+        return stage(self._git, files, list({name.rstrip("/") for name in touched}.difference(files)))
 
-    async def unclaim(self) -> None:
-        self.folder.unclaim()
-
-
-class RealCheckout:
-    """Stands in for every copy under `--in-place`, and for Aegis."""
-
-    name = "checkout"
-    pristine: str | None = None
-
-    def __init__(self, copies: "Copies") -> None:
-        self._checkout = copies.checkout
-        root = self._checkout.project.root
-        self.path, self.host = str(root), copies.host
-        self.env: dict[str, str] = {}
-        guarded = tuple(str(root / name) for name in (".git", ".olympus") if (root / name).exists())
-        self.sandbox = SandboxPolicy((*copies.sandbox.writable, self.path), (*copies.sandbox.readonly, *guarded))
-
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
-        """The user's files are never reverted."""
-
-    async def capture(self) -> str:
-        return await run_sync(self._checkout.snapshot)
-
-    async def ignored(self, scope: Sequence[str]) -> list[str]:
-        return []
-
-    async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
-        """The user's own dependencies are never touched."""
-        return []
-
-    async def missing_dependencies(self) -> list[str]:
-        return []
-
-    async def claim(self, run: str, task: str) -> None:
-        """The work is already where it belongs."""
-
-    async def unclaim(self) -> None:
-        pass
+    def _flatten(self, prefix: str, names: Sequence[str]) -> list[str]:
+        """Returns the files among `names`. A repository that the worker made counts as its files."""
+        files, repositories = sort_by_kind(self._folder / prefix, names)
+        found = [prefix + name for name in files]
+        for name in repositories:
+            inner = self._checkout.store.list_folder(self._folder / prefix / name, "--exclude-standard")
+            found += self._flatten(f"{prefix}{name}/", inner)
+        return found
 
 
-class Copies(Pool[LocalCopy]):
-    def __init__(
-        self, checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig, *, in_place: bool
-    ) -> None:
-        super().__init__()
-        self.checkout, self.host, self.paths, self._config = checkout, host, paths, config
-        self.sandbox = _shell_sandbox(checkout, host, paths, config)
-        """What a shell may write besides its own copy."""
-        self._real = RealCheckout(self) if in_place else None
+class LocalCopies(PrivateCopies[LocalCopy]):
+    """The private copies on this machine, and what they all need to know of the checkout."""
+
+    def __init__(self, checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> None:
+        super().__init__(checkout.project.state / "copies")
+        self.checkout, self.host, self.paths, self.config = checkout, host, paths, config
         self._history: GitHistory | None = None
         self._dependencies: Dependencies | None = None
         self._history_lock, self._dependencies_lock = anyio.Lock(), anyio.Lock()
+
+    @cached_property
+    def sandbox(self) -> SandboxPolicy:
+        return shell_sandbox(self.checkout, self.host, self.paths, self.config)
 
     async def history(self) -> GitHistory:
         async with self._history_lock:
@@ -214,35 +145,50 @@ class Copies(Pool[LocalCopy]):
     async def dependencies(self) -> Dependencies:
         async with self._dependencies_lock:
             if not self._dependencies:
-                self._dependencies = await run_sync(find_dependencies, self.checkout, self.paths, self._config.include)
+                self._dependencies = await run_sync(find_dependencies, self.checkout, self.paths, self.config.include)
             return self._dependencies
 
     async def unremarkable(self) -> list[str]:
-        """Ignored paths that nobody expects to be delivered."""
+        """Returns the ignored paths that nobody expects to be delivered."""
         return [*map(globs.anywhere, self.paths.litter), *(await self.dependencies()).folders]
 
-    def lend(self, kind: Kind, name: str | None = None) -> AbstractAsyncContextManager[Copy]:
-        return nullcontext(self._real) if self._real else super().lend(kind, name)
+    async def salvaged(self, run: str, task: str) -> str | None:
+        """Returns the tree that a task had reached when its run was cut off."""
+        async for _ in self._abandoned("*.task"):
+            pass
+        file = salvage_file(self.checkout.project, run, task)
+        return file.read_text() if file.exists() else None
 
-    def keep(self, kind: Kind) -> Copy:
-        return self._real or super().keep(kind)
+    async def discard_unused(self) -> int:
+        """Removes every copy that no run holds, after saving its work. Returns how many there were."""
+        discarded = 0
+        async for copy in self._abandoned("*.lock"):
+            discarded += is_folder(copy.path)
+            await copy.discard()
+        return discarded
 
-    def close(self) -> None:
-        """Call it once no process is left in any copy."""
+    async def close(self) -> None:
         for copy in self._held.values():
-            # What cannot be saved now stays claimed, and is saved by whoever takes the copy next.
-            with suppress(GitError, OSError):
-                copy.folder.salvage()
-                if is_spare(copy):
-                    copy.folder.discard()
-            copy.folder.release()
+            await copy.close()
+            copy.release()
 
-    def _take(self, kind: Kind, name: str) -> LocalCopy | None:
-        folder = Folder.take(self.checkout, name)
-        return LocalCopy(self, folder, runs_code=kind != "view") if folder else None
+    async def _abandoned(self, pattern: str) -> AsyncIterator[LocalCopy]:
+        """Takes over, one at a time, each copy with such a record that no run holds."""
+        for record in sorted(self._records.glob(pattern)):
+            if lock := try_lock(record.with_suffix(".lock")):
+                with lock:
+                    copy = self._new_copy(record.with_suffix(""), lock)
+                    with suppress(GitError, OSError):
+                        await copy.take_over()
+                    if not copy.has_claim:
+                        yield copy
+
+    def _new_copy(self, records: Path, lock: BinaryIO) -> LocalCopy:
+        return LocalCopy(self, records, lock)
 
 
-def _shell_sandbox(checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> SandboxPolicy:
+def shell_sandbox(checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> SandboxPolicy:
+    """Returns what a shell on this machine may write besides its own folder: temporary folders and caches."""
     project, home = checkout.project, Path(host.home)
     for name in (".cache", ".npm"):
         with suppress(OSError):  # A sandboxed shell could not create them.
@@ -267,3 +213,7 @@ def _shell_sandbox(checkout: Checkout, host: Host, paths: Paths, config: Workspa
     # Naming a path costs a mount for every command, so only those are named that would otherwise be open.
     exposed = [path for path in real(guarded) if any(Path(path).is_relative_to(w) for w in (*writable, *real(chosen)))]
     return SandboxPolicy((*writable, *real(chosen)), tuple(exposed))
+
+
+def _literal(name: str) -> str:
+    return "".join(f"\\{letter}" if letter in "\\*?[] " else letter for letter in name)

@@ -1,7 +1,7 @@
 """Which machine each role and the checks work on."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -9,7 +9,9 @@ from olympus.core.config import LOCAL, RoleConfig
 from olympus.core.errors import UsageError
 from olympus.core.records import Settings
 from olympus.hosts.base import Host
-from olympus.workspace.copies.local import Copies, Pool
+from olympus.workspace.copies.base import Copies
+from olympus.workspace.copies.in_place import InPlaceCopies
+from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.view import View
 
 if TYPE_CHECKING:
@@ -17,9 +19,11 @@ if TYPE_CHECKING:
 
 
 class Placement:
-    def __init__(self, settings: Settings, local: Copies, warn: Callable[[str], None]) -> None:
-        self._config, self._local, self._warn = settings.config, local, warn
-        self._in_place, self._maintains = settings.in_place, settings.goal.maintenance
+    def __init__(self, settings: Settings, local: LocalCopies, warn: Callable[[str], None]) -> None:
+        self._config, self.local, self._warn = settings.config, local, warn
+        self.here: Copies = InPlaceCopies(local) if settings.in_place else local
+        """Where work on this machine is done."""
+        self._maintains = settings.goal.maintenance
         self._remote: dict[str, RemoteCopies] = {}
         self._views: dict[str, View] = {}
 
@@ -28,13 +32,13 @@ class Placement:
         named = [*map(self._name_for, roles), self._checking]
         if not (names := [name for name in dict.fromkeys(named) if name != LOCAL]):
             return
-        if self._in_place:
+        if not self.here.private:
             raise UsageError(f"Work in the real checkout cannot be done on host {names[0]}. Leave out its `host`.")
         from olympus.workspace.copies.remote import RemoteCopies
 
         async with anyio.create_task_group() as group:
             for name in names:
-                self._remote[name] = RemoteCopies(self._local, name, self._config.hosts[name], self._warn)
+                self._remote[name] = RemoteCopies(self.local, name, self._config.hosts[name], self._warn)
                 group.start_soon(self._reach, self._remote[name])
 
     async def open(self, tree: str) -> None:
@@ -43,22 +47,22 @@ class Placement:
                 group.start_soon(remote.open, tree)
 
     async def close(self) -> None:
-        for remote in self._remote.values():
-            await remote.close()
+        for copies in (*self._remote.values(), self.here):
+            await copies.close()
 
     @property
     def any_remote(self) -> bool:
         return bool(self._remote)
 
     def host(self, role: str) -> Host:
-        return (self._remote.get(self._name_for(role)) or self._local).host
+        return self.copies(role).host
 
-    def copies(self, role: str) -> Pool[Any]:
-        return self._remote.get(self._name_for(role)) or self._local
+    def copies(self, role: str) -> Copies:
+        return self._remote.get(self._name_for(role)) or self.here
 
     @property
-    def check_copies(self) -> Pool[Any]:
-        return self._remote.get(self._checking) or self._local
+    def check_copies(self) -> Copies:
+        return self._remote.get(self._checking) or self.here
 
     def view(self, role: str) -> View:
         """The readers on one machine share a copy, which they keep for the whole run."""

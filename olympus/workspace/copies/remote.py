@@ -1,75 +1,122 @@
-"""The copies on one SSH host."""
+"""Private copies on one SSH host. Their locks and claims are kept on this machine."""
 
 import hashlib
 import os
 import posixpath
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import BinaryIO
 
 import anyio
 from anyio.to_thread import run_sync
 
 from olympus.core.config import HostConfig
 from olympus.core.definitions import Installer
-from olympus.core.errors import OlympusError
-from olympus.files import locked, try_lock, write_atomically
-from olympus.hosts.base import Host, SandboxPolicy
+from olympus.files import locked, write_atomically
+from olympus.hosts.base import SandboxPolicy
 from olympus.hosts.script import at_home
-from olympus.hosts.ssh import SshHost
-from olympus.workspace.copies.local import Copies, Copy, Kind, Pool, is_spare
+from olympus.hosts.ssh.host import RemoteError, SshHost
+from olympus.workspace.copies.local import LocalCopies
+from olympus.workspace.copies.private import PrivateCopies, PrivateCopy, ignored_in_scope
 from olympus.workspace.copies.remote_store import RemoteStore
-from olympus.workspace.remote_folder import RemoteFolder
 from olympus.workspace.survey import install_commands
 
 _CLOSING_SECONDS = 30
 
 
-class RemoteCopy:
-    def __init__(self, copies: "RemoteCopies", folder: RemoteFolder, *, runs_code: bool) -> None:
-        self._copies, self._local, self.folder, self._runs_code = copies, copies.local, folder, runs_code
-        self.name, self.path = folder.name, folder.path
-        self.host: Host = copies.host
-        self.env: dict[str, str] = {}
-        self.sandbox = copies.sandbox.opened(self.path)
-        self.pristine: str | None = None
+class RemoteCopy(PrivateCopy):
+    """One private copy on a remote host. `remote.sh` does the work there."""
 
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
-        prepared, self.pristine = self.pristine, None
-        if prepared == tree:
-            return
-        await self.folder.reset(tree, keep_ignored=keep_ignored)
-        if self._runs_code and (virtualenv := (await self._local.dependencies()).virtualenv):
-            self.env = {"PATH": f"{self.path}/{virtualenv}/bin:{self._copies.search_path}"}
+    host: SshHost
+
+    def __init__(self, copies: "RemoteCopies", records: Path, lock: BinaryIO) -> None:
+        super().__init__(copies.local.checkout, records, lock)
+        self._copies, self._local, self._store = copies, copies.local, copies.store
+        self.path, self.host, self.setup = (
+            f"{copies.host.folder}/copies/{self.name}",
+            copies.host,
+            copies.local.config.setup,
+        )
+        self._holder = records.with_suffix(".holder")
+        self._ignored: list[str] = []
 
     async def capture(self) -> str:
-        return await self.folder.capture()
+        line, _, rest = (await self._run(f"capture {self._tree}")).partition(b"\n")
+        listed, _, pack = (b"\0" + rest).partition(b"\0\0")
+        if not line.isalnum() or len(line) != len(self._tree):
+            raise RemoteError(f"Host {self.host.name} did not name the tree of {self.path}.")
+        await self._store.take_in(self._tree, line.decode(), pack)
+        self._ignored = os.fsdecode(listed).split("\0")[1:]
+        return line.decode()
 
     async def ignored(self, scope: Sequence[str]) -> list[str]:
-        return await self.folder.ignored(scope, await self._local.unremarkable())
+        # The listing came with the last `capture`.
+        found, perhaps = ignored_in_scope(self._ignored, scope, await self._local.unremarkable())
+        if perhaps:
+            test = 'if [ -e "$copy/$name" ] || [ -L "$copy/$name" ]; then printf "%s\\0" "$name"; fi'
+            there = await self._run(f"for name in {shlex.join(perhaps)}; do {test}; done")
+            found |= set(os.fsdecode(there).split("\0")[:-1])
+        return sorted(found)
+
+    async def left_out(self) -> Sequence[str]:
+        return (await self._local.dependencies()).left_out
 
     async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
         return install_commands(set(await self._files() if changed else ()).__contains__, changed, installers)
 
     async def missing_dependencies(self) -> list[str]:
-        """The user's dependencies were built for another machine, so they are not sent."""
+        # The user's dependencies were built for another machine, so they are not sent.
         folders = {posixpath.dirname(name) for name in (await self._local.dependencies()).folders}
         return [name for name in await self._files() if posixpath.dirname(name) in folders] if folders else []
 
-    async def claim(self, run: str, task: str) -> None:
-        self.folder.claim(run, task)
+    async def discard(self) -> None:
+        await self._run('remove "$copy" "$copy.index"')
 
-    async def unclaim(self) -> None:
-        self.folder.unclaim()
+    def mark_idle(self) -> None:
+        """Records that none of this run's processes can be left in the copy."""
+        if self._taken_over:
+            self._holder.unlink()
+
+    def _shared_sandbox(self) -> SandboxPolicy:
+        return self._copies.sandbox
+
+    async def _clear_leftovers(self) -> None:
+        if self._holder.exists():
+            await self.host.end_marked(self._holder.read_text())
+        write_atomically(self._holder, self.host.mark.encode())
+
+    async def _capture_abandoned(self, run: str) -> str | None:
+        try:
+            return await self.capture()
+        except RemoteError:
+            # The work cannot be read, so it is put where nobody will overwrite it.
+            await self._run(f'[ ! -e "$copy" ] || mv "$copy" "$copy.unread-"{shlex.quote(run)}')
+            return None
+
+    async def _fill(self, tree: str, *, keep_ignored: bool) -> None:
+        commit = self._store.history.starting_commit(tree)
+        words = ["reset", tree, "-ffdq" if keep_ignored else "-ffdqx", self._store.template, commit]
+        await self._store.run_with(tree, shlex.join(words), copy=self.path)
+        if self._runs_code and (virtualenv := (await self._local.dependencies()).virtualenv):
+            self.env = {"PATH": f"{self.path}/{virtualenv}/bin:{self._copies.search_path}"}
 
     async def _files(self) -> list[str]:
-        return await run_sync(self._local.checkout.store.git.names, "ls-tree", "-r", "--name-only", self.folder.tree)
+        return await run_sync(self._checkout.store.git.names, "ls-tree", "-r", "--name-only", self._tree)
+
+    async def _run(self, body: str) -> bytes:
+        return await self.host.run(self._store.script(body, copy=self.path))
 
 
-class RemoteCopies(Pool[RemoteCopy]):
-    def __init__(self, local: Copies, name: str, config: HostConfig, warn: Callable[[str], None]) -> None:
-        super().__init__()
+class RemoteCopies(PrivateCopies[RemoteCopy]):
+    """The private copies on one host, and the connection to it."""
+
+    host: SshHost
+    store: RemoteStore
+
+    def __init__(self, local: LocalCopies, name: str, config: HostConfig, warn: Callable[[str], None]) -> None:
         self.local, state = local, local.checkout.project.state
-        self._records = state / "hosts" / hashlib.sha256(name.encode()).hexdigest()[:16]
+        super().__init__(state / "hosts" / hashlib.sha256(name.encode()).hexdigest()[:16])
         self._records.mkdir(parents=True, exist_ok=True)
         # The locks are here, so no other machine or state folder may ever come to the same copies.
         with locked(self._records / "id.lock"):
@@ -79,37 +126,26 @@ class RemoteCopies(Pool[RemoteCopy]):
         self.sandbox, self.search_path = SandboxPolicy(), ""
 
     async def open(self, tree: str) -> None:
-        """Call it once connected, and before any copy is lent."""
-        self._store = RemoteStore(self.host, await self.local.history())
+        """Brings the store there up to date. Call it once connected, and before any copy is lent."""
+        self.store = RemoteStore(self.host, await self.local.history())
         async with anyio.create_task_group() as group:
             group.start_soon(self._look_around)
-            await self._store.open(tree)
-
-    @asynccontextmanager
-    async def _lent(self, copy: RemoteCopy) -> AsyncIterator[Copy]:
-        async with super()._lent(copy):
-            await copy.folder.take_over()
-            yield copy
+            await self.store.open(tree)
 
     async def close(self) -> None:
-        """Call it once no process is left. Work on a host that is out of reach is saved by the next run there."""
+        # Work on a host that is out of reach is saved by the next run there.
         with anyio.move_on_after(_CLOSING_SECONDS):
             for copy in self._held.values() if self.host.connected else ():
-                with suppress(OlympusError):
-                    await copy.folder.take_over()
-                    await copy.folder.salvage()
-                    if is_spare(copy):
-                        await copy.folder.discard()
+                await copy.close()
         idle = self.host.connected
         await self.host.close()
         for copy in self._held.values():
-            copy.folder.release(idle=idle)
+            if idle:
+                copy.mark_idle()
+            copy.release()
 
-    def _take(self, kind: Kind, name: str) -> RemoteCopy | None:
-        if not (lock := try_lock(self._records / f"{name}.lock")):
-            return None
-        folder = RemoteFolder(self.local.checkout, self._store, self._records / name, lock)
-        return RemoteCopy(self, folder, runs_code=kind != "view")
+    def _new_copy(self, records: Path, lock: BinaryIO) -> RemoteCopy:
+        return RemoteCopy(self, records, lock)
 
     async def _look_around(self) -> None:
         host = self.host

@@ -2,7 +2,7 @@
 
 import anyio
 
-from olympus.workspace.copies.local import Copy
+from olympus.workspace.copies.base import Copy
 
 
 class View:

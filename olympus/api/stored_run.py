@@ -1,0 +1,282 @@
+"""A project's runs as they are stored, whether they have ended or some process is driving them."""
+
+import os
+import re
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import anyio
+from anyio.to_thread import run_sync
+from pydantic import ValidationError
+
+from olympus.config.definitions import load_definitions
+from olympus.config.files import state_home
+from olympus.config.secrets import known_secrets
+from olympus.core.config import WorkspaceConfig
+from olympus.core.errors import Conflict, OlympusError, UsageError
+from olympus.core.events import Entry, ToolEnded, ToolStarted, UsageReported
+from olympus.core.records import Settings
+from olympus.core.secrets import Secrets
+from olympus.core.state import State
+from olympus.core.text import encodable
+from olympus.files import remove, write_atomically
+from olympus.fold import fold
+from olympus.journal import Journal, open_journal
+from olympus.journal.control_files import ControlFiles
+from olympus.journal.recorder import Listener, Recorder
+from olympus.prompts.blocks import REPORT_LIMIT
+from olympus.views.outcome import FileStat, Outcome, change_of, outcome
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.git import GitError
+from olympus.workspace.project import Project, find_project
+from olympus.workspace.store import Store
+
+if TYPE_CHECKING:
+    from olympus.core.definitions import Definitions
+    from olympus.runtime.delivery.work import Work
+    from olympus.views.run_report import RunReport
+
+_POLL_SECONDS = 0.1
+# The processes of a killed run hold its lock for a moment, until they have ended.
+_LOCK_SECONDS = 2.5
+
+
+@dataclass(frozen=True)
+class Diff:
+    """A run's change as a patch."""
+
+    patch: bytes
+    remarks: tuple[str, ...]
+    """What the user should know, such as that the patch has unmerged work."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What `apply` wrote. Nothing is `changed` where the checkout already had the work."""
+
+    changed: tuple[str, ...]
+    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reverted:
+    """What `undo` took back: files in the checkout, or the `branch` that held them."""
+
+    changed: tuple[str, ...]
+    branch: str | None
+
+
+class StoredRun:
+    """One run. Every command and interface reads, steers, applies and undoes a run through this."""
+
+    def __init__(self, project: Project, journal: Journal, run: str) -> None:
+        self.id, self.project, self.journal = run, project, journal
+        self.folder = project.run_folder(run)
+        self.control = ControlFiles(self.folder)
+        self._store = Store(project.state / "store.git")
+
+    async def settings(self) -> Settings:
+        return (await self.journal.started(self.id)).settings
+
+    async def secrets(self) -> Secrets:
+        return known_secrets((await self.settings()).config)
+
+    async def state(self) -> State:
+        return fold(self.id, await self.journal.read(self.id))
+
+    async def is_latest(self) -> bool:
+        return self.id == await self.journal.find(None)
+
+    async def outcome(self) -> Outcome:
+        """Returns the run's result so far, and brings its trace file up to date."""
+        trace = self.folder / "trace.jsonl"
+        if trace.exists() and (cached := await self.journal.cached_outcome(self.id)):
+            with suppress(ValidationError):  # Another version of Olympus cached it.
+                return Outcome.model_validate_json(cached)
+        from olympus.views.traces.otlp import as_otlp
+        from olympus.views.traces.spans import build_spans
+
+        entries = await self.journal.read(self.id)
+        spans = build_spans(self.id, entries)
+        result = outcome(spans.state, str(trace), await run_sync(self._stat, spans.state))
+        # Both can be made again, so a full disk must not hide the outcome.
+        with suppress(OSError, sqlite3.OperationalError):
+            write_atomically(trace, as_otlp(spans.trace()))
+            await self.journal.cache_outcome(self.id, entries[-1].seq, result.model_dump_json())
+        return result
+
+    async def report(self) -> "RunReport":
+        from olympus.views.run_report import run_report
+
+        return run_report(await self.outcome(), await self.journal.read(self.id))
+
+    async def page(self) -> str:
+        """Returns the run as an HTML page. Files are not in the journal, so their secrets are hidden here."""
+        from olympus.views.html.page import page
+
+        secrets = await self.secrets()
+
+        def patch(before: str, after: str) -> str:
+            try:
+                return secrets.hide(self._store.patch(before, after).decode(errors="replace"))
+            except GitError:
+                return "The files of this run are no longer stored."
+
+        return page(await self.report(), patch)
+
+    async def lock(self) -> BinaryIO:
+        """Returns the lock that whoever records events for the run must hold."""
+        with anyio.move_on_after(_LOCK_SECONDS):
+            if lock := await self.control.wait_for_lock():
+                return lock
+        raise UsageError(f"Run {self.id} is in use by another process. Wait for it to end, or stop it.")
+
+    async def recorder(self, listeners: Sequence[Listener] = ()) -> Recorder:
+        """Returns a recorder that has the run's state so far. The caller holds the lock."""
+        recorder = Recorder(self.id, self.journal, await self.secrets(), listeners)
+        await recorder.load()
+        return recorder
+
+    async def follow(self, listen: Callable[[str, Entry], None]) -> None:
+        """Tells every entry, past and future, until no process drives the run."""
+        seq = 0
+        while True:
+            # Before the read, so that the last entries of a run that just ended are not missed.
+            with (free := self.control.try_lock()) or nullcontext():
+                entries = await self.journal.read(self.id, seq)
+            for entry in entries:
+                listen(self.id, entry)
+            if free:
+                return
+            seq += len(entries)
+            await anyio.sleep(_POLL_SECONDS)
+
+    async def wait(self, give_up: Callable[[], object]) -> Outcome | None:
+        """Returns the outcome once no process drives the run, or None as soon as `give_up` returns true."""
+        with (lock := await self.control.wait_for_lock(give_up)) or nullcontext():
+            return await self.outcome() if lock else None
+
+    async def stop(self) -> Outcome:
+        """Returns once the run and all its processes have ended. A run that is not going is left as it is."""
+        # Asked again each time, since a run that is just starting clears an earlier request.
+        ended = await self.wait(self.control.stop_request.touch)
+        assert ended
+        return ended
+
+    async def say(self, text: str) -> bool:
+        """Gives Kael guidance. Returns false where it waits for the run to be resumed."""
+        if not text.strip() or re.search("[\0\ud800-\udfff]", text):
+            raise UsageError("The guidance is empty, or is not UTF-8 text.")
+        if len(text) > REPORT_LIMIT:
+            raise UsageError(f"The guidance is over {REPORT_LIMIT:,} characters, more than Kael would be shown.")
+        if (await self.settings()).goal.maintenance:
+            raise UsageError(f"Run {self.id} is maintenance. Its task stays as it was typed, and Kael takes no part.")
+        file, kept = self.control.post((await self.secrets()).hide(text)), False
+        try:
+            with await self.control.wait_for_lock(lambda: not file.exists()) or nullcontext():
+                if not file.exists():
+                    return True
+                if kept := (await self.state()).takes_guidance:
+                    return False
+                raise OlympusError(f"Too late: run {self.id} has given its result. Make this a new goal.")
+        finally:
+            if not kept:
+                file.unlink(missing_ok=True)
+
+    async def diff(self, task: str | None = None, *, binary: bool = True) -> Diff:
+        """Returns the run's work, or one task's. With `binary`, `git apply` takes the patch."""
+        # What was spent takes the bulk of a long run's events, and does not matter here.
+        state = fold(self.id, await self.journal.read(self.id, without=(ToolStarted, ToolEnded, UsageReported)))
+        work = await self._work(state, load_definitions(), task)
+        patch = await run_sync(self._store.patch, work.before, work.after, "-p", *["--binary"] * binary)
+        return Diff(patch, tuple(work.remarks))
+
+    async def apply(self, task: str | None = None) -> Applied:
+        """Writes the run's work, or one task's, to the checkout, whether or not it was verified."""
+        from olympus.runtime.delivery.apply_undo import apply
+
+        definitions = load_definitions()
+        async with self._writing(definitions) as (recorder, checkout):
+            written = await apply(recorder, checkout, definitions, await self._work(recorder.state, definitions, task))
+        changes = checkout.store.differences(written.before, written.after)
+        return Applied(tuple(encodable(change.path) for change in changes), tuple(written.remarks))
+
+    async def undo(self) -> Reverted:
+        """Takes back the run's latest delivery, and spares later edits."""
+        from olympus.runtime.delivery.apply_undo import undo
+
+        async with self._writing(load_definitions()) as (recorder, checkout):
+            done = await undo(recorder, checkout)
+        return Reverted(done.changed, done.branch)
+
+    async def forget(self) -> None:
+        """Deletes the run's events and its folder."""
+        await self.journal.forget(self.id)
+        remove(self.folder)
+
+    @asynccontextmanager
+    async def _writing(self, definitions: "Definitions") -> AsyncIterator[tuple[Recorder, Checkout]]:
+        with await self.lock():
+            try:
+                yield await self.recorder(), Checkout(self.project, definitions.policy.paths.litter)
+            except Conflict as conflict:
+                raise OlympusError(f"Nothing was written. {conflict}.") from None
+
+    async def _work(self, state: State, definitions: "Definitions", task: str | None) -> "Work":
+        from olympus.hosts.local import LocalHost
+        from olympus.runtime.delivery.work import work_of
+        from olympus.workspace.copies.local import LocalCopies
+
+        paths, host = definitions.policy.paths, LocalHost(self.project.state / "harnesses")
+        copies = LocalCopies(Checkout(self.project, paths.litter), host, paths, WorkspaceConfig())
+        return await work_of(state, copies, task)
+
+    def _stat(self, state: State) -> list[FileStat]:
+        """Returns the size of each file's change, or nothing where the trees are no longer stored."""
+        stat = []
+        with suppress(GitError):
+            for before, after in change_of(state):
+                for row in self._store.git.names("diff-tree", "-r", "--no-renames", "--numstat", before, after):
+                    *counts, path = row.split("\t", 2)
+                    added, removed = (None if count == "-" else int(count) for count in counts)
+                    stat.append(FileStat(path=encodable(path), added=added, removed=removed))
+        return stat
+
+
+@dataclass(frozen=True)
+class ProjectRuns:
+    """The runs of one project."""
+
+    project: Project
+    journal: Journal
+
+    def get(self, run: str) -> StoredRun:
+        return StoredRun(self.project, self.journal, run)
+
+    def new(self) -> StoredRun:
+        """Returns a run with a fresh id and no events yet."""
+        return self.get(f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
+
+    async def find(self, prefix: str | None) -> StoredRun:
+        """Returns the run whose id starts so, or the latest."""
+        return self.get(await self.journal.find(prefix))
+
+
+@asynccontextmanager
+async def open_runs(directory: Path | str = ".") -> AsyncIterator[ProjectRuns]:
+    project = find_project(Path(directory), state_home())
+    project.prepare()
+    async with open_journal(project.journal) as journal:
+        yield ProjectRuns(project, journal)
+
+
+@asynccontextmanager
+async def open_run(run: str | None, directory: Path | str = ".") -> AsyncIterator[StoredRun]:
+    """Opens the run whose id starts so, or the project's latest."""
+    async with open_runs(directory) as runs:
+        yield await runs.find(run)

@@ -1,0 +1,56 @@
+"""Finds what a run has made, merged or not."""
+
+from dataclasses import dataclass, field
+
+from anyio.to_thread import run_sync
+
+from olympus.core.errors import Conflict, UsageError
+from olympus.core.state import State, Task
+from olympus.core.text import listing
+from olympus.workspace.copies.local import LocalCopies
+
+
+@dataclass
+class Work:
+    """A change between two trees, with what the user should know of it."""
+
+    before: str
+    after: str
+    remarks: list[str] = field(default_factory=list)
+
+
+async def work_of(state: State, copies: LocalCopies, only: str | None = None) -> Work:
+    """Returns all that the run did and Kael did not give up, or what one task did."""
+    checkout = copies.checkout
+
+    async def reached(task: Task) -> str | None:
+        return task.end.tree if task.end else await copies.salvaged(state.id, task.id)
+
+    if only:
+        if not (task := state.tasks.get(only)) or not task.start or not (tree := await reached(task)):
+            writers = listing(task.id for task in state.tasks.values() if task.writes and task.start)
+            raise UsageError(f"Task {only!r} has no work. The writers of this run: {writers or 'none'}.")
+        return Work(task.start.base, tree)
+    if state.settings.in_place:
+        if not state.ending:
+            return Work(state.base, await run_sync(checkout.snapshot))
+        return Work(state.base, state.delivery.done[-1].after if state.delivery.done else state.candidate)
+    work = Work(state.base, state.candidate)
+    for task in state.tasks.values():
+        if not task.writes or not task.start or task.merged or task.dropped or _was_taken_over(task, state):
+            continue
+        try:
+            tree = await reached(task) or task.start.tree
+            work.after = await run_sync(checkout.store.merge, task.start.base, work.after, tree)
+            work.remarks.append(f"This includes the unmerged work of {task.id}.")
+        except Conflict:
+            work.remarks.append(f"The work of {task.id} clashes with the rest. See it with --task {task.id}.")
+    return work
+
+
+def _was_taken_over(task: Task, state: State) -> bool:
+    while task.successor:
+        task = state.tasks[task.successor]
+        if task.start:
+            return True
+    return False
