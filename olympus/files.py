@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 
 def mode_of(path: str | Path) -> int:
-    """Of the path itself, never of what it links to. Zero where nothing is."""
+    """Returns the mode of the path itself, never of what it links to. Zero where nothing is."""
     try:
         return os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -24,7 +24,7 @@ def is_folder(path: str | Path) -> bool:
 
 
 def remove(path: str | Path) -> None:
-    """Whatever is there, without following a link."""
+    """Removes whatever is there, without following a link."""
     if not is_folder(path):
         Path(path).unlink(missing_ok=True)
         return
@@ -39,7 +39,7 @@ def remove(path: str | Path) -> None:
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    """Held until the file is closed or its holder dies."""
+    """Returns a lock on the file, or None if it is taken. Held until the file is closed or its holder dies."""
     file = path.open("ab")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -25,6 +25,8 @@ Failure = Literal[
 
 
 class HarnessError(Exception):
+    """A failure of a harness or its provider, by kind."""
+
     def __init__(self, kind: Failure, message: str, retry_after: float | None = None) -> None:
         """`retry_after` is the wait in seconds that the provider asked for, where the harness tells."""
         super().__init__(message)
@@ -69,6 +71,8 @@ class Setup:
 
 @dataclass(frozen=True)
 class Status:
+    """A harness's version, and whether it is logged in."""
+
     version: str
     logged_in: bool
     """Whether credentials are present, which says nothing of their validity."""
@@ -76,6 +80,8 @@ class Status:
 
 @dataclass(frozen=True)
 class SessionSpec:
+    """All that a harness needs to open a session."""
+
     role: Role
     instructions: str
     """Added to the harness's own where `role.codes`, and in their place otherwise. Has the project's AGENTS.md."""
@@ -92,6 +98,8 @@ class SessionSpec:
 
 @dataclass(frozen=True)
 class ToolBegan:
+    """An agent has called a tool."""
+
     call: str
     name: str
     detail: str
@@ -100,6 +108,8 @@ class ToolBegan:
 
 @dataclass(frozen=True)
 class ToolFinished:
+    """A tool call has ended."""
+
     call: str
     ok: bool
     result: str
@@ -118,6 +128,8 @@ Observer = Callable[[Signal], Awaitable[None]]
 
 
 class Session(Protocol):
+    """One agent's conversation in a harness."""
+
     id: str
     model: str | None
     effort: str | None
@@ -130,13 +142,15 @@ class Session(Protocol):
         """
 
     async def recall(self, turn: str) -> str | None:
-        """The reply of a turn that the harness is known to have finished, without a model call."""
+        """Returns the reply of a turn that the harness is known to have finished, without a model call."""
 
     async def close(self) -> None:
         """Interrupts any running turn and ends the commands that the session left. It can be opened again."""
 
 
 class Harness(Protocol):
+    """A coding CLI, as the runtime uses it."""
+
     def __init__(self, setup: Setup) -> None: ...
 
     async def status(self) -> Status:
@@ -151,4 +165,4 @@ class Warmable(Protocol):
     """A harness that needs a process for each session."""
 
     def warm(self, spec: SessionSpec) -> None:
-        """Such a session is likely to be opened soon. Starts its process in the background."""
+        """Starts a process in the background, for a session that is likely to be opened soon."""

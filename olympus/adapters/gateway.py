@@ -11,7 +11,10 @@ _SECONDS = 5
 
 
 def check_gateway(gateway: Endpoint, key_variable: str) -> None:
-    """Only reachability and the key count: many gateways list fewer models than they serve, or none."""
+    """Raises a UsageError if the gateway cannot be used.
+
+    Only reachability and the key count: many gateways list fewer models than they serve, or none.
+    """
     if not gateway.url.startswith(("http://", "https://")):
         raise UsageError(f"The gateway's address must start with http:// or https://, not {gateway.url!r}.")
     if gateway.key and not (gateway.key.isascii() and gateway.key.isprintable()):

@@ -18,7 +18,10 @@ W = TypeVar("W", bound=Wire)
 
 
 class ProcessPool(Generic[K, W]):
-    """A key holds whatever cannot be changed once a process has started, such as its sandbox."""
+    """Keeps idle processes for the next session.
+
+    A key holds whatever cannot be changed once a process has started, such as its sandbox.
+    """
 
     def __init__(self, group: TaskGroup, start: Callable[[K], Awaitable[W]]) -> None:
         self._group, self._start = group, start
@@ -40,7 +43,7 @@ class ProcessPool(Generic[K, W]):
         return await self._start(key)
 
     def put(self, key: K, process: W) -> None:
-        """Only for a process that is idle and has left no command running."""
+        """Takes back a process that is idle and has left no command running."""
         self._idle[key].append(process)
 
     async def _start_ahead(self, key: K, started: anyio.Event) -> None:

@@ -21,6 +21,8 @@ cd "$2" && unset OLDPWD && shift 2 && exec "$@\""""
 
 @dataclass(frozen=True)
 class LaunchSpec:
+    """How to start a harness in a session home."""
+
     arguments: Sequence[str] = ()
     env: Mapping[str, str | None] = field(default_factory=dict)
     """For the harness alone: its shell gets none of it."""
@@ -36,7 +38,10 @@ class LaunchSpec:
 
 
 class SessionHome:
-    """The harness writes in `home`. What Olympus gives it lies beside that, where no worker can change it."""
+    """One session's private home.
+
+    The harness writes in `home`. What Olympus gives it lies beside that, where no worker can change it.
+    """
 
     def __init__(self, setup: Setup, spec: SessionSpec, name: str | None = None) -> None:
         self._setup, self._spec = setup, spec
@@ -97,7 +102,9 @@ def as_script(env: Mapping[str, str | None]) -> str:
 
 
 async def users_folder(host: Host, variable: str, default: str) -> str:
-    """Where a harness keeps the user's files: in the folder that `variable` names, or in `default` under the home."""
+    """Returns where a harness keeps the user's files: in the folder that `variable` names, or in `default` under the
+    home.
+    """
     return in_home(host, await host.getenv(variable) or f"~/{default}")
 
 
@@ -106,7 +113,7 @@ def in_home(host: Host, path: str) -> str:
 
 
 async def share(setup: Setup, name: str, content: bytes) -> str:
-    """One copy, for all sessions, of a file of the user's that the harness would rewrite as it reads it."""
+    """Writes one copy, for all sessions, of a file of the user's that the harness would rewrite as it reads it."""
     await setup.host.write_file(path := f"{setup.host.scratch}/{setup.manifest.id}/shared/{name}", content)
     return path
 
@@ -114,7 +121,7 @@ async def share(setup: Setup, name: str, content: bytes) -> str:
 async def ask(
     setup: Setup, *arguments: str, env: Mapping[str, str | None] | None = None, codes: Sequence[int] = (0,)
 ) -> str:
-    """What a short command of the harness prints."""
+    """Returns what a short command of the harness prints."""
     with anyio.move_on_after(ANSWER_SECONDS):
         done = await run(setup.host, Command([*setup.argv, *arguments], env=env or {}))
         if done.code not in codes:

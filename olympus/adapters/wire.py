@@ -22,7 +22,7 @@ Message = dict[str, Any]
 
 
 async def lines(stream: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """Split at LF alone, since JSON strings may hold other line separators."""
+    """Yields each line. Only LF ends one, since JSON strings may hold other line separators."""
     pending = bytearray()
     async for chunk in stream:
         *ended, rest = chunk.split(b"\n")
@@ -35,7 +35,10 @@ async def lines(stream: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 
 
 def decode(line: bytes) -> Message | None:
-    """Harnesses and their plug-ins also print things that are no part of the protocol."""
+    """Returns a line's JSON object, or None.
+
+    Harnesses and their plug-ins also print things that are no part of the protocol.
+    """
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):
@@ -169,7 +172,7 @@ class JsonRpc(Wire):
         await self.write({"jsonrpc": "2.0", "method": method, "params": params})
 
     def answer(self, request: Message, result: Message | None = None) -> None:
-        """Without a result, says that the method is unknown."""
+        """Answers a request of the peer's. Without a result, says that the method is unknown."""
         body = {"error": {"code": -32601, "message": "Method not found"}} if result is None else {"result": result}
 
         async def send() -> None:

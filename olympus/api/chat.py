@@ -15,6 +15,8 @@ from olympus.views.outcome import Outcome
 
 
 class Chat:
+    """One conversation with Kael over several runs."""
+
     def __init__(self, runs: ProjectRuns, warm: WarmHarnesses) -> None:
         self.project, self._runs, self._warm = runs.project, runs, warm
         self._last: str | None = None
@@ -37,7 +39,10 @@ class Chat:
         return outcome
 
     async def _earlier(self) -> EarlierGoal | None:
-        """Read only now, since the user may have applied or undone that run meanwhile."""
+        """Returns how the last goal ended.
+
+        Read only now, since the user may have applied or undone that run meanwhile.
+        """
         if not (run := self._last_with_kael):
             return None
         opened, outcome = (await self._runs.get(run).state()).kael.opened, await self._runs.get(run).outcome()

@@ -24,6 +24,8 @@ _START_SECONDS = 90
 
 @dataclass(frozen=True)
 class HarnessReport:
+    """What was found out about one harness."""
+
     name: str
     path: str | None = None
     version: str | None = None
@@ -35,6 +37,8 @@ class HarnessReport:
 
 @dataclass(frozen=True)
 class GatewayReport:
+    """What was found out about the gateway."""
+
     url: str
     key_variable: str
     key_set: bool
@@ -43,6 +47,8 @@ class GatewayReport:
 
 @dataclass(frozen=True)
 class HostReport:
+    """What was found out about one remote host."""
+
     name: str
     git: str | None = None
     confines: bool = False
@@ -53,6 +59,8 @@ class HostReport:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """All that `doctor` found."""
+
     git: str | None
     confines: bool
     gateway: GatewayReport | None

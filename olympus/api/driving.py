@@ -39,6 +39,8 @@ _NARROWED = ev.Noted(text="The policy has become stricter since this run began, 
 
 @dataclass(frozen=True)
 class Request:
+    """What a new run is asked to do."""
+
     goal: str
     directory: Path | str = "."
     checks: Sequence[str] = ()
@@ -59,6 +61,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Hooks:
+    """How a caller follows, answers and stops a run."""
+
     listeners: Sequence[Listener] = ()
     asker: Asker | None = None
     """Without one, a question ends the run as `waiting`."""
@@ -156,7 +160,10 @@ def _settings(request: Request, project: Project, definitions: Definitions) -> S
 
 
 def _under_todays_policy(settings: Settings, project: Project, approved: str | None) -> tuple[Settings, Definitions]:
-    """The run's own settings, less whatever the policy has since taken away. `resume` may be typed in any folder."""
+    """Returns the run's own settings, less whatever the policy has since taken away.
+
+    `resume` may be typed in any folder.
+    """
     folder = project_folder(project.root / settings.cwd, project.root)
     definitions = load_definitions(folder)
     flags = {"preset": "auto"}  # The run keeps its routes, so one that it got from a flag need not be found again.

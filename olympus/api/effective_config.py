@@ -13,13 +13,15 @@ from olympus.workspace.project import Project, find_project
 
 
 class EffectiveConfig(NamedTuple):
+    """The definitions and configuration in force in a folder."""
+
     definitions: Definitions
     layered: Layered
     project: Project | None
 
 
 def effective_config(directory: Path | str, flags: Mapping[str, object] | None = None) -> EffectiveConfig:
-    """Outside a project, the user's own settings alone."""
+    """Returns the settings in force in a folder. Outside a project, those are the user's own."""
     try:
         project = find_project(Path(directory), state_home())
     except UsageError:

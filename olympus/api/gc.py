@@ -24,6 +24,8 @@ _DAY = 86_400
 
 @dataclass
 class Freed:
+    """What a garbage collection freed."""
+
     copies: int = 0
     runs: int = 0
     spared: list[str] = field(default_factory=list)
@@ -31,7 +33,7 @@ class Freed:
 
 
 async def collect_garbage(project: Project, days: float, *, undelivered: bool) -> Freed:
-    """What a live run uses is left alone."""
+    """Frees a project's copies and old runs. What a live run uses is left alone."""
     freed, checkout = Freed(), Checkout(project, ())
     if not checkout.store.path.exists():
         return freed

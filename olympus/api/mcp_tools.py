@@ -27,6 +27,8 @@ _LONGEST_WAIT = 50
 
 
 class McpTools:
+    """The tools of the MCP server."""
+
     def __init__(self, options: public.Options, group: TaskGroup) -> None:
         self._options, self._group = options, group
         self._directory = options.get("directory", ".")
@@ -90,7 +92,10 @@ class McpTools:
 
 
 async def _carry_on(drive: Callable[[public.Hooks], Awaitable[Outcome]], *, task_status: TaskStatus[str]) -> None:
-    """An error before the run has begun is the caller's. From then on the journal has how it ends."""
+    """Drives a run in the background.
+
+    An error before the run has begun is the caller's. From then on the journal has how it ends.
+    """
     called, begun = time.time(), False
 
     def listen(run: str, entry: ev.Entry) -> None:

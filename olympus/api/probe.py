@@ -32,6 +32,8 @@ _RESULTS: dict[Failure, Result] = {"unknown_model": "rejected", "auth": "auth_re
 
 @dataclass(frozen=True)
 class Probe:
+    """What came of asking a model for one word."""
+
     result: Result
     model: str | None
     harness: str | None

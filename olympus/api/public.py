@@ -51,7 +51,9 @@ def request(goal: str, options: Options, *, may_maintain: bool = False) -> drivi
 async def run(
     goal: str, *, hooks: Hooks | None = None, may_maintain: bool = False, **options: Unpack[Options]
 ) -> Outcome:
-    """A run that began returns its outcome, however it ended. Cancelling the call stops it so that it can be resumed.
+    """Works toward a goal.
+
+    A run that began returns its outcome, however it ended. Cancelling the call stops it so that it can be resumed.
 
     Set `may_maintain` only for a goal that the user typed just now: `/maintain TASK` then runs unconfined.
     """

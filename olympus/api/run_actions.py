@@ -1,5 +1,6 @@
 """The part of the public API that acts on a stored run. It loads far less than starting a run does."""
 
+import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -7,8 +8,9 @@ from typing import TypeVar
 import anyio
 
 from olympus.api.stored_run import Applied, Diff, Reverted, StoredRun, open_run
-from olympus.core.errors import ungrouped
+from olympus.core.errors import UsageError, ungrouped
 from olympus.hosts.local import refuse_nesting
+from olympus.prompts.blocks import REPORT_LIMIT
 from olympus.views.outcome import Outcome
 
 _T = TypeVar("_T")
@@ -17,6 +19,10 @@ _T = TypeVar("_T")
 async def say(run: str | None, text: str, *, directory: Path | str = ".") -> bool:
     """Gives Kael guidance that he reads before the run can end. False where it waits for the run to be resumed."""
     refuse_nesting()
+    if not text.strip() or re.search("[\0\ud800-\udfff]", text):
+        raise UsageError("The guidance is empty, or is not UTF-8 text.")
+    if len(text) > REPORT_LIMIT:
+        raise UsageError(f"The guidance is over {REPORT_LIMIT:,} characters, more than Kael would be shown.")
     return await _on_run(run, directory, lambda stored: stored.say(text))
 
 

@@ -1,7 +1,6 @@
 """A project's runs as they are stored, whether they have ended or some process is driving them."""
 
 import os
-import re
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -29,7 +28,6 @@ from olympus.fold import fold
 from olympus.journal import Journal, open_journal
 from olympus.journal.control_files import ControlFiles
 from olympus.journal.recorder import Listener, Recorder
-from olympus.prompts.blocks import REPORT_LIMIT
 from olympus.views.outcome import FileStat, Outcome, change_of, outcome
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.git import GitError
@@ -170,10 +168,6 @@ class StoredRun:
 
     async def say(self, text: str) -> bool:
         """Gives Kael guidance. Returns false where it waits for the run to be resumed."""
-        if not text.strip() or re.search("[\0\ud800-\udfff]", text):
-            raise UsageError("The guidance is empty, or is not UTF-8 text.")
-        if len(text) > REPORT_LIMIT:
-            raise UsageError(f"The guidance is over {REPORT_LIMIT:,} characters, more than Kael would be shown.")
         if (await self.settings()).goal.maintenance:
             raise UsageError(f"Run {self.id} is maintenance. Its task stays as it was typed, and Kael takes no part.")
         file, kept = self.control.post((await self.secrets()).hide(text)), False

@@ -17,7 +17,7 @@ _FRAME_SECONDS = 0.1
 
 
 class Screen:
-    """News scrolls up and stays; the tree is redrawn below it."""
+    """The live view. News scrolls up and stays; the tree is redrawn below it."""
 
     def __init__(self, since: float) -> None:
         self._since = since
@@ -37,7 +37,7 @@ class Screen:
             self._changed = True
 
     async def redraw(self) -> None:
-        """When something happens, and each second for the clocks."""
+        """Redraws the screen when something happens, and each second for the clocks."""
         while True:
             await anyio.sleep(_FRAME_SECONDS)
             if self._changed or (self._live and self._tree and time.time() - self._tree.now >= 1):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class ProgressDisplay(NamedTuple):
+    """Shows a run's entries as they come."""
+
     listen: Callable[[str, ev.Entry], None]
     aside: Callable[[], AbstractContextManager[None]] = nullcontext
     """Frees the terminal for a question."""
@@ -54,7 +56,10 @@ async def terminal_hooks(*, events: bool = False) -> AsyncIterator["Hooks"]:
 
 @asynccontextmanager
 async def showing_progress(*, since: float, events: bool = False) -> AsyncIterator[ProgressDisplay]:
-    """Entries from before `since` are old news: a resumed run tells its listeners its past."""
+    """Shows a run's progress while the block lasts.
+
+    Entries from before `since` are old news: a resumed run tells its listeners its past.
+    """
 
     def offer_event(run: str, entry: ev.Entry) -> None:
         with suppress(OSError):  # The run outlives a reader that has had enough.
@@ -99,7 +104,7 @@ def can_draw(stream: TextIO | None) -> bool:
 
 
 def _in_background() -> bool:
-    """Such a job would draw over whatever the user does next."""
+    """Whether this is a background job. Such a job would draw over whatever the user does next."""
     try:
         return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
     except OSError:  # It is not this process's controlling terminal.

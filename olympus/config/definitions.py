@@ -10,7 +10,7 @@ from olympus.core.errors import UsageError
 
 
 def load_definitions(project: Path | None = None) -> Definitions:
-    """`project` is a `.olympus` folder."""
+    """Loads the built-in definitions with a project's additions. `project` is a `.olympus` folder."""
     agents = builtin("agents")
     roles = {path.stem: _load(Role, path, _markdown(path)) for path in _files(agents / "roles", "md")}
     for path in _files(project and project / "agents", "md"):
@@ -56,7 +56,7 @@ def _load(schema: type[M], path: Path, fields: dict[str, Any]) -> M:
 
 
 def _markdown(path: Path) -> dict[str, Any]:
-    """Prose, after optional TOML between two `+++` lines."""
+    """Reads prose, after optional TOML between two `+++` lines."""
     text = read_text(path).strip()
     if text.startswith("---") and "writes" in text.split("---")[1]:
         raise UsageError(f"{path}: settings go between `+++` lines, as TOML.")

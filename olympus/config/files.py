@@ -18,7 +18,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def builtin(folder: str) -> Path:
-    """A data folder: inside the package when installed from a wheel, beside it in a checkout."""
+    """Returns a data folder: inside the package when installed from a wheel, beside it in a checkout."""
     package = Path(__file__).parent.parent
     return package / "builtin" / folder if (package / "builtin").is_dir() else package.parent / folder
 
@@ -32,7 +32,7 @@ def user_config() -> Path:
 
 
 def project_folder(start: Path, root: Path) -> Path | None:
-    """The nearest `.olympus`, from where the user stands up to the project's root."""
+    """Returns the nearest `.olympus`, from where the user stands up to the project's root."""
     folders = (folder / ".olympus" for folder in (start, *start.parents) if folder.is_relative_to(root))
     return next((folder for folder in folders if folder.is_dir()), None)
 
@@ -83,7 +83,7 @@ def suggest(word: str, valid: list[str]) -> str:
 
 
 def _keys(schema: Any, key: Key) -> list[str]:
-    """The keys that are valid beside this one."""
+    """Returns the keys that are valid beside this one."""
     for name in key[:-1]:
         is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
         if is_model and name not in schema.model_fields:

@@ -37,6 +37,8 @@ _PERSONAL: tuple[tuple[str, ...], ...] = (
 
 @dataclass(frozen=True)
 class Layered:
+    """A merged configuration, and the layer that set each key."""
+
     config: Config
     sources: dict[Key, str]
 
@@ -47,7 +49,10 @@ class Layered:
 def load_config(
     project: Path | None, flags: Mapping[str, object], definitions: Definitions, is_tracked: Callable[[Path], bool]
 ) -> Layered:
-    """`project` is a `.olympus` folder, and `flags` has keys of SHORTCUTS."""
+    """Merges and checks all layers of the configuration.
+
+    `project` is a `.olympus` folder, and `flags` has keys of SHORTCUTS.
+    """
     merged: dict[str, Any] = {}
     sources: dict[Key, str] = {}
     for source, layer in _layers(project, flags, is_tracked):
@@ -83,7 +88,10 @@ def _layers(
 
 
 def _overrule_roles(merged: dict[str, Any], layer: dict[str, Any]) -> None:
-    """A model or effort for every role also replaces what earlier layers said about single roles."""
+    """Drops role settings that a later layer overrules.
+
+    A model or effort for every role also replaces what earlier layers said about single roles.
+    """
     overruled = ("model", "category") * ("model" in layer) + ("effort",) * ("effort" in layer)
     roles = merged.get("roles")
     for role in roles.values() if isinstance(roles, dict) else ():

@@ -11,6 +11,8 @@ from olympus.models.presets import lineage
 
 
 class _Use(NamedTuple):
+    """One place where the configuration names something."""
+
     key: Key
     name: str | None
     what: str

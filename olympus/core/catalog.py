@@ -10,6 +10,8 @@ from olympus.core.schema import Schema
 
 
 class Family(Schema):
+    """Models that share a design, known by the start of their ids."""
+
     prefixes: tuple[str, ...]
     except_prefixes: tuple[str, ...] = ()
     """Ids that share the prefix but are another design."""
@@ -18,6 +20,8 @@ class Family(Schema):
 
 
 class Alias(Schema):
+    """Another id for a model, with its mode and tier."""
+
     mode: str = "standard"
     tier: str = "standard"
 
@@ -52,6 +56,8 @@ class Dialect(Schema):
 
 
 class Calibration(Schema):
+    """Advice that suits one family of models."""
+
     worker: str
     composer: str
     reason: str
@@ -59,6 +65,8 @@ class Calibration(Schema):
 
 
 class Overlay(Schema):
+    """Advice for one family of models on one harness."""
+
     family: str
     suffix: str = ""
     harness: str
@@ -68,6 +76,8 @@ class Overlay(Schema):
 
 
 class Catalog(Schema):
+    """All that is known about models."""
+
     families: dict[str, Family]
     hints: dict[str, str]
     contracts: dict[str, Contract]
@@ -99,6 +109,6 @@ class Ruling(Schema):
 
 
 class Portfolio(Schema):
-    """Only the audit reads it."""
+    """The rulings on models. Only the audit reads it."""
 
     rulings: dict[str, Ruling]

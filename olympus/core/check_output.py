@@ -31,6 +31,6 @@ def ran_no_tests(output: str) -> bool:
 
 
 def measured_value(output: str) -> float | None:
-    """The one number on the last line. Several would be a guess."""
+    """Returns the one number on the last line. Several would be a guess."""
     numbers = _NUMBER.findall(output.strip().rpartition("\n")[2])
     return float(numbers[0]) if len(numbers) == 1 and len(numbers[0]) < 100 else None

@@ -36,6 +36,8 @@ LOCAL = "local"
 
 
 class Allowance(Schema):
+    """Limits on what may be spent."""
+
     tokens: PositiveInt | None = None
     cost_usd: PositiveFloat | None = None
     spawns: PositiveInt | None = None
@@ -43,7 +45,7 @@ class Allowance(Schema):
 
 
 class Limits(Allowance):
-    """The built-in values are in `gates/limits.toml`."""
+    """The `[limits]` table. The built-in values are in `gates/limits.toml`."""
 
     jobs: Annotated[int, Field(ge=1, le=64)]
     task_timeout: PositiveFloat
@@ -53,17 +55,23 @@ class Limits(Allowance):
 
 
 class Authority(Schema):
+    """Paths that are closed to workers, or need approval."""
+
     deny: tuple[Words, ...] = ()
     ask: tuple[Words, ...] = ()
 
 
 class WorkspaceConfig(Schema):
+    """The `[workspace]` table."""
+
     include: tuple[Words, ...] = ()
     setup: tuple[ShellCommand, ...] = ()
     writable: tuple[Words, ...] = ()
 
 
 class Gateway(Schema):
+    """The `[gateway]` table."""
+
     base_url: Words | None = None
     api_key_env: Words = "OLYMPUS_API_KEY"
     model: ModelName | None = None
@@ -76,6 +84,8 @@ def _rooted(path: str) -> str:
 
 
 class HarnessConfig(Schema):
+    """One `[harnesses.NAME]` table."""
+
     command: Annotated[tuple[Words, ...], _AsWords] = Field(min_length=1)
     protocol: Annotated[Literal["acp"] | None, AnyCase] = None
     """Declares an agent that Olympus has no manifest for. `command` must start it as an ACP server."""
@@ -84,6 +94,8 @@ class HarnessConfig(Schema):
 
 
 class HostConfig(Schema):
+    """One `[hosts.NAME]` table."""
+
     destination: Words | None = None
     """As `ssh` takes it: an alias, `user@host` or `ssh://user@host:port`. By default, the table's own name."""
     folder: Words = "~/.local/state/olympus-remote"
@@ -96,16 +108,22 @@ class HostConfig(Schema):
 
 
 class Checking(Schema):
+    """The `[checking]` table."""
+
     host: Words | None = None
 
 
 class RouteConfig(Schema):
+    """A harness, a model and an effort, each optional."""
+
     harness: Words | None = None
     model: ModelName | None = None
     effort: Effort | None = None
 
 
 class ChainEntry(RouteConfig):
+    """One route of a fallback chain."""
+
     @model_validator(mode="before")
     @classmethod
     def _from_a_name(cls, value: object) -> object:
@@ -128,6 +146,8 @@ Chain = Annotated[tuple[ChainEntry, ...], AfterValidator(_not_empty)]
 
 
 class Assignment(RouteConfig):
+    """A route, or the category that stands for one."""
+
     category: Words | None = None
 
     @property
@@ -136,11 +156,16 @@ class Assignment(RouteConfig):
 
 
 class RoleConfig(Assignment):
+    """One `[roles.NAME]` table."""
+
     host: Words | None = None
 
 
 class Preset(Assignment):
-    """Its own harness, model, effort or category holds for each role that does not name one."""
+    """A named set of routes for the roles.
+
+    Its own harness, model, effort or category holds for each role that does not name one.
+    """
 
     description: str = ""
     extends: Words | None = None
@@ -166,6 +191,8 @@ class Prices(Schema):
 
 
 class ModelConfig(Schema):
+    """One `[models.NAME]` table."""
+
     harness: Words | None = None
     id: ModelName | None = None
     """What the harness calls it, if not the table's own name."""
@@ -181,11 +208,15 @@ class ModelConfig(Schema):
 
 
 class Telemetry(Schema):
+    """The `[telemetry]` table."""
+
     content: bool = False
     """Whether prompts, replies, tool arguments and check output go into traces."""
 
 
 class Config(Schema):
+    """The whole configuration."""
+
     harness: Words | None = None
     model: ModelName | None = None
     effort: Effort | None = None

@@ -30,6 +30,8 @@ _DIRECTIONS = dict.fromkeys(("min", "minimize", "down", "decrease", "less", "bel
 
 
 class TaskSpec(Spoken):
+    """One task as Kael states it."""
+
     id: TaskId
     role: Annotated[str, AnyCase]
     goal: Words
@@ -45,6 +47,8 @@ class TaskSpec(Spoken):
 
 
 class Measure(Spoken):
+    """A command that prints a number, and the target for it."""
+
     command: ShellCommand
     target: float
     direction: Annotated[
@@ -56,6 +60,8 @@ class Measure(Spoken):
 
 
 class Decision(Spoken):
+    """The JSON object that ends Kael's reply."""
+
     # A stray remark beside the decision is harmless. In a task, an unknown key may be a misspelt order.
     model_config = ConfigDict(extra="ignore")
 
@@ -81,7 +87,7 @@ class Decision(Spoken):
 
 
 def in_order(tasks: Sequence[TaskSpec]) -> list[TaskSpec]:
-    """Each task after those that it follows or continues. Raises CycleError."""
+    """Returns each task after those that it follows or continues. Raises CycleError."""
     by_id = {task.id: task for task in tasks}
     sorter = TopologicalSorter[str](dict.fromkeys(by_id, ()))
     for task in tasks:

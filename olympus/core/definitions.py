@@ -14,6 +14,8 @@ Duty = Literal["lead", "write", "review", "test", "advise", "diagnose_security",
 
 
 class Role(Schema):
+    """One agent role: its access, duties and prompt."""
+
     id: str
     job: str
     access: Access
@@ -25,11 +27,16 @@ class Role(Schema):
 
     @property
     def codes(self) -> bool:
-        """Such a role keeps the harness's own coding instructions, which its models are tuned to."""
+        """Whether the role changes code.
+
+        Such a role keeps the harness's own coding instructions, which its models are tuned to.
+        """
         return self.access in ("write", "everything")
 
 
 class Template(Schema):
+    """A prompt that a goal selects with `/NAME`."""
+
     id: str
     category: str | None = None
     writes: bool = True
@@ -37,12 +44,16 @@ class Template(Schema):
 
 
 class Specialist(Schema):
+    """When, and how often, a specialist may be consulted."""
+
     bases: tuple[str, ...]
     never_for: tuple[str, ...] = ()
     consultations: int
 
 
 class Bounds(Schema):
+    """Limits that are the same for every run."""
+
     corrective_retries: int
     denied_decisions: int
     idle_rounds: int
@@ -50,6 +61,8 @@ class Bounds(Schema):
 
 
 class Installer(Schema):
+    """A command that installs dependencies after a manifest changed."""
+
     marker: str
     """The file or folder, beside the manifest, that shows this installer to be the project's."""
     triggers: tuple[str, ...]
@@ -57,6 +70,8 @@ class Installer(Schema):
 
 
 class Paths(Schema):
+    """The lists of path patterns that the gates use."""
+
     protected: tuple[str, ...]
     unprotected: tuple[str, ...]
     vendored: tuple[str, ...]
@@ -68,6 +83,8 @@ class Paths(Schema):
 
 
 class Policy(Schema):
+    """The data in `gates/`."""
+
     bounds: Bounds
     specialists: dict[str, Specialist]
     paths: Paths
@@ -100,6 +117,8 @@ class Manifest(Schema):
 
 
 class Definitions(Schema):
+    """The roles, templates, policy, models and harnesses that a run can use."""
+
     preamble: str
     roles: dict[str, Role]
     templates: dict[str, Template]
@@ -129,7 +148,7 @@ class Definitions(Schema):
         return {role.id: role.duties for role in self.roles.values() if role.duties}
 
     def declaring(self, config: Config) -> "Definitions":
-        """With the user's own agents, of which nothing is assumed beyond their protocol."""
+        """Returns these definitions with the user's own agents, of which nothing is assumed beyond their protocol."""
         declared = {
             name: Manifest(
                 id=name,

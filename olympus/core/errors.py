@@ -37,7 +37,7 @@ class ConnectionCut(HostLost):
 
 
 def leaves(error: BaseException) -> list[BaseException]:
-    """The errors that task groups have wrapped."""
+    """Returns the errors that task groups have wrapped."""
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in leaves(inner)]
     return [error]

@@ -22,6 +22,8 @@ from olympus.core.schema import Schema
 
 
 class RunStarted(Schema):
+    """A run began from this tree, with these settings."""
+
     settings: Settings
     harness: str
     tree: str
@@ -32,12 +34,16 @@ class RunStarted(Schema):
 
 
 class RunResumed(Schema):
+    """A run that had ended or was killed goes on."""
+
     lifted: tuple[Lift, ...] = ()
     grant: Permissions | None = None
     """What is left of the run's authority, where the policy has become stricter."""
 
 
 class RunEnded(Schema):
+    """A run stopped, for good or until it is resumed."""
+
     status: RunStatus
     reason: str | None = None
     summary: str = ""
@@ -51,6 +57,8 @@ class Noted(Schema):
 
 
 class SessionOpened(Schema):
+    """An agent got a session in a harness."""
+
     task: str | None
     session: str
     route: Route
@@ -64,6 +72,8 @@ class SessionOpened(Schema):
 
 
 class TurnStarted(Schema):
+    """An agent was sent a message."""
+
     task: str | None
     turn: str
     asks_for_report: bool = False
@@ -72,12 +82,16 @@ class TurnStarted(Schema):
 
 
 class TurnEnded(Schema):
+    """An agent replied, or its turn failed."""
+
     task: str | None
     error: str | None = None
     reply: str | None = None
 
 
 class ToolStarted(Schema):
+    """An agent called a tool."""
+
     task: str | None
     call: str
     name: str
@@ -85,35 +99,49 @@ class ToolStarted(Schema):
 
 
 class ToolEnded(Schema):
+    """A tool call returned."""
+
     task: str | None
     call: str
     ok: bool
 
 
 class UsageReported(Schema):
+    """A model request was paid for."""
+
     task: str | None
     provider: str
     usage: Usage
 
 
 class Proposed(Schema):
+    """Kael gave a decision, which the gates have yet to judge."""
+
     decision: Decision
 
 
 class Denied(Schema):
+    """The gates refused Kael's decision."""
+
     denials: tuple[Denial, ...]
 
 
 class Admitted(Schema):
+    """The gates accepted Kael's decision."""
+
     candidate: str
     """The candidate without the work that the decision drops."""
 
 
 class Asked(Schema):
+    """A question was put to the user."""
+
     question: Question
 
 
 class Answered(Schema):
+    """The user answered the open question."""
+
     text: str = ""
     approved: bool = False
     assumed: bool = False
@@ -121,10 +149,14 @@ class Answered(Schema):
 
 
 class Guided(Schema):
+    """The user gave guidance in mid-run."""
+
     text: str
 
 
 class TaskStarted(Schema):
+    """A task began in a copy."""
+
     task: str
     base: str
     """The tree that the task's change is measured from."""
@@ -134,6 +166,8 @@ class TaskStarted(Schema):
 
 
 class TaskEnded(Schema):
+    """A task ended, with its report and what it really changed."""
+
     task: str
     status: TaskStatus
     report: Report | None = None
@@ -147,10 +181,12 @@ class TaskEnded(Schema):
 
 
 class BatchSettled(Schema):
-    pass
+    """Every task of a decision has ended."""
 
 
 class CheckRan(Schema):
+    """A check ran on a tree."""
+
     command: str
     tree: str
     verdict: Verdict
@@ -160,6 +196,8 @@ class CheckRan(Schema):
 
 
 class Measured(Schema):
+    """The measuring command ran on a tree."""
+
     command: str
     tree: str
     value: float | None
@@ -181,6 +219,8 @@ class Unverified(Schema):
 
 
 class Verified(Schema):
+    """The candidate passed the completion gate."""
+
     status: Literal["complete", "answered"]
 
 
@@ -192,6 +232,8 @@ class Rebased(Schema):
 
 
 class DeliveryStarted(Schema):
+    """A change is about to be written to the checkout or a branch."""
+
     before: str
     after: str
     changed: tuple[str, ...]
@@ -200,7 +242,7 @@ class DeliveryStarted(Schema):
 
 
 class Delivered(Schema):
-    pass
+    """The started delivery is complete."""
 
 
 class DeliveryAbandoned(Schema):
@@ -208,7 +250,7 @@ class DeliveryAbandoned(Schema):
 
 
 class Undone(Schema):
-    pass
+    """The latest delivery was taken back."""
 
 
 Event = (
@@ -256,6 +298,6 @@ class Entry(NamedTuple):
 
 
 def trees_in(entries: Iterable[Entry]) -> set[str]:
-    """The git trees that a run needs, to be shown, applied or resumed."""
+    """Returns the git trees that a run needs, to be shown, applied or resumed."""
     fields = ("tree", "base", "candidate", "before", "after")
     return {tree for entry in entries for name in fields if (tree := getattr(entry.event, name, None))}

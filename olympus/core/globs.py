@@ -22,7 +22,7 @@ def is_inside(pattern: str) -> bool:
 
 
 def anywhere(pattern: str) -> str:
-    """Read a policy pattern as git reads an ignore rule: without a slash it applies in every folder."""
+    """Reads a policy pattern as git reads an ignore rule: without a slash it applies in every folder."""
     return pattern.lstrip("/") if "/" in pattern.rstrip("/") else f"**/{pattern}"
 
 
@@ -47,7 +47,7 @@ def overlap(these: Iterable[str], those: Iterable[str]) -> bool:
 
 
 def anchor(pattern: str) -> tuple[str, ...]:
-    """The names before the first wildcard. Patterns overlap only if one's anchor starts with the other's."""
+    """Returns the names before the first wildcard. Patterns overlap only if one's anchor starts with the other's."""
     return tuple(takewhile(is_exact, _names(pattern.casefold())))
 
 
@@ -62,7 +62,10 @@ def _names(pattern: str) -> tuple[str, ...]:
 
 
 def _reach(pattern: str) -> tuple[str, ...]:
-    """A last name without an extension may be a folder, with anything in it."""
+    """Returns the names of all that a pattern could cover.
+
+    A last name without an extension may be a folder, with anything in it.
+    """
     names = _names(pattern.casefold())
     return names if names and "." in names[-1][1:] else (*names, "**")
 

@@ -16,6 +16,8 @@ _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 
 
 class Goal(Schema):
+    """The user's goal, with its modifiers and template."""
+
     text: str
     """Word for word, as typed."""
     modifiers: tuple[Modifier, ...] = ()
@@ -24,7 +26,7 @@ class Goal(Schema):
 
 
 def read_goal(typed: str, templates: Collection[str], *, may_maintain: bool) -> Goal:
-    """`may_maintain` is true only for the user's own command line or chat line."""
+    """Parses what the user typed. `may_maintain` is true only for the user's own command line or chat line."""
     if len(typed) > LONGEST_GOAL:
         raise UsageError(f"The goal is over {LONGEST_GOAL:,} characters. Put the detail in a file and name it.")
     if re.search("[\0\ud800-\udfff]", typed):

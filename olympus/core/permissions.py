@@ -11,6 +11,8 @@ from olympus.core.schema import Schema
 
 
 class Permissions(Schema):
+    """What a run may do."""
+
     access: dict[str, Access]
     web: tuple[str, ...]
     specialists: dict[str, Specialist]
@@ -42,7 +44,7 @@ class Permissions(Schema):
 
     @property
     def digest(self) -> str:
-        """The order in which things are listed is no part of a policy."""
+        """A hash that identifies these permissions. The order in which things are listed is no part of a policy."""
         fields = self.model_dump(mode="json")
         return digest(
             {name: sorted(set(value)) if isinstance(value, list) else value for name, value in fields.items()}
@@ -56,7 +58,7 @@ class Permissions(Schema):
             )
 
     def narrowed(self, now: "Permissions") -> "Permissions":
-        """What both allow."""
+        """Returns what both allow."""
         ranks = get_args(Access)
         return Permissions(
             access={role: min(had, now.access.get(role, had), key=ranks.index) for role, had in self.access.items()},

@@ -43,12 +43,16 @@ _USUAL_DUTIES: dict[str, tuple[Duty, ...]] = {
 
 
 class Check(Schema):
+    """A command that must pass, and who named it."""
+
     command: str
     by: Literal["user", "config", "kael"]
     cwd: str = "."
 
 
 class Route(Schema):
+    """A harness, a model and an effort that an agent can run on."""
+
     harness: str
     model: str | None = None
     effort: str | None = None
@@ -66,6 +70,8 @@ class Route(Schema):
 
 
 class ContractMatch(Schema):
+    """The catalog's contract that a model falls under."""
+
     id: str
     provenance: Literal["exact", "declared_inheritance"]
     mode: str = "standard"
@@ -102,6 +108,8 @@ class Settings(Schema):
 
 
 class Denial(Schema):
+    """A gate's refusal, with the way forward."""
+
     rule: Rule
     task: str | None = None
     message: str
@@ -110,12 +118,16 @@ class Denial(Schema):
 
 
 class Question(Schema):
+    """A question for the user."""
+
     text: str
     approves: tuple[str, ...] = ()
     """The keys that a yes grants. Without any, this is Kael's question and takes a text answer."""
 
 
 class Usage(Schema):
+    """Tokens and cost."""
+
     input_tokens: int = 0
     """Cached ones included."""
     cached_tokens: int = 0
@@ -131,6 +143,8 @@ class Usage(Schema):
 
 
 class Change(Schema):
+    """One path that a task changed."""
+
     path: str
     link: str | None = None
     """Where the path now leads, from the project root, if it is a symbolic link."""

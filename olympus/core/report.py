@@ -13,22 +13,30 @@ OneOrMore = BeforeValidator(lambda value: (value,) if isinstance(value, dict) el
 
 
 class _Claim(Spoken):
+    """A part of a report, in which unknown keys are ignored."""
+
     model_config = ConfigDict(extra="ignore")
 
 
 class Evidence(_Claim):
+    """One fact that a worker claims, and its source."""
+
     source: Annotated[Literal["tool", "primary", "secondary", "inference", "user"], AnyCase] = "inference"
     claim: str
     ref: str | None = None
 
 
 class WorkerRequest(_Claim):
+    """A fact or an authority that a worker asks for."""
+
     role: str | None = None
     question: str = ""
     paths: tuple[str, ...] = ()
 
 
 class Finding(_Claim):
+    """A fault that a worker found in the change."""
+
     severity: Annotated[Literal["blocking", "material", "minor"], AnyCase]
     text: str
 
@@ -47,6 +55,8 @@ class Details(_Claim):
 
 
 class Report(_Claim):
+    """The JSON object that ends a worker's reply."""
+
     status: Annotated[ReportStatus, AnyCase]
     summary: str
     evidence: Annotated[tuple[Evidence, ...], OneOrMore] = ()

@@ -6,6 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 
 class Schema(BaseModel):
+    """The base of every stored or validated object: frozen, and strict about unknown keys."""
+
     # Deferred, so that a command pays only for the schemas that it uses.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 

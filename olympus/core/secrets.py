@@ -37,7 +37,10 @@ class Secrets:
         return self._pattern.sub(lambda found: f"[secret {self._names[found[0]]}]", text)
 
     def reveal(self, text: str) -> str:
-        """Never a model key, or a model could get one into a check by writing its mark."""
+        """Swaps marks back for their values.
+
+        Never a model key, or a model could get one into a check by writing its mark.
+        """
         return _MARK.sub(lambda mark: mark[0] if mark[1] in self._keys else self._values.get(mark[1], mark[0]), text)
 
     def hide_in_json(self, document: str) -> str:

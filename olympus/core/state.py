@@ -15,6 +15,8 @@ Phase = Literal["deciding", "judging", "working", "verifying", "delivering", "gi
 
 @dataclass
 class Spend:
+    """Tokens, cost, tasks and time, added up."""
+
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
@@ -59,6 +61,8 @@ class Agent:
 
 @dataclass(kw_only=True)
 class Task(Agent):
+    """One delegated task and what became of it."""
+
     spec: TaskSpec
     duties: tuple[Duty, ...] = ()
     """Those of its role."""
@@ -103,6 +107,8 @@ class Task(Agent):
 
 @dataclass(frozen=True)
 class Fact:
+    """One piece of evidence that the run has learned."""
+
     source: str
     text: str
     role: str | None = None

@@ -8,7 +8,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def clip(text: str, limit: int) -> str:
-    """Keep both ends, since commands put the cause first and the verdict last."""
+    """Shortens a text in the middle, since commands put the cause first and the verdict last."""
     if len(text) <= limit:
         return text
     head = limit // 3
@@ -16,7 +16,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def encodable(text: str) -> str:
-    """Spell out the bytes of a file name that is not UTF-8."""
+    """Spells out the bytes of a file name that is not UTF-8."""
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -13,7 +13,7 @@ _SHELLS = ("exec_command", "shell", "bash", "Bash", "terminal", "run_shell_comma
 
 
 def _tool_call(move: Move, call: Call, usual_shell: str) -> tuple[str, str, str] | None:
-    """Its id, name and arguments."""
+    """Returns a tool call's id, name and arguments."""
     if move.command is not None:
         shell = next((name for name in _SHELLS if name in call.tools), usual_shell)
         name, arguments = shell, {"cmd" if shell == "exec_command" else "command": move.command}

@@ -62,6 +62,8 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one request to the scripted model."""
+
     server: ScriptedModel
     disable_nagle_algorithm = True
 

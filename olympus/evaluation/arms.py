@@ -15,6 +15,8 @@ _SETTINGS = ["harness", "model", "effort", "preset", "calibration", "jobs"]
 
 
 class Arm(Schema):
+    """One of the two ways of working."""
+
     name: str
     bare: bool
     """One session of the harness, with the writer's model, and nothing of Olympus around it."""
@@ -24,7 +26,7 @@ class Arm(Schema):
 def read_arms(
     typed: Sequence[str], flags: Mapping[str, object], project: Project, definitions: Definitions
 ) -> tuple[Arm, Arm]:
-    """`flags` hold for both arms, except where one says otherwise."""
+    """Parses the two `--arm` flags. `flags` hold for both arms, except where one says otherwise."""
     if len(names := typed or _KINDS) != 2:
         raise UsageError("Give --arm twice, such as `--arm preset=auto --arm preset=olympus`, or not at all.")
     first, second = (_read_arm(name, flags, project, definitions) for name in names)

@@ -43,12 +43,16 @@ _CLOSING = 'End your reply with {"status": "done", "summary": "..."}, or with th
 
 
 class Job(Schema):
+    """What an attempt's process is asked to do."""
+
     arm: Arm
     goal: str
     checks: tuple[str, ...]
 
 
 class Ending(Schema):
+    """How an attempt ended."""
+
     type: Literal["ending"] = "ending"
     status: str
     claimed: bool = False
@@ -59,7 +63,7 @@ class Ending(Schema):
 
 
 class _AtLimit(Exception):
-    pass
+    """An attempt has spent its allowance."""
 
 
 def _tell(line: Spent | Ending) -> None:

@@ -26,12 +26,16 @@ _FETCH = ("fetch", "--quiet", "--keep", "--no-tags", "--no-write-fetch-head")
 
 
 class Grade(NamedTuple):
+    """What a grader made of some work."""
+
     passed: bool
     output: str
     set_up: bool = True
 
 
 class EvalWorkspace:
+    """The copies in which tasks are attempted and graded."""
+
     def __init__(self, checkout: Checkout, config: Config, definitions: Definitions, secrets: Secrets) -> None:
         self._checkout, self._store, self._config = checkout, checkout.store, config
         self._paths, self._root = definitions.policy.paths, checkout.project.root
@@ -44,7 +48,10 @@ class EvalWorkspace:
             await self._copies.close()
 
     async def flaw_of(self, task: EvalTask) -> tuple[str | None, str]:
-        """A grader must fail on the starting commit, and pass on the solution if one is known. With its output."""
+        """Returns why a task is unusable, if it is.
+
+        A grader must fail on the starting commit, and pass on the solution if one is known. With its output.
+        """
         # First, since it brings the hidden tests into the store.
         solution = await self._tree_of(task.solution) if task.solution else None
         before = await self.grade(task, await self._tree_of(task.commit))
@@ -58,7 +65,7 @@ class EvalWorkspace:
 
     @asynccontextmanager
     async def prepared(self, task: EvalTask) -> AsyncIterator[Copy]:
-        """A repository at the task's commit, which has no object that came later and no way to one."""
+        """Lends a repository at the task's commit, which has no object that came later and no way to one."""
         async with self._copies.lend("work") as copy:
             await copy.reset(await self._tree_of(task.commit))
             await run_sync(self._give_past_only, Path(copy.path), task.commit)
@@ -66,7 +73,9 @@ class EvalWorkspace:
             yield copy
 
     async def grade(self, task: EvalTask, work: str) -> Grade:
-        """In a copy that no arm has seen, with every test as the task has it, whatever the work did to them."""
+        """Runs the grader in a copy that no arm has seen, with every test as the task has it, whatever the work did to
+        them.
+        """
         changes = await run_sync(self._store.differences, await self._tree_of(task.commit), work)
         restored = {path: old for path, old, _ in changes if is_test(path, self._paths)}
         tree = await run_sync(self._store.edit, work, restored | dict(task.hidden))

@@ -42,6 +42,8 @@ _NO_COMMITS = "No commit changed both tests and other files; pass --tasks with a
 
 @dataclass(frozen=True)
 class EvalPlan:
+    """What an evaluation is asked to do."""
+
     directory: Path | str = "."
     file: Path | None = None
     """Without one, tasks come from the repository's history."""
@@ -62,7 +64,7 @@ class _Stop(Exception):
 
 
 async def evaluate(plan: EvalPlan, progress: Callable[[str], None]) -> EvalReport:
-    """The same plan goes on where it stopped. Its limit, cap and seed may differ."""
+    """Runs an evaluation. The same plan goes on where it stopped. Its limit, cap and seed may differ."""
     refuse_nesting()
     project = find_project(Path(plan.directory), state_home())
     if not (head := project.commit()):
@@ -88,6 +90,8 @@ async def evaluate(plan: EvalPlan, progress: Callable[[str], None]) -> EvalRepor
 
 
 class _Experiment:
+    """One evaluation in progress."""
+
     def __init__(
         self,
         plan: EvalPlan,
@@ -202,7 +206,10 @@ class _Experiment:
         self._progress(f"{label}: {arm.name} {verdict} ({seconds:.0f} s, {usage.tokens:,} tokens)")
 
     def _stop_at_cap(self) -> None:
-        """An attempt that the cap cut short is no failure of its arm, so it is made again later."""
+        """Stops the evaluation if its cap is reached.
+
+        An attempt that the cap cut short is no failure of its arm, so it is made again later.
+        """
         if over := excess(self._plan.cap, self._records.spend, 1):
             raise _Stop(f"Stopped, since the evaluation {over}. The same command with a higher cap goes on.")
 

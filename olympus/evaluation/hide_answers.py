@@ -10,7 +10,9 @@ from olympus.workspace.project import Project
 
 
 def revealing_places(project: Project) -> list[Path]:
-    """The repository with all its working trees, and Olympus's state, which has snapshots and the graders' files."""
+    """Returns the repository with all its working trees, and Olympus's state, which has snapshots and the graders'
+    files.
+    """
     assert project.repository
     listed = project.git.line("worktree", "list", "--porcelain").splitlines()
     worktrees = [Path(line.removeprefix("worktree ")) for line in listed if line.startswith("worktree ")]
@@ -18,7 +20,7 @@ def revealing_places(project: Project) -> list[Path]:
 
 
 def hiding_prefix(bwrap: str, hidden: Sequence[Path], shown: Sequence[Path]) -> list[str]:
-    """The words to put before a command. All else stays as it is, since an arm confines its own workers."""
+    """Returns the words to put before a command. All else stays as it is, since an arm confines its own workers."""
     # With processes of its own, or /proc would lead to the files as others see them.
     argv = [bwrap, "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
     places = {path.resolve() for path in hidden if path.exists()}

@@ -22,6 +22,8 @@ from olympus.workspace.git import LOCATION_VARIABLES
 
 
 class AttemptResult(NamedTuple):
+    """How an attempt ended, and what it took."""
+
     ending: Ending
     usage: Usage
     seconds: float
@@ -30,7 +32,7 @@ class AttemptResult(NamedTuple):
 async def launch(
     job: Job, copy: Copy, state: Path, prefix: Sequence[str], spent: Callable[[Spent], None]
 ) -> AttemptResult:
-    """`prefix` are the words that hide the answers."""
+    """Runs one attempt in a process of its own. `prefix` are the words that hide the answers."""
     env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
     env |= {**copy.env, "OLYMPUS_HOME": str(state), "PWD": copy.path}
     # Isolated, or a module of the project's could stand in for one of Olympus's.

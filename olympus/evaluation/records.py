@@ -13,6 +13,8 @@ from olympus.core.state import Spend
 
 
 class Vetted(Schema):
+    """Whether a task's grader is usable."""
+
     type: Literal["vetted"] = "vetted"
     task: str
     """A task's fingerprint, here and below."""
@@ -21,13 +23,18 @@ class Vetted(Schema):
 
 
 class Spent(Schema):
-    """Written as usage streams in, so that an attempt which is cut off still counts toward the cap."""
+    """One piece of usage.
+
+    Written as usage streams in, so that an attempt which is cut off still counts toward the cap.
+    """
 
     type: Literal["spent"] = "spent"
     usage: Usage
 
 
 class Attempt(Schema):
+    """One arm's graded attempt at one task."""
+
     type: Literal["attempt"] = "attempt"
     task: str
     arm: int
@@ -43,6 +50,8 @@ Record = Vetted | Spent | Attempt
 
 
 class Records:
+    """The file of an evaluation's results."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self.flaws: dict[str, str | None] = {}

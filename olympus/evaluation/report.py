@@ -13,6 +13,8 @@ Pair = tuple[Attempt, Attempt]
 
 
 class Figure(Schema):
+    """One metric of both arms, and their difference."""
+
     values: tuple[float | None, float | None]
     """Of the two arms, in their order."""
     difference: float | None
@@ -21,11 +23,15 @@ class Figure(Schema):
 
 
 class TaskResult(Schema):
+    """Both arms' attempts at one task."""
+
     id: str
     attempts: Pair
 
 
 class EvalReport(Schema):
+    """The result of an evaluation."""
+
     arms: tuple[str, str]
     stopped: str | None
     """Why it ended before every task was attempted."""
@@ -42,6 +48,8 @@ class EvalReport(Schema):
 
 
 class Metric(NamedTuple):
+    """How to compute and show one figure."""
+
     title: str
     form: str
     of: Callable[[Sequence[Attempt]], float | None]
@@ -64,7 +72,7 @@ METRICS = {
 
 
 def compare(pairs: Sequence[Pair], seed: int) -> tuple[dict[str, Figure], tuple[int, int], float]:
-    """The figures, how many tasks each arm alone passed, and the McNemar p-value of that."""
+    """Returns the figures, how many tasks each arm alone passed, and the McNemar p-value of that."""
     figures = {name: _figure(measure, pairs, seed) for name, measure in METRICS.items()} if pairs else {}
     alone = sum(a.passed > b.passed for a, b in pairs), sum(b.passed > a.passed for a, b in pairs)
     return figures, alone, mcnemar(*alone)

@@ -11,7 +11,7 @@ _T = TypeVar("_T")
 
 
 def mcnemar(only_first: int, only_second: int) -> float:
-    """The exact two-sided p-value, from the numbers of tasks that just one arm passed."""
+    """Returns the exact two-sided p-value, from the numbers of tasks that just one arm passed."""
     discordant = only_first + only_second
     tail = sum(math.comb(discordant, count) for count in range(min(only_first, only_second) + 1))
     return min(1.0, 2 * tail / (1 << discordant))
@@ -20,7 +20,7 @@ def mcnemar(only_first: int, only_second: int) -> float:
 def bootstrap(
     pairs: Sequence[_T], statistic: Callable[[Sequence[_T]], float | None], seed: int
 ) -> tuple[float, float] | None:
-    """The 95% percentile interval, over resamples of whole pairs.
+    """Returns the 95% percentile interval, over resamples of whole pairs.
 
     A resample for which the statistic is undefined could lie anywhere, so it counts against both ends. There is no
     interval if an end is then unbounded, or from fewer than two pairs.

@@ -28,6 +28,8 @@ MOST_COMMITS = 2000
 
 @dataclass(frozen=True)
 class EvalTask:
+    """One task with its hidden tests."""
+
     id: str
     goal: str
     commit: str
@@ -40,12 +42,15 @@ class EvalTask:
 
     @property
     def fingerprint(self) -> str:
-        """Results are kept under it, so a task that is edited is attempted again."""
+        """A hash of the whole task. Results are kept under it, so a task that is edited is attempted again."""
         return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
 
 def _plainly_spaced(command: str) -> str:
-    """A grader that can never pass would fail both arms on the task, and nothing would show why."""
+    """Refuses a command with an unusual space.
+
+    A grader that can never pass would fail both arms on the task, and nothing would show why.
+    """
     if odd := next((letter for letter in command if letter.isspace() and not letter.isascii()), None):
         raise ValueError(
             f"it has an unusual space (U+{ord(odd):04X}), at which a shell does not split words. Retype it"
@@ -54,6 +59,8 @@ def _plainly_spaced(command: str) -> str:
 
 
 class _Entry(Schema):
+    """One task in a file of tasks."""
+
     id: Words
     goal: Words
     grader: Annotated[ShellCommand, AfterValidator(_plainly_spaced)]
@@ -64,6 +71,8 @@ class _Entry(Schema):
 
 
 class _File(Schema):
+    """A file of tasks."""
+
     tasks: tuple[_Entry, ...] = Field(min_length=1)
 
 
@@ -72,7 +81,7 @@ def is_test(path: str, paths: Paths) -> bool:
 
 
 def from_history(checkout: Checkout, head: str, grader: str, paths: Paths) -> Iterator[EvalTask]:
-    """Newest first, each commit that changed both tests and something else."""
+    """Yields, newest first, each commit that changed both tests and something else."""
     assert checkout.project.repository
     git, history = checkout.project.git, Store(checkout.project.repository.common_dir)
     log = git.names("log", f"-{MOST_COMMITS}", "--no-merges", "--no-show-signature", "--format=%H %P%n%B", head, "--")
@@ -91,7 +100,7 @@ def from_history(checkout: Checkout, head: str, grader: str, paths: Paths) -> It
 
 
 def from_file(checkout: Checkout, file: Path, head: str) -> tuple[list[EvalTask], list[Path]]:
-    """Also returns the places that give the answers away."""
+    """Returns the tasks of a TOML file. Also returns the places that give the answers away."""
     entries = validate(_File, read_toml(file), lambda _: file).tasks
     ids = [entry.id for entry in entries]
     if twice := next((name for name in ids if ids.count(name) > 1), None):

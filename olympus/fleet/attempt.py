@@ -39,7 +39,10 @@ Confirm = Callable[[], Awaitable[bool]]
 async def attempt(
     leg: Leg, options: public.Options, scheduled: float, stop: anyio.Event, confirm: Confirm
 ) -> GoalStatus:
-    """`options` are the worker's own. Of two attempts, the one that was `scheduled` later wins."""
+    """Runs one leg of a goal on this worker.
+
+    `options` are the worker's own. Of two attempts, the one that was `scheduled` later wins.
+    """
     with ungrouped(), free_clone(leg.goal.repo) as clone:
         await run_sync(clone.create)
         checkpoints = Checkpoints(clone, leg.goal)
@@ -49,6 +52,8 @@ async def attempt(
 
 
 class _Attempt:
+    """One worker's attempt at a leg."""
+
     def __init__(self, leg: Leg, options: public.Options, runs: ProjectRuns, checkpoints: Checkpoints) -> None:
         self._leg, self._runs, self._checkpoints = leg, runs, checkpoints
         self._options = _combined(options, leg) | public.Options(directory=runs.project.root)
@@ -74,7 +79,7 @@ class _Attempt:
         return await self._conclude(confirm)
 
     def _is_over(self) -> bool:
-        """An earlier attempt brought this leg to its end, and died before it could say so."""
+        """Whether an earlier attempt brought this leg to its end, and died before it could say so."""
         last = self._entries[-1].event if len(self._entries) > self._leg.entries else None
         return isinstance(last, ev.RunEnded) and last.reason != "interrupted"
 
@@ -180,7 +185,7 @@ class _Attempt:
 
 
 def _combined(options: public.Options, leg: Leg) -> public.Options:
-    """A goal's lists add to the worker's, and its other settings replace them."""
+    """Returns the options of a goal's run. A goal's lists add to the worker's, and its other settings replace them."""
     goal, combined = leg.goal, dict(options)
     combined |= goal.model_dump(include=set(SHORTCUTS), exclude_none=True) | {"branch": goal.target}
     for name in ("checks", "criteria", "avoid"):
@@ -189,12 +194,18 @@ def _combined(options: public.Options, leg: Leg) -> public.Options:
 
 
 def _undelivered(entries: Sequence[ev.Entry]) -> list[ev.Entry]:
-    """A branch in this clone is no delivery. Whoever takes over makes the commit again."""
+    """Returns the entries from before the delivery.
+
+    A branch in this clone is no delivery. Whoever takes over makes the commit again.
+    """
     return list(takewhile(lambda entry: not isinstance(entry.event, ev.DeliveryStarted), entries))
 
 
 def _on_machine(started: ev.RunStarted, own: Config) -> ev.RunStarted:
-    """Where keys go and which programs run is each machine's own affair. It is neither published nor taken over."""
+    """Returns the first event with this machine's settings.
+
+    Where keys go and which programs run is each machine's own affair. It is neither published nor taken over.
+    """
     config = started.settings.config
     workspace = config.workspace.model_copy(update={"writable": own.workspace.writable})
     config = config.model_copy(update={name: getattr(own, name) for name in _OF_THE_MACHINE} | {"workspace": workspace})

@@ -25,6 +25,8 @@ _IDENTITY = ("-c", "user.name=Olympus", "-c", "user.email=olympus@localhost")
 
 
 class Superseded(OlympusError):
+    """A later attempt has the goal."""
+
     def __init__(self) -> None:
         super().__init__("A later attempt has taken this goal over.")
 
@@ -34,6 +36,8 @@ class Refused(OlympusError):
 
 
 class Claim(Schema):
+    """Which attempt holds a goal."""
+
     goal: str
     """Its digest."""
     base: str
@@ -45,6 +49,8 @@ class Claim(Schema):
 
 
 class Checkpoints:
+    """One goal's checkpoints on the git remote."""
+
     claim: Claim
 
     def __init__(self, clone: Clone, goal: FleetGoal) -> None:
@@ -57,7 +63,7 @@ class Checkpoints:
         self._git = clone.git.writing_to(self._objects)
 
     def find(self, attempt: float) -> list[ev.Entry]:
-        """The journal so far, with the clone set to the commit that the run starts from."""
+        """Returns the journal so far, with the clone set to the commit that the run starts from."""
         clone, entries = self._clone, []
         tips = clone.remote_tips(self._ref, self._branch)
         if self._ref in tips:
@@ -81,7 +87,7 @@ class Checkpoints:
         self._clone.git.run("pack-objects", "--quiet", "--revs", store.path / "objects/pack/pack", stdin=trees)
 
     def push(self, entries: Sequence[ev.Entry], store: Store, delivery: str | None = None) -> None:
-        """With `delivery`, that commit becomes the goal's branch, or else nothing changes."""
+        """Pushes a checkpoint. With `delivery`, that commit becomes the goal's branch, or else nothing changes."""
         commit = self._commit(entries, store)
         leases, moves = [f"--force-with-lease={self._ref}:{self._tip}"], [f"{commit}:{self._ref}"]
         if delivery:

@@ -32,7 +32,7 @@ _LOOK_SECONDS, _PATIENCE_SECONDS = 0.5, 60
 
 @asynccontextmanager
 async def connect() -> AsyncIterator[Client]:
-    """By Temporal's own variables and profiles, such as TEMPORAL_ADDRESS."""
+    """Connects to Temporal by Temporal's own variables and profiles, such as TEMPORAL_ADDRESS."""
     refuse_nesting()
     settings = ClientConfig.load_client_connect_config()
     address = settings.setdefault("target_host", "localhost:7233")
@@ -50,11 +50,13 @@ async def connect() -> AsyncIterator[Client]:
 
 
 class Fleet:
+    """Submits and steers goals through Temporal."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 
     async def submit(self, goal: FleetGoal, queue: str, takeover_seconds: float) -> bool:
-        """False where this very goal was submitted before."""
+        """Starts a goal. False where this very goal was submitted before."""
         try:
             await self._client.start_workflow(
                 GoalWorkflow.run,
@@ -105,7 +107,7 @@ class Fleet:
         raise OlympusError("No worker took the reply. Start one, and look at the status before you reply again.")
 
     async def stop(self, name: str) -> GoalStatus:
-        """If no worker is up, the goal is still active on return, and stops when one comes."""
+        """Stops a goal. If no worker is up, the goal is still active on return, and stops when one comes."""
         if (await self.standing(name)).status in ACTIVE:
             await self._handle(name).signal(GoalWorkflow.stop)
         with anyio.move_on_after(_PATIENCE_SECONDS):

@@ -15,6 +15,8 @@ _FETCHED = "refs/olympus-fetched"
 
 
 class Clone:
+    """A worker's clone of a repository."""
+
     def __init__(self, path: Path, url: str) -> None:
         self.path, self.url = path, url
         self.git = Git.of_user(path)
@@ -45,7 +47,7 @@ class Clone:
         return self.git.line("rev-parse", f"{_FETCHED}^{{commit}}")
 
     def check_out(self, commit: str) -> None:
-        """Nothing of an earlier goal is left, not even its branch."""
+        """Sets the clone to a commit. Nothing of an earlier goal is left, not even its branch."""
         self.git.run("checkout", "--quiet", "--force", "--detach", commit)
         self.git.run("clean", "-ffdxq")
         self.git.run(

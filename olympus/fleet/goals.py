@@ -25,7 +25,7 @@ _URL_SECRET = re.compile(r"://[^/@]*:[^/@]*@|^https?://[^/@]*@", re.I)
 
 
 class FleetGoal(Spoken):
-    """It names no gateway, program or host. Those are each worker's own."""
+    """A submitted goal. It names no gateway, program or host. Those are each worker's own."""
 
     id: Words | None = None
     goal: str
@@ -66,7 +66,7 @@ class FleetGoal(Spoken):
 
     @property
     def name(self) -> str:
-        """Without an id, the same goal still runs only once."""
+        """The goal's id, or its digest. Without an id, the same goal still runs only once."""
         return self.id or self.digest[:12]
 
     @property
@@ -95,7 +95,7 @@ def make_goal(fields: Mapping[str, Any], source: str) -> FleetGoal:
 
 
 def read_goals(path: Path, shared: Mapping[str, Any]) -> list[FleetGoal]:
-    """Every line is checked before any is submitted. A line's lists add to the `shared` ones."""
+    """Reads a file of goals. Every line is checked before any is submitted. A line's lists add to the `shared` ones."""
     goals: dict[str, FleetGoal] = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():

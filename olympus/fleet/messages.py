@@ -39,6 +39,8 @@ class Reply(Schema):
 
 
 class Submission(Schema):
+    """A goal, and how long its worker may be silent."""
+
     goal: FleetGoal
     takeover_seconds: float
 

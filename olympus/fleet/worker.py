@@ -31,11 +31,16 @@ _EXPECTED = ApplicationErrorCategory.BENIGN
 
 
 class FleetWorker:
+    """Runs submitted goals on this machine."""
+
     def __init__(self, client: Client, options: public.Options, tell: Callable[[GoalStatus], None]) -> None:
         self._client, self._options, self._tell = client, options, tell
 
     async def serve(self, queue: str, slots: int, leave: anyio.Event) -> None:
-        """Once `leave` is set, the goals in hand are checkpointed and go to other workers."""
+        """Runs goals from a task queue.
+
+        Once `leave` is set, the goals in hand are checkpointed and go to other workers.
+        """
         refuse_nesting()
         await self._check_machine()
         async with Worker(
@@ -77,7 +82,10 @@ class FleetWorker:
         return standing
 
     async def _is_wanted(self) -> bool:
-        """Heartbeats fail in silence, so a worker that is cut off from Temporal would not know of a stop."""
+        """Whether Temporal still wants this attempt.
+
+        Heartbeats fail in silence, so a worker that is cut off from Temporal would not know of a stop.
+        """
         try:
             await self._client.get_async_activity_handle(task_token=activity.info().task_token).heartbeat()
         except AsyncActivityCancelledError:
@@ -85,7 +93,10 @@ class FleetWorker:
         return True
 
     async def _check_machine(self) -> None:
-        """A worker that can reach no model would take every goal in the queue and fail it."""
+        """Raises a UsageError if this machine can reach no model.
+
+        A worker that can reach no model would take every goal in the queue and fail it.
+        """
         definitions = load_definitions()
         config = load_config(None, self._options, definitions, bool).config
         if gateway := endpoint(config):

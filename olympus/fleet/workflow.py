@@ -14,6 +14,8 @@ _RETRIES = RetryPolicy(maximum_attempts=20, maximum_interval=timedelta(minutes=5
 
 @workflow.defn(name=WORKFLOW)
 class GoalWorkflow:
+    """The Temporal workflow of one goal."""
+
     @workflow.init
     def __init__(self, submission: Submission) -> None:
         self._standing = GoalStatus(id=submission.goal.name)
@@ -46,7 +48,7 @@ class GoalWorkflow:
         self._stop_asked = self._reply is not None
 
     async def _pursue(self, leg: Leg, submission: Submission) -> dict[str, object]:
-        """What has changed in the standing."""
+        """Runs one leg, and returns what has changed in the goal's status."""
         stopped: dict[str, object] = {"status": "stopped", "reason": "interrupted", "summary": ""}
         if self._stop_asked:
             return stopped
@@ -70,6 +72,6 @@ class GoalWorkflow:
             return {"status": "failed", "reason": "error", "summary": getattr(error.cause, "message", error.message)}
 
     def _publish(self, standing: GoalStatus) -> None:
-        """In the memo, where it can be read while no worker is up."""
+        """Stores the goal's status in the memo, where it can be read while no worker is up."""
         self._standing = standing
         workflow.upsert_memo({STANDING: standing})

@@ -55,7 +55,7 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], definitions:
 
 
 def judge_merged(state: State, definitions: Definitions) -> list[Denial]:
-    """Work that was merged before a `resume` narrowed the run's authority."""
+    """Judges work that was merged before a `resume` narrowed the run's authority."""
     denials = []
     for task in state.tasks.values():
         changed = task.end.changed if task.merged and task.end else ()

@@ -15,6 +15,8 @@ UNCONFIRMED = "unconfirmed"
 
 
 class _Need(NamedTuple):
+    """One thing that needs the user's approval."""
+
     subject: str
     holder: str
     """The task that the grant is for, or nothing where it is for the run."""
@@ -51,7 +53,10 @@ def before_decision(state: State, decision: Decision, definitions: Definitions) 
 
 
 def judge_work(state: State, task: Task, changes: Sequence[Change], definitions: Definitions) -> Denial | None:
-    """A wide scope does not ask up front, so it does not grant guarded paths either."""
+    """Refuses changes to guarded paths that the user has not approved.
+
+    A wide scope does not ask up front, so it does not grant guarded paths either.
+    """
     guarded = (*definitions.policy.paths.vendored, *state.settings.config.authority.ask)
     closed = [
         globs.anywhere(p).casefold() for p in guarded if not state.approvals.granted.get(_path_need(p, task.spec).key)
@@ -70,12 +75,12 @@ def before_delivery(state: State, failing: Sequence[Check]) -> Question | None:
 
 
 def waiver(state: State, check: Check) -> bool | None:
-    """What the user said to delivering although this check fails."""
+    """Returns what the user said to delivering although this check fails."""
     return state.approvals.granted.get(_check_need(check).key)
 
 
 def unknown_outcome(state: State) -> Question | None:
-    """Work in the real checkout that was cut off, so that nobody knows how far it got."""
+    """Returns the question about work in the real checkout that was cut off, so that nobody knows how far it got."""
     for task in state.tasks.batch if state.settings.in_place else ():
         key = f"{UNCONFIRMED}\n{task.turn.turn}" if task.turn and {"write", "maintain"} & set(task.duties) else None
         if key and not state.approvals.granted.get(key):
@@ -87,7 +92,7 @@ def unknown_outcome(state: State) -> Question | None:
 
 
 def authority(path: str, state: State, definitions: Definitions) -> Literal["allow", "ask", "deny"]:
-    """What would come of granting a path that a worker asks for."""
+    """Returns what would come of granting a path that a worker asks for."""
     if not globs.is_inside(path) or is_protected(path, state, definitions):
         return "deny"
     needs = list(

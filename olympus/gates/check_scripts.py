@@ -34,7 +34,7 @@ def scripts_run_by(checks: Sequence[Check], read: Reader) -> list[str]:
 
 
 def _commands(line: str, cwd: str) -> Iterator[tuple[list[str], str]]:
-    """Each simple command, without its options, and the folder that it runs in."""
+    """Yields each simple command, without its options, and the folder that it runs in."""
     for part in re.split(r"[;&|\n()]+|\s-c\s", line):
         words = [re.sub("['\"]", "", word) for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", part)]
         words = [word for word in words if word not in _WRAPPERS and not re.match(r"-|\w+=|\d+s?$", word)]

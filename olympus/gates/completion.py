@@ -20,7 +20,7 @@ def judge(state: State, decision: Decision, definitions: Definitions) -> Iterato
 
 
 def unfinished(state: State, tree: str) -> list[Denial]:
-    """Obstacles that are known without running a check."""
+    """Returns the obstacles that are known without running a check."""
     final = state.decision is not None and state.decision.action == "delegate"
     denials = []
     for task in state.tasks.values():
@@ -38,7 +38,7 @@ def unfinished(state: State, tree: str) -> list[Denial]:
 
 
 def required_checks(state: State, tree: str) -> list[Check]:
-    """Configured checks guard changes, so they do not apply to an answer."""
+    """Returns the checks that a tree must pass. Configured checks guard changes, so they do not apply to an answer."""
     return [check for check in state.checks if tree != state.base or check.by != "config"]
 
 
@@ -48,7 +48,7 @@ def needs_baseline(state: State, check: Check) -> bool:
 
 
 def waivable(state: State, tree: str) -> list[Check]:
-    """Configured checks that fail now as they did before."""
+    """Returns the configured checks that fail now as they did before."""
     return [
         check
         for check in required_checks(state, tree)
@@ -109,7 +109,7 @@ def _missing_measurement(state: State, tree: str) -> Iterator[str]:
 
 
 def _keeps_the_measure(state: State, measure: Measure) -> bool:
-    """Only a command that gave no number may be mended."""
+    """Whether a new measure is the agreed one. Only a command that gave no number may be mended."""
     if not (agreed := state.verification.measure):
         return True
     broken = any(

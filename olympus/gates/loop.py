@@ -26,7 +26,7 @@ class Repeats:
 
 
 def time_left(limits: Limits, *, running: float, waits_on_command: bool) -> float:
-    """Counted from the latest sign of life."""
+    """Returns the seconds until a time-out, counted from the latest sign of life."""
     left = limits.task_timeout - running
     return left if waits_on_command else min(left, limits.idle_timeout)
 

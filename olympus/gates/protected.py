@@ -11,7 +11,7 @@ from olympus.core.text import listing
 
 
 def is_protected(path: str, state: State, definitions: Definitions) -> bool:
-    """In any letter case, because many file systems ignore it."""
+    """Whether a path is protected, in any letter case, because many file systems ignore it."""
 
     def among(patterns: Sequence[str]) -> bool:
         return globs.covers((globs.anywhere(pattern.casefold()) for pattern in patterns), path.casefold())

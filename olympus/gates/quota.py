@@ -49,7 +49,7 @@ def excess(cap: Allowance, spend: Spend, times: int) -> str | None:
 
 
 def seconds_left(state: State) -> float:
-    """Counted from the last event."""
+    """Returns the seconds until a time limit, counted from the last event."""
     limits = state.settings.config.limits
     caps = [(limits.timeout, state.budget.spend)]
     caps += [

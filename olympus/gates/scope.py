@@ -66,7 +66,7 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], definitions:
 
 
 def neighbours(tasks: Sequence[TaskSpec]) -> Iterator[list[TaskSpec]]:
-    """For each task, those ahead of it that it may have to take turns with, nearest first."""
+    """Yields, for each task, those ahead of it that it may have to take turns with, nearest first."""
     at: dict[tuple[str, ...], list[int]] = defaultdict(list)
     below: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, task in enumerate(tasks):

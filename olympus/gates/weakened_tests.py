@@ -89,5 +89,8 @@ def _is_test(path: str, scripts: Sequence[str], paths: Paths) -> bool:
 
 
 def _names(script: str, path: str) -> bool:
-    """Where an absolute path or a variable leads is not known here, so its end decides."""
+    """Whether a check's script is this file.
+
+    Where an absolute path or a variable leads is not known here, so its end decides.
+    """
     return script == path or ((script.startswith(("/", "~")) or "$" in script) and script.endswith(f"/{path}"))

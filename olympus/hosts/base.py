@@ -31,7 +31,10 @@ class Mount:
 
 @dataclass(frozen=True)
 class SandboxPolicy:
-    """Everything can be read, and only `writable` written. Where two paths nest, the inner one decides."""
+    """What a process may write.
+
+    Everything can be read, and only `writable` written. Where two paths nest, the inner one decides.
+    """
 
     writable: tuple[str, ...] = ()
     readonly: tuple[str, ...] = ()
@@ -49,6 +52,8 @@ class SandboxPolicy:
 
 @dataclass(frozen=True)
 class Command:
+    """A program to start, with its folder, variables and sandbox."""
+
     argv: Sequence[str]
     cwd: str = "/"
     env: Mapping[str, str | None] = field(default_factory=dict)
@@ -58,6 +63,8 @@ class Command:
 
 
 class Process(Protocol):
+    """A running program."""
+
     @property
     def stdin(self) -> ByteSendStream: ...
 
@@ -71,6 +78,8 @@ class Process(Protocol):
 
 
 class Host(Protocol):
+    """A machine on which processes run."""
+
     name: str
     platform: str
     """As `sys.platform` would name it."""
@@ -79,7 +88,10 @@ class Host(Protocol):
     """A private folder that outlives the run, for harnesses' session files and generated configuration."""
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
-        """Leaving the block ends the process and all its descendants. So does the death of Olympus."""
+        """Starts a process.
+
+        Leaving the block ends the process and all its descendants. So does the death of Olympus.
+        """
 
     async def confines(self) -> bool: ...
 
@@ -90,21 +102,23 @@ class Host(Protocol):
     async def read_file(self, path: str) -> bytes | None: ...
 
     async def write_file(self, path: str, content: bytes) -> None:
-        """Atomically, for the user's eyes only, with any missing folders."""
+        """Writes a file atomically, for the user's eyes only, with any missing folders."""
 
     async def reach(self, port: int) -> int:
-        """The port on this machine's loopback that leads to `port` on the host's."""
+        """Returns the port on this machine's loopback that leads to `port` on the host's."""
 
 
 @dataclass(frozen=True)
 class Finished:
+    """A command's exit status and output."""
+
     code: int
     stdout: str
     stderr: str
 
 
 async def again_if_cut(step: Callable[_P, Awaitable[_T]], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-    """Only for a step that can safely be done twice."""
+    """Repeats a step when the connection drops. Only for a step that can safely be done twice."""
     again = AsyncRetrying(retry=retry_if_exception_type(ConnectionCut), stop=stop_after_attempt(3), reraise=True)
     return await again(step, *args, **kwargs)
 
@@ -115,7 +129,7 @@ async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
 
 
 async def run(host: Host, command: Command) -> Finished:
-    """For short commands with little output."""
+    """Runs a command to its end. For short commands with little output."""
     out, err = bytearray(), bytearray()
     async with host.spawn(command) as process:
         await process.stdin.aclose()

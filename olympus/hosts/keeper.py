@@ -72,7 +72,7 @@ def _reap(child: int) -> int | None:
 
 
 def _end_adopted() -> None:
-    """Each child that dies hands over its own, so this ends the tree a level at a time."""
+    """Kills every descendant. Each child that dies hands over its own, so this ends the tree a level at a time."""
     try:
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:

@@ -25,6 +25,8 @@ _BUNDLED = {"codex": "bin/codex", "bwrap": "codex-resources/bwrap"}
 
 
 class LocalHost:
+    """This machine, as a host."""
+
     name = LOCAL
     platform: str = sys.platform
 
@@ -103,7 +105,10 @@ def bundled(program: str) -> str | None:
 
 
 def working_bubblewrap() -> str | None:
-    """Containers and hardened kernels have the program and refuse its namespaces."""
+    """Returns the path of a bubblewrap that works here, if there is one.
+
+    Containers and hardened kernels have the program and refuse its namespaces.
+    """
     for bwrap in filter(None, (shutil.which("bwrap"), bundled("bwrap"))):
         probe = [*confined(bwrap, SandboxPolicy(), "/"), "/bin/sh", "-c", ":"]
         if not subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:

@@ -8,7 +8,9 @@ from shlex import quote
 
 @cache
 def shipped(package: str, name: str) -> str:
-    """Without comments and indentation, since the far shell reads it a byte at a time."""
+    """Returns a shell script of the package, without comments and indentation, since the far shell reads it a byte at a
+    time.
+    """
     return re.sub(r"(?m)^ *(#.*\n)?", "", (files(package) / name).read_text(encoding="utf-8"))
 
 
@@ -17,7 +19,7 @@ def assignments(**values: str) -> str:
 
 
 def at_home(path: str) -> str:
-    """A quoted word for a path that may start with `~/`, or be relative to the home folder."""
+    """Returns a quoted word for a path that may start with `~/`, or be relative to the home folder."""
     return quote(path) if path.startswith("/") else '"$HOME"/' + quote(path.removeprefix("~").lstrip("/"))
 
 

@@ -18,6 +18,8 @@ _BUSY_SECONDS = 30
 
 
 class RunRow(NamedTuple):
+    """One line of the list of runs."""
+
     id: str
     started_at: float
     goal: str
@@ -30,6 +32,8 @@ def decode(kind: str, body: str) -> Event:
 
 
 class Journal:
+    """The events of a project's runs."""
+
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._db = connection
 
@@ -39,7 +43,7 @@ class Journal:
     async def read(
         self, run: str, start: int = 0, edit: Callable[[str], str] = str, without: Sequence[type[Event]] = ()
     ) -> list[Entry]:
-        """`edit` sees each event's JSON before it is decoded."""
+        """Returns a run's entries. `edit` sees each event's JSON before it is decoded."""
         rows = await self._db.execute_fetchall(
             f"""SELECT seq, at, type, body FROM events
                 WHERE run = ? AND seq >= ? AND type NOT IN ({", ".join("?" * len(without))}) ORDER BY seq""",
@@ -52,7 +56,7 @@ class Journal:
         return RunStarted.model_validate_json(body)
 
     async def runs(self) -> list[RunRow]:
-        """Newest first."""
+        """Lists the runs, newest first."""
         rows = await self._db.execute_fetchall(
             """SELECT run, at, substr(json_extract(body, '$.settings.goal.text'), 1, 400),
                  (SELECT CASE type WHEN 'RunEnded' THEN json_extract(body, '$.status') END FROM events
@@ -63,7 +67,7 @@ class Journal:
         return [RunRow(*row) for row in rows]
 
     async def recent(self, most: int, kinds: Sequence[type[Event]]) -> dict[str, list[Event]]:
-        """The events of these kinds in each of the latest runs."""
+        """Returns the events of these kinds in each of the latest runs."""
         rows = await self._db.execute_fetchall(
             f"""SELECT run, type, body FROM events WHERE type IN ({", ".join("?" * len(kinds))})
                 AND run IN (SELECT run FROM events WHERE seq = 0 ORDER BY at DESC LIMIT ?) ORDER BY run, seq""",
@@ -75,7 +79,7 @@ class Journal:
         return runs
 
     async def find(self, prefix: str | None) -> str:
-        """The run whose id starts so, or the latest."""
+        """Returns the run whose id starts so, or the latest."""
         query = "SELECT run FROM events WHERE seq = 0 AND instr(run, ?) = 1 ORDER BY at DESC LIMIT 2"
         found = [str(row[0]) for row in await self._db.execute_fetchall(query, (prefix or "",))]
         if not found and not prefix:

@@ -18,6 +18,8 @@ Listener = Callable[[str, ev.Entry], None]
 
 
 class Recorder:
+    """Records a run's events, and keeps its state up to date."""
+
     state: State
 
     def __init__(self, run: str, journal: Journal, secrets: Secrets, listeners: Sequence[Listener] = ()) -> None:
@@ -33,7 +35,7 @@ class Recorder:
             self._tell(entry)
 
     async def record(self, event: ev.Event) -> None:
-        """Not cancellable, so that the state never falls behind the journal."""
+        """Appends an event and applies it. Not cancellable, so that the state never falls behind the journal."""
         with anyio.CancelScope(shield=True):
             async with self._writing:
                 if self._seq:
@@ -55,7 +57,10 @@ class Recorder:
             await self.record(ev.Noted(text=text))
 
     async def caught_up(self) -> None:
-        """Until the caller next waits, no event can come between the state that it reads and one that it records."""
+        """Waits until no event is being written.
+
+        Until the caller next waits, no event can come between the state that it reads and one that it records.
+        """
         # Not by taking the lock, which two callers would hand to each other for ever.
         while self._writing.locked():
             await self.next_change()

@@ -29,7 +29,7 @@ _Ids = Annotated[tuple[Annotated[ModelName, BeforeValidator(_id_of)], ...], Fiel
 
 
 class Inventory(Spoken):
-    """Also takes a bare list, and a gateway's answer to `GET /models`."""
+    """The model ids to audit. Also takes a bare list, and a gateway's answer to `GET /models`."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -87,18 +87,21 @@ def audit(
 
 
 def standing_id(model: str, catalog: Catalog) -> str:
-    """An alias shares a ruling only where it is the same model in the same mode and tier."""
+    """Returns the id under which a model's ruling is found.
+
+    An alias shares a ruling only where it is the same model in the same mode and tier.
+    """
     match = contract_of(model, catalog)
     return match.id if match and Alias(mode=match.mode, tier=match.tier) == Alias() else plain_id(model, catalog)
 
 
 def placements(catalog: Catalog) -> list[tuple[str, str]]:
-    """Each model of the built-in chains, with its category."""
+    """Returns each model of the built-in chains, with its category."""
     return [(standing_id(e.model or "", catalog), name) for name, chain in catalog.chains.items() for e in chain]
 
 
 def _means(name: str, model: str) -> bool:
-    """A name without a provider stands for that model from any."""
+    """Whether a name stands for a model. A name without a provider stands for that model from any."""
     return name.strip().lower() in (model, model.rpartition("/")[2])
 
 
@@ -141,7 +144,7 @@ def _row(model: str, catalog: Catalog, ruling: Ruling | None) -> dict[str, Any]:
 
 
 def _gaps(names: Collection[str], rows: list[dict[str, Any]]) -> dict[str, str]:
-    """Why each of these is not qualified: `absent`, or its disposition."""
+    """Returns why each of these is not qualified: `absent`, or its disposition."""
     gaps = {}
     for name in sorted({name.strip().lower() for name in names}):
         found = [row for row in rows if _means(name, row["model"])]

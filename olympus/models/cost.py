@@ -8,7 +8,10 @@ from olympus.models.identity import contract_of, own_entries, plain_id
 
 
 def prices_of(model: str | None, config: Config, catalog: Catalog, asked_as: str | None = None) -> Prices | None:
-    """The user's win. `asked_as` is the route's name for it, since harnesses report ids without their provider."""
+    """Returns a model's prices.
+
+    The user's win. `asked_as` is the route's name for it, since harnesses report ids without their provider.
+    """
     for name in filter(None, (asked_as, model)):
         if own := next((entry.prices for entry in own_entries(name, config) if entry.prices), None):
             return own
@@ -40,5 +43,5 @@ def priced(usage: Usage, prices: Prices | None, *, one_request: bool) -> Usage:
 
 
 def is_measurable(manifest: Manifest, prices: Prices | None, config: Config) -> bool:
-    """A harness has no prices for what a gateway serves."""
+    """Whether the cost of a route can be known. A harness has no prices for what a gateway serves."""
     return (manifest.reports_cost and not config.gateway.base_url) or (prices is not None and manifest.usage != "none")

@@ -12,7 +12,7 @@ _LEVELS: tuple[str, ...] = get_args(EffortLevel)
 
 
 def ladder_of(model: str, config: Config, catalog: Catalog) -> Sequence[str] | None:
-    """The efforts that the model accepts, or None where that is not known."""
+    """Returns the efforts that the model accepts, or None where that is not known."""
     for entry in own_entries(model, config):
         if entry.efforts is not None:
             return sorted(entry.efforts, key=_LEVELS.index)
@@ -23,7 +23,10 @@ def ladder_of(model: str, config: Config, catalog: Catalog) -> Sequence[str] | N
 
 
 def fitted(route: Route, model: str | None, config: Config, catalog: Catalog) -> Route:
-    """`model` is the route's own, or the one that the harness chose."""
+    """Returns a route with an effort that its model accepts.
+
+    `model` is the route's own, or the one that the harness chose.
+    """
     if not (effort := route.effort):
         return route
     of_harness = catalog.dialects.get(route.harness, Dialect()).efforts or _LEVELS

@@ -8,7 +8,7 @@ GENERIC = "generic"
 
 
 def plain_id(model: str, catalog: Catalog) -> str:
-    """As the catalog has it: in lower case, without a provider, and with a hint spelt out."""
+    """Returns a model's id as the catalog has it: in lower case, without a provider, and with a hint spelt out."""
     name = model.strip().lower().rpartition("/")[2]
     # Hermes writes `provider:id`, and Ollama `id:tag`.
     tail = name.partition(":")[2]
@@ -42,7 +42,10 @@ def calibration_of(model: str | None, catalog: Catalog) -> str:
 
 
 def own_entries(model: str, config: Config) -> list[ModelConfig]:
-    """The user's tables about this id, the closest first. One that names a provider holds for that provider only."""
+    """Returns the user's tables about this id, the closest first.
+
+    One that names a provider holds for that provider only.
+    """
     whole = model.lower()
     return [
         entry

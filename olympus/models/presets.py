@@ -16,7 +16,7 @@ class RoleTable(NamedTuple):
 
 
 def lineage(name: str, config: Config, catalog: Catalog) -> list[str]:
-    """The preset, then those that it extends. It ends before any would come twice."""
+    """Returns the preset, then those that it extends. It ends before any would come twice."""
     presets, names = catalog.presets | config.presets, [name]
     while (parent := presets[names[-1]].extends) and parent not in names:
         names.append(parent)
@@ -24,7 +24,10 @@ def lineage(name: str, config: Config, catalog: Catalog) -> list[str]:
 
 
 def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTable]:
-    """The strongest first. A built-in preset's key is `preset`, the setting that chose it."""
+    """Yields what the presets say of a role, the strongest first.
+
+    A built-in preset's key is `preset`, the setting that chose it.
+    """
     for name in lineage(config.preset, config, catalog):
         own = name in config.presets
         preset = config.presets[name] if own else catalog.presets[name]
@@ -36,7 +39,10 @@ def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTa
 
 
 def run_harness(config: Config, catalog: Catalog) -> str | None:
-    """None leaves it to the first harness that is installed and logged in."""
+    """Returns the harness that the configuration chooses.
+
+    None leaves it to the first harness that is installed and logged in.
+    """
     presets = catalog.presets | config.presets
     named = (presets[name].harness for name in lineage(config.preset, config, catalog))
     return config.harness or next(filter(None, named), None)

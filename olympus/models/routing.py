@@ -17,6 +17,8 @@ BY_TEMPLATE: Key = ("template",)
 
 
 class Choice(NamedTuple):
+    """A setting's value, and its key."""
+
     value: str
     key: Key
     """The setting that made it. Empty where nothing did."""
@@ -24,6 +26,8 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Option:
+    """A route, and the settings that decided it."""
+
     route: Route
     decided_by: dict[str, Key]
     """For `harness`, `model` and `effort`. One that is left out is the harness's own."""
@@ -33,20 +37,22 @@ class Option:
 def routes_for(
     settings: Settings, definitions: Definitions, harness: str, role: Role, task: TaskSpec | None = None
 ) -> list[Route]:
-    """`harness` is the run's own, for roles that name none."""
+    """Returns the routes to try for a role, in order. `harness` is the run's own, for roles that name none."""
     template = definitions.templates.get(settings.goal.template or "")
     planner = Planner(settings.config, definitions.catalog, harness, role)
     return [option.route for option in planner.options(task, template.category if template else None)]
 
 
 class Planner:
+    """Works out one role's routes."""
+
     def __init__(self, config: Config, catalog: Catalog, harness: str, role: Role) -> None:
         self._config, self._catalog, self._harness = config, catalog, harness
         self._own, self._own_key = config.roles.get(role.id, Assignment()), ("roles", role.id)
         self._preset = list(preset_says(config, catalog, role))
 
     def options(self, task: TaskSpec | None = None, template_category: str | None = None) -> list[Option]:
-        """Those that the user can serve come first, and none is left out."""
+        """Returns the role's routes. Those that the user can serve come first, and none is left out."""
         model, category = self._wish(task, template_category)
         if not category:
             return self._options_for(model, RouteConfig(), ())
@@ -62,7 +68,7 @@ class Planner:
         return sorted(options, key=lambda option: not option.served)
 
     def _wish(self, task: TaskSpec | None, template_category: str | None) -> tuple[Choice | None, Choice | None]:
-        """A model or a category. A model that was named outright wins over any category."""
+        """Returns a model or a category. A model that was named outright wins over any category."""
         config, own = self._config, self._own
         if "free" in lineage(config.preset, config, self._catalog):
             return self._gateway_model or _choice(config.model, ("model",)) or Choice("auto", ("preset",)), None

@@ -18,7 +18,7 @@ def join(*blocks: str | None) -> str:
 
 
 def marked(tag: str, text: str, limit: int, source: str = "") -> str:
-    """Inside a fence that the text cannot close, and otherwise unchanged."""
+    """Returns a text inside a fence that the text cannot close, and otherwise unchanged."""
     text = clip(text, limit)
     fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     attribute = f' source="{source}"' if source else ""

@@ -14,6 +14,8 @@ from olympus.prompts.tuning import tuning
 
 
 class Block(NamedTuple):
+    """One named part of what a role is sent."""
+
     name: str
     part: Literal["instructions", "message"]
     text: str
@@ -22,7 +24,7 @@ class Block(NamedTuple):
 def preview(
     settings: Settings, definitions: Definitions, role: Role, route: Route, agents_md: str | None
 ) -> list[Block]:
-    """What only a run can know is shown in angle brackets."""
+    """Returns the blocks that a role is sent. What only a run can know is shown in angle brackets."""
     state = begin("preview", ev.Entry(0, 0, ev.RunStarted(settings=settings, harness=route.harness, tree="")))
     modifiers, calibrated = settings.goal.modifiers, settings.config.calibration
     message = tuning(

@@ -11,6 +11,8 @@ from olympus.models.identity import calibration_of, contract_of, family_of, plai
 
 @dataclass(frozen=True)
 class Tuning:
+    """The prompt blocks for one model."""
+
     calibration: str | None
     blocks: dict[str, str]
 

@@ -14,7 +14,7 @@ _EVIDENCE_LIMIT = 150_000
 
 
 def assignment(state: State, task: Task, definitions: Definitions, *, fresh: bool, diff: str = "") -> str:
-    """`fresh` says that the session has heard nothing yet."""
+    """Returns the message that gives a worker its task. `fresh` says that the session has heard nothing yet."""
     spec, settings = task.spec, state.settings
     if "maintain" in task.duties:
         return join(_header(task), marked("task", spec.goal, len(spec.goal)), _user_terms(state))

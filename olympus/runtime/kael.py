@@ -18,6 +18,8 @@ from olympus.workspace import survey
 
 
 class Kael:
+    """Obtains Kael's decisions."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._view = run.placement.view(run.definitions.role_for("lead").id)

@@ -42,6 +42,8 @@ _UNCONFINED = (
 
 
 class Launch:
+    """One stretch of a run, from its start or resumption to its ending."""
+
     def __init__(
         self,
         recorder: Recorder,
@@ -61,7 +63,7 @@ class Launch:
         self._begun = False
 
     async def go(self, first: list[ev.Event] | None, asker: Asker | None, stop: anyio.Event | None) -> None:
-        """`first` are the events that resume a run, or None for a new one."""
+        """Drives the run to its ending. `first` are the events that resume a run, or None for a new one."""
         ending = _INTERRUPTED
         self._control.stop_request.unlink(missing_ok=True)
         config = self._settings.config
@@ -89,13 +91,16 @@ class Launch:
         finally:
             with anyio.CancelScope(shield=True):
                 if self._warm:
-                    await self._put_to_rest(self._warm, placement)
+                    await self._release_harnesses(self._warm, placement)
                 await placement.close()
                 if self._begun:
                     await self._end(ending)
 
     async def _begin(self, harnesses: HarnessPool, placement: Placement, first: list[ev.Event] | None) -> None:
-        """Everything that can be known to be wrong is found here, before a model is called."""
+        """Checks the set-up and records the first events.
+
+        Everything that can be known to be wrong is found here, before a model is called.
+        """
         settings, tree, head = self._settings, "", None
         harness = (
             run_harness(settings.config, self._definitions.catalog) if first is None else self._recorder.state.harness
@@ -137,8 +142,11 @@ class Launch:
         if not await self._host.confines() and not settings.goal.maintenance:
             await self._recorder.note(_UNCONFINED)
 
-    async def _put_to_rest(self, warm: WarmHarnesses, placement: Placement) -> None:
-        """Only the end of a harness proves that work which was cut off has stopped."""
+    async def _release_harnesses(self, warm: WarmHarnesses, placement: Placement) -> None:
+        """Keeps the harnesses for the next run, or ends them.
+
+        Only the end of a harness proves that work which was cut off has stopped.
+        """
         state = self._recorder.state if self._begun else None
         # A connection lasts for one run, and so do the harnesses at its far end.
         if (
@@ -162,6 +170,8 @@ class Launch:
 
 
 class Interrupted(OlympusError):
+    """The user stopped a run before it began."""
+
     exit_code = 130
 
     def __init__(self) -> None:

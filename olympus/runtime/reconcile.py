@@ -74,7 +74,7 @@ def read_changes(store: Store, base: str, tree: str) -> list[Change]:
 
 
 def _case_twins(store: Store, tree: str, added: Sequence[str]) -> dict[str, str]:
-    """For each new path, the path that it would be on a file system that ignores letter case."""
+    """Returns, for each new path, the path that it would be on a file system that ignores letter case."""
     folders = sorted({f"{folder}/" for path in added for folder in parents(path)})
     if not added:
         return {}

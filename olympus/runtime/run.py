@@ -33,6 +33,8 @@ class Halt(Exception):
 
 @dataclass
 class Run:
+    """The parts that every step of a run uses."""
+
     recorder: Recorder
     definitions: Definitions
     checkout: Checkout

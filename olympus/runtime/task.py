@@ -63,7 +63,7 @@ async def _starting_point(run: Run, task: Task, copy: Copy) -> ev.TaskStarted:
 
 
 async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.TaskEnded:
-    """How the task ended by the worker's account, which `reconcile` holds against the facts."""
+    """Returns how the task ended by the worker's account, which `reconcile` holds against the facts."""
     try:
         report = await _obtain_report(run, task, conversation)
     except Stalled as stall:

@@ -35,6 +35,8 @@ CLAIMS = {
 
 @dataclass(frozen=True)
 class Capability:
+    """One role, gate, template or harness."""
+
     section: str
     id: str
     summary: str
@@ -86,7 +88,7 @@ _FIGURES = {
 
 
 def observe(runs: Iterable[Iterable[ev.Event]]) -> dict[tuple[str, str], Counter[str]]:
-    """For each capability's key, in how many runs each of CLAIMS held."""
+    """Counts, for each capability's key, in how many runs each of CLAIMS held."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for events in runs:
         used: set[tuple[str, str]] = set()

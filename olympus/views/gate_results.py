@@ -7,6 +7,8 @@ from olympus.core.records import Denial
 
 
 class GateResult(NamedTuple):
+    """One thing that a gate said."""
+
     verdict: Literal["admitted", "verified", "denied"]
     denial: Denial | None = None
 

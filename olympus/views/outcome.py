@@ -11,6 +11,8 @@ from olympus.gates import completion
 
 
 class FileStat(Schema):
+    """How many lines of one file changed."""
+
     path: str
     added: int | None
     """None for a binary file."""
@@ -22,6 +24,8 @@ class FileStat(Schema):
 
 
 class CheckOutcome(Schema):
+    """How one check did before and after the change."""
+
     command: str
     by: str
     before: Verdict | None
@@ -31,6 +35,8 @@ class CheckOutcome(Schema):
 
 
 class TaskOutcome(Schema):
+    """What became of one task."""
+
     id: str
     role: str
     status: TaskStatus
@@ -44,12 +50,16 @@ class TaskOutcome(Schema):
 
 
 class DenialOutcome(Schema):
+    """One refusal by a gate."""
+
     rule: str
     task: str | None
     message: str
 
 
 class MeasureOutcome(Schema):
+    """The measure before and after the change."""
+
     command: str
     before: float | None
     after: float | None
@@ -59,6 +69,8 @@ class MeasureOutcome(Schema):
 
 
 class Outcome(Schema):
+    """A run's result, as `--json` prints it."""
+
     run: str
     status: RunStatus | Literal["unfinished"]
     """`unfinished` is a run that is still going, or was killed."""
@@ -129,7 +141,7 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
 
 
 def change_of(state: State) -> list[tuple[str, str]]:
-    """The pairs of trees between which the run's change lies."""
+    """Returns the pairs of trees between which the run's change lies."""
     return [(done.before, done.after) for done in state.delivery.done] or [
         (state.base, state.candidate)
     ] * state.has_change
@@ -208,7 +220,10 @@ def _caveats(state: State) -> Iterator[str]:
 
 
 def _other_ways(state: State) -> Iterator[str]:
-    """Git administration is what Kael turns down before he starts anyone."""
+    """Yields advice for a goal that was turned down.
+
+    Git administration is what Kael turns down before he starts anyone.
+    """
     if state.ending and state.ending.reason == "blocked" and not state.tasks:
         yield 'For a commit, pass --branch NAME. For pushes, tags or history, use: olympus maintain "..."'
 

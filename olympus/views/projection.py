@@ -28,7 +28,7 @@ _NEXT = {
 def project(
     goal: Goal, offered: Sequence[Capability], cues: Cues, grant: Permissions, budget: int, expand: Collection[str] = ()
 ) -> dict[str, Any]:
-    """`budget` bounds the JSON of the `capabilities` list."""
+    """Selects the capabilities that a request needs. `budget` bounds the JSON of the `capabilities` list."""
     words = set(re.findall(r"\w+", goal.text.casefold()))
     relevant = [(each, entry) for each in offered if (entry := _entry(each, goal, words, cues))["score"]]
     relevant.sort(key=lambda pair: -pair[1]["score"])

@@ -23,6 +23,8 @@ SOURCES = {
 
 
 class Step(NamedTuple):
+    """One line of a run's history."""
+
     clock: float
     actor: Literal["Kael", "Gate", "Task", "Check", "User", "Olympus"]
     fact: str
@@ -34,12 +36,16 @@ class Step(NamedTuple):
 
 @dataclass
 class ToolCall:
+    """One tool call, and whether it succeeded."""
+
     text: str
     ok: bool | None = None
 
 
 @dataclass
 class RunReport:
+    """All that the page and the audit show of a run."""
+
     outcome: Outcome
     state: State
     trace: Trace
@@ -50,7 +56,7 @@ class RunReport:
 
     @property
     def denials(self) -> list[Step]:
-        """Failed attempts to complete included."""
+        """The gates' refusals, with the failed attempts to complete."""
         return [step for step in self.steps if step.actor == "Gate" and step.tone == "bad"]
 
 
@@ -73,7 +79,7 @@ def run_report(outcome: Outcome, entries: Sequence[ev.Entry]) -> RunReport:
 
 
 def contract(task: Task) -> Iterator[tuple[str, Sequence[str]]]:
-    """What Kael asked of a task."""
+    """Returns what Kael asked of a task."""
     spec = task.spec
     terms = {
         "Goal": [spec.goal],

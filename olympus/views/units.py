@@ -19,7 +19,7 @@ def amount(tokens: int) -> str:
 
 
 def money(usage: Usage) -> str:
-    """Nothing where the price is not known, which is not the same as free."""
+    """Formats a cost. Nothing where the price is not known, which is not the same as free."""
     usd = usage.cost_usd
     return "" if usd is None else f"{'~' * usage.cost_approximate}${usd:.{3 if usd < 1 else 2}f}"
 

@@ -14,6 +14,8 @@ from olympus.workspace.store import LINK, Difference, parents
 
 
 class Commits(NamedTuple):
+    """The commit of a change, and that of the user's own edits below it."""
+
     change: str
     users_edits: str | None
 
@@ -29,7 +31,7 @@ def check_name(project: Project, name: str) -> None:
 
 
 def commit(checkout: Checkout, changes: Sequence[Difference], message: str) -> Commits:
-    """Through the user's own filters, as `git commit` would. No ref points to the result yet."""
+    """Commits a change through the user's own filters, as `git commit` would. No ref points to the result yet."""
     project = checkout.project
     assert project.repository
     if nested := [

@@ -15,6 +15,8 @@ MOST_PLAIN_FILES = 100_000
 
 
 class Checkout:
+    """The user's working tree, and the store of its snapshots."""
+
     def __init__(self, project: Project, litter: Sequence[str]) -> None:
         self.project, self.store = project, Store(project.state / "store.git")
         self._litter = litter
@@ -36,7 +38,10 @@ class Checkout:
             return self.read_tree()
 
     def read_tree(self) -> str:
-        """For callers that hold `exclusive`. Submodules and nested repositories are read as plain files."""
+        """Returns the checkout's tree.
+
+        For callers that hold `exclusive`. Submodules and nested repositories are read as plain files.
+        """
         index = self.project.state / "snapshot.index"
         index.with_suffix(".index.lock").unlink(missing_ok=True)
         git = self.store.git.on(index, self.project.root)
@@ -62,7 +67,7 @@ class Checkout:
         git.run("gc", "--quiet", "--prune=now")
 
     def ignored(self) -> list[str]:
-        """Each ignored file, and each ignored folder as one entry."""
+        """Returns each ignored file, and each ignored folder as one entry."""
         root = self.project.root
         options = ("--ignored", "--exclude-standard", "--directory")
         if not self.project.repository:
@@ -81,7 +86,10 @@ class Checkout:
         ]
 
     def _files(self, prefix: str, unchanged: set[str], *, in_git: bool) -> list[str]:
-        """Git has just found the `unchanged` ones as they were, which spares a second look at each."""
+        """Lists the project's files below a folder.
+
+        Git has just found the `unchanged` ones as they were, which spares a second look at each.
+        """
         folder = self.project.root / prefix
         if in_git:
             options = ("--cached", "--others", "--exclude-standard", *self.litter_options())

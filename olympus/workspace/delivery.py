@@ -15,7 +15,7 @@ _STAGING = ".olympus-delivery"
 
 
 def obstacles(root: Path, changes: Sequence[Difference]) -> list[str]:
-    """What a snapshot does not show and a write would destroy, such as an ignored file."""
+    """Returns what a snapshot does not show and a write would destroy, such as an ignored file."""
     leaving = {change.path for change in changes if not change.new}
 
     def leaves(path: Path) -> bool:
@@ -90,7 +90,10 @@ def _put(root: Path, path: str, staged: Path | None) -> None:
 
 
 def _keep_permissions(old: Path, new: Path) -> None:
-    """Git records only whether a file is executable. A private file stays private, and stays its owner's."""
+    """Gives a new file the old one's mode and owner.
+
+    Git records only whether a file is executable. A private file stays private, and stays its owner's.
+    """
     old_mode, new_mode = mode_of(old), mode_of(new)
     if not stat.S_ISREG(old_mode) or not stat.S_ISREG(new_mode):
         return

@@ -17,7 +17,7 @@ LOCATION_VARIABLES = (
 
 
 class GitError(OlympusError):
-    pass
+    """A git command failed."""
 
 
 @cache
@@ -28,18 +28,20 @@ def program() -> str:
 
 
 class Git:
+    """Runs git commands in one folder and environment."""
+
     def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
         self.cwd, self._env = cwd, dict(env)
 
     @classmethod
     def of_user(cls, cwd: Path) -> "Git":
-        """With the user's configuration, since it says what is ignored and who commits."""
+        """Returns a git with the user's configuration, since it says what is ignored and who commits."""
         env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
         return cls(cwd, env | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"})
 
     @classmethod
     def of_store(cls, store: Path) -> "Git":
-        """With no configuration but the store's, so that no filter, hook or attribute can act."""
+        """Returns a git with no configuration but the store's, so that no filter, hook or attribute can act."""
         quiet = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         return cls(store.parent, {"GIT_DIR": str(store), "LC_ALL": "C", "GIT_LITERAL_PATHSPECS": "1", **quiet})
 
@@ -48,16 +50,16 @@ class Git:
         return Git(folder or self.cwd, {**self._env, "GIT_INDEX_FILE": str(index), **where})
 
     def borrowing(self, repository: Path) -> "Git":
-        """Also reads that repository's objects, and writes none to it."""
+        """Returns a git that also reads that repository's objects, and writes none to it."""
         quoted = str(repository / "objects").replace("\\", "\\\\").replace('"', '\\"')
         return Git(self.cwd, {**self._env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'})
 
     def writing_to(self, objects: Path) -> "Git":
-        """With another folder of objects in place of the repository's own."""
+        """Returns a git with another folder of objects in place of the repository's own."""
         return Git(self.cwd, {**self._env, "GIT_OBJECT_DIRECTORY": str(objects)})
 
     def globbing(self) -> "Git":
-        """Reads the paths in a command as patterns."""
+        """Returns a git that reads the paths in a command as patterns."""
         return Git(self.cwd, {**self._env, "GIT_LITERAL_PATHSPECS": "0", "GIT_GLOB_PATHSPECS": "1"})
 
     def attempt(self, *arguments: str | Path, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -12,6 +12,8 @@ from olympus.workspace.git import Git
 
 @dataclass(frozen=True)
 class Repository:
+    """Where a project's git data is."""
+
     git_dir: Path
     common_dir: Path
     """Where a linked worktree's objects and refs are."""
@@ -20,6 +22,8 @@ class Repository:
 
 @dataclass(frozen=True)
 class Project:
+    """The user's project, and Olympus's state folder for it."""
+
     root: Path
     start: Path
     """Where the user stands."""
@@ -46,7 +50,7 @@ class Project:
             label.write_bytes(os.fsencode(self.root))
 
     def head(self) -> str | None:
-        """The branch that is checked out, or the commit where HEAD is detached."""
+        """Returns the branch that is checked out, or the commit where HEAD is detached."""
         return self.git.lookup("symbolic-ref", "-q", "HEAD") or self.commit() if self.repository else None
 
     def commit(self) -> str | None:
@@ -74,7 +78,10 @@ def find_project(start: Path, state_home: Path) -> Project:
 
 
 def known_projects(state_home: Path) -> list[Project]:
-    """Enough of each to look after its state, since the project itself may be gone."""
+    """Returns every project that has state.
+
+    Each has only enough to look after that, since the project itself may be gone.
+    """
     roots = {label.parent: Path(os.fsdecode(label.read_bytes())) for label in state_home.glob("projects/*/root")}
     return [Project(root, root, None, state) for state, root in sorted(roots.items())]
 

@@ -24,17 +24,23 @@ CONFIG = "[gc]\nauto = 0\n[core]\nlooseCompression = 1\nquotePath = false\nignor
 
 
 class Blob(NamedTuple):
+    """A file's mode and content id."""
+
     mode: str
     id: str
 
 
 class Difference(NamedTuple):
+    """One path as two trees have it."""
+
     path: str
     old: Blob | None
     new: Blob | None
 
 
 class Store:
+    """The git repository that holds every snapshot and all work."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.git = path, Git.of_store(path)
         # The steps of a task, or of a delivery, each ask about the same two trees.
@@ -50,7 +56,9 @@ class Store:
         (self.path / "info/attributes").write_text(RAW_BYTES)
 
     def _differences(self, old: str, new: str, *names: str) -> Sequence[Difference]:
-        """A rename is a deletion and an addition, so both of its ends are judged.
+        """Lists the paths at which two trees differ.
+
+        A rename is a deletion and an addition, so both of its ends are judged.
 
         With `names`, which may have wildcards, only files so named count, in any folder.
         """
@@ -81,7 +89,7 @@ class Store:
             return git.line("write-tree", "--missing-ok")
 
     def write_out(self, files: Mapping[str, Blob], folder: Path) -> None:
-        """Into a folder that does not exist yet."""
+        """Writes files into a folder that does not exist yet."""
         if files:
             folder.mkdir(parents=True)
             with self.scratch_index(folder) as git:
@@ -89,7 +97,7 @@ class Store:
                 git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(files))
 
     def merge(self, base: str, ours: str, theirs: str, *, mark_conflicts: bool = False) -> str:
-        """`ours` with the change from `base` to `theirs`. With `mark_conflicts` it never raises Conflict."""
+        """Returns `ours` with the change from `base` to `theirs`. With `mark_conflicts` it never raises Conflict."""
         if base in (ours, theirs):
             return theirs if base == ours else ours
         our_changes = {change.path: change.new for change in self.differences(base, ours)}
@@ -130,7 +138,7 @@ class Store:
             yield self.git.on(Path(scratch, "index"), folder)
 
     def list_folder(self, folder: Path, *options: str) -> list[str]:
-        """What git would see there as untracked. A nested repository is listed as `name/`."""
+        """Returns what git would see there as untracked. A nested repository is listed as `name/`."""
         return self.git.on(self.path / "no-index", folder).names("ls-files", "--others", *options)
 
 
@@ -153,7 +161,7 @@ def stage(git: Git, present: Sequence[str], gone: Sequence[str]) -> str:
 
 
 def sort_by_kind(root: Path, paths: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The files and links that are really there, and the folders that are repositories of their own."""
+    """Returns the files and links that are really there, and the folders that are repositories of their own."""
 
     @cache
     def is_real_folder(folder: str) -> bool:

@@ -22,7 +22,10 @@ _PACKAGING = re.compile(
 
 
 def read_inside(root: Path, name: str) -> str | None:
-    """Never through a link that leaves the project, which could hand a model any file of the user's."""
+    """Reads a file of the project.
+
+    It never follows a link that leaves the project, which could hand a model any file of the user's.
+    """
     path = (root / name).resolve()
     if not path.is_relative_to(root) or not path.is_file():
         return None
@@ -31,7 +34,7 @@ def read_inside(root: Path, name: str) -> str | None:
 
 
 def overview(files: Sequence[str]) -> str:
-    """Every file of a small project; for a large one, folders with their sizes, as deep as fits."""
+    """Lists every file of a small project; for a large one, folders with their sizes, as deep as fits."""
     if sum(map(len, files)) + len(files) <= _OVERVIEW_BYTES:
         return encodable("\n".join(files)) or "(none)"
     groups = Counter(files)
@@ -82,7 +85,7 @@ def _has_test_script(package: str) -> bool:
 
 
 def only_configures_tools(store: Store, change: Difference) -> bool:
-    """Many a Python project that cannot be installed keeps its linter's settings in these files."""
+    """Whether a changed manifest holds only tool settings, as in many a Python project that cannot be installed."""
     if not change.new or posixpath.basename(change.path) not in ("pyproject.toml", "setup.cfg"):
         return False
     return not _PACKAGING.search(store.read(change.new).removeprefix(codecs.BOM_UTF8))
@@ -91,7 +94,7 @@ def only_configures_tools(store: Store, change: Difference) -> bool:
 def install_commands(
     has: Callable[[str], bool], changed: Sequence[str], installers: Sequence[Installer]
 ) -> list[tuple[str, str]]:
-    """Each folder and command that brings dependencies in line with the changed manifests."""
+    """Returns each folder and command that brings dependencies in line with the changed manifests."""
     found: dict[tuple[str, str], None] = {}
     for path in changed:
         candidates = (

@@ -15,6 +15,8 @@ from olympus.adapters.session_home import LaunchSpec, SessionHome
 
 @dataclass(frozen=True)
 class SessionPlan:
+    """How to start an agent for one session."""
+
     launch: LaunchSpec
     usage_log: UsageLog = field(default_factory=UsageLog)
     model: str | None = None
@@ -28,6 +30,8 @@ class SessionPlan:
 
 
 class AcpAgent(ABC):
+    """The base of every harness that speaks ACP."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._pool = SessionProcessPool(setup, self._start)
@@ -45,7 +49,7 @@ class AcpAgent(ABC):
     async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan: ...
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
-        """The provider and the model, from the agent's value for the option."""
+        """Returns the provider and the model, from the agent's value for the option."""
         return self._setup.manifest.id, model
 
     async def _start(self, spec: SessionSpec) -> AcpSession:

@@ -17,8 +17,13 @@ _OWN_FOLDERS = {"XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state
 
 
 class Declared(AcpAgent):
+    """An ACP agent that the user declared in the configuration."""
+
     async def status(self) -> Status:
-        """Unconfined and in an empty folder, so that an agent which never ran can make its folders."""
+        """Starts the agent to ask for its version.
+
+        It runs unconfined and in an empty folder, so that an agent which never ran can make its folders.
+        """
         setup = self._setup
         if setup.gateway:
             raise UsageError(

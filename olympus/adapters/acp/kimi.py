@@ -42,6 +42,8 @@ _LOGIN_FOLDERS = ("credentials", "oauth")
 
 
 class Kimi(AcpAgent):
+    """Kimi Code CLI as an ACP agent."""
+
     async def status(self) -> Status:
         setup, version = self._setup, await ask(self._setup, "--version", env=self._environment())
         chosen = (
@@ -67,7 +69,10 @@ class Kimi(AcpAgent):
         return SessionPlan(launch, usage_log, spec.model, "off" if spec.effort == "none" else spec.effort)
 
     def _environment(self) -> dict[str, str]:
-        """Asking for the version fills the cache, which sandboxed processes can only read."""
+        """Returns Kimi Code's variables.
+
+        Asking for the version fills the cache, which sandboxed processes can only read.
+        """
         return _ENV | {"NODE_COMPILE_CACHE": f"{self._setup.host.scratch}/kimi/compiled"}
 
     async def _users_folder(self) -> str:
@@ -77,7 +82,7 @@ class Kimi(AcpAgent):
         return await self._setup.host.read_file(f"{await self._users_folder()}/config.toml") or b""
 
     async def _login(self) -> dict[str, str]:
-        """The tokens, and the locks under which they are renewed, which Kimi Code makes on first need."""
+        """Returns the tokens, and the locks under which they are renewed, which Kimi Code makes on first need."""
         folder = await self._users_folder()
         prepare = Command(["/bin/sh", "-c", 'cd "$0" && [ -d "$1" ] && mkdir -p "$2"', folder, *_LOGIN_FOLDERS])
         found = not (await run(self._setup.host, prepare)).code
@@ -85,7 +90,7 @@ class Kimi(AcpAgent):
 
 
 def _profile(spec: SessionSpec) -> str:
-    """It replaces the default agent, since `acp` takes no other."""
+    """Returns the role's agent file. It replaces the default agent, since `acp` takes no other."""
     tools = _TOOLS[spec.role.access] + (("WebSearch", "FetchURL") if spec.role.web else ())
     # `role_additional` is empty, and keeps Kimi Code from taking the text for one of its variables.
     text = spec.instructions.replace("${", "$${role_additional}{")
@@ -104,6 +109,8 @@ def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> str:
 
 
 class _WireLog(FileUsageLog):
+    """Reads usage and endings from Kimi Code's wire log."""
+
     def expect(self) -> None:
         self._ended = False
         self._finish: str | None = None

@@ -55,6 +55,8 @@ _LONGEST_BACKOFF = 40
 
 
 class OpenCodeV1(AcpAgent):
+    """OpenCode V1 as an ACP agent."""
+
     async def status(self) -> Status:
         setup, host = self._setup, self._setup.host
         version = await ask(setup, "--version")
@@ -111,7 +113,9 @@ class OpenCodeV1(AcpAgent):
         return {name: await self._setup.host.read_file(f"{folder}/{name}") or b"" for name in _CONFIG_FILES}
 
     async def _config_home(self) -> str:
-        """With copies of the user's files, since V1 edits those that it reads, and installs packages beside them."""
+        """Makes a configuration folder with copies of the user's files, since V1 edits those that it reads, and
+        installs packages beside them.
+        """
         setup = self._setup
         home, files = ("gateway", {}) if setup.gateway else ("users", await self._users_config())
         anchored = f"{{file:{await self._users_folder()}/".encode()
@@ -123,7 +127,7 @@ class OpenCodeV1(AcpAgent):
 
 
 def _permissions(spec: SessionSpec) -> Message:
-    """The last rule that matches wins, and a denied tool is not offered."""
+    """Returns a role's tool rules. The last rule that matches wins, and a denied tool is not offered."""
     tools = _TOOLS[spec.role.access] + (("webfetch", "websearch") if spec.role.web else ())
     # File tools run in the process that holds the keys.
     outside = {"external_directory": {"*": "allow", "/proc/*": "deny"}} if tools else {}
@@ -140,6 +144,8 @@ def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> Messag
 
 
 class _HttpUsageLog(UsageLog):
+    """Reads usage and endings from OpenCode V1's HTTP interface."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self.port, self.password = secrets.choice(_PORTS), secrets.token_urlsafe()

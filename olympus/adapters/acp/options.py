@@ -4,6 +4,8 @@ from olympus.adapters.wire import JsonRpc, Message
 
 
 class SessionOptions:
+    """The selectable options of one session."""
+
     def __init__(self, rpc: JsonRpc, session: str, opened: Message) -> None:
         self._rpc, self.session = rpc, session
         self._options: list[Message] = opened.get("configOptions") or []
@@ -16,7 +18,7 @@ class SessionOptions:
         return [choice["value"] for entry in entries for choice in entry.get("options") or [entry]]
 
     async def choose(self, category: str, wanted: str) -> bool:
-        """A value can be named without its provider, where only one has it."""
+        """Sets an option. A value can be named without its provider, where only one has it."""
         values = self.values(category)
         found = [wanted] if wanted in values else [value for value in values if value.partition("/")[2] == wanted]
         if len(found) != 1:

@@ -50,6 +50,8 @@ _CONTINUATIONS = 3
 
 
 class Qwen(AcpAgent):
+    """Qwen Code as an ACP agent."""
+
     async def status(self) -> Status:
         setup, version = self._setup, await ask(self._setup, "--version")
         settings, variables = await self._users_files()
@@ -100,6 +102,8 @@ class Qwen(AcpAgent):
 
 
 class _ChatLog(FileUsageLog):
+    """Reads usage and endings from Qwen Code's chat recording."""
+
     def expect(self) -> None:
         self._answers: list[str] = []
         """Since the last tool call."""

@@ -26,6 +26,8 @@ _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 1.0, 8.0
 
 
 class AcpSession(JsonRpc):
+    """One ACP process and its session."""
+
     id: str
     model: str | None
     effort: str | None
@@ -88,7 +90,7 @@ class AcpSession(JsonRpc):
         return self._usage_log.check_reply(updates.reply)
 
     async def recall(self, turn: str) -> str | None:
-        """A replay has no stop reason, so it never shows that a turn was finished."""
+        """Recalls nothing. A replay has no stop reason, so it never shows that a turn was finished."""
         return None
 
     async def close(self) -> None:
@@ -133,7 +135,7 @@ class AcpSession(JsonRpc):
             self.answer(message, {"outcome": outcome})
 
     def _outcome(self, request: Message, updates: Updates) -> Message:
-        """Never `always`, which an agent would save in its configuration."""
+        """Answers a request for permission. Never `always`, which an agent would save in its configuration."""
         allowed = self._role and _may(self._role, updates.kind_of(request["toolCall"]["toolCallId"]))
         wanted = "allow_once" if allowed else "reject_once"
         option = next((option["optionId"] for option in request["options"] if option["kind"] == wanted), None)

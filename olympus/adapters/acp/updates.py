@@ -14,6 +14,8 @@ _INCIDENTAL = re.compile(r"^Process Group PGID: .*$", re.M)
 
 
 class Updates:
+    """Collects the updates of one turn."""
+
     def __init__(self) -> None:
         self._calls: dict[str, Message] = {}
         self._begun: set[str] = set()
@@ -85,7 +87,10 @@ def _text(call: Message) -> str:
 
 
 def _refuse_to_wait(notice: str) -> None:
-    """The agent would sleep for as long as Retry-After says. Waiting is the runtime's decision."""
+    """Raises HarnessError for a rate limit.
+
+    The agent would sleep for as long as Retry-After says. Waiting is the runtime's decision.
+    """
     if (kind := diagnose(notice).kind) in ("rate_limit", "quota"):
         wait = re.match(r"in (\d+)s\b", notice)
         raise HarnessError(kind, notice, float(wait[1]) if wait else None)

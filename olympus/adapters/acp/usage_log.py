@@ -22,11 +22,11 @@ class UsageLog:
     """Tells a turn's usage and true ending. This base class is for agents that tell neither."""
 
     async def attach(self, session: str) -> None:
-        """Whatever happened in the session before now is none of its business."""
+        """Starts following a session. Whatever happened in the session before now is none of its business."""
         await self.look()
 
     def expect(self) -> None:
-        """A turn is about to start."""
+        """Gets ready for a turn that is about to start."""
 
     async def look(self, reply: str | None = None) -> list[Usage]:
         """Catches up, and returns the usage that it had not seen. With a `reply`, up to the end of that turn."""
@@ -36,12 +36,12 @@ class UsageLog:
         """Raises HarnessError if the agent is silently retrying what the runtime should decide on."""
 
     def check_reply(self, reply: str) -> str:
-        """The reply of a turn that has ended. Raises HarnessError if it is not whole."""
+        """Returns the reply of a turn that has ended. Raises HarnessError if it is not whole."""
         return reply
 
 
 class FileUsageLog(UsageLog, ABC):
-    """For an agent that appends JSON lines to a file of the session's."""
+    """A usage log for an agent that appends JSON lines to a file of the session's."""
 
     def __init__(self, host: Host, home: str, pattern: str) -> None:
         """`pattern` is a glob that finds the one such file in `home`."""
@@ -64,7 +64,7 @@ class FileUsageLog(UsageLog, ABC):
 
     @abstractmethod
     def _has_ended(self, reply: str) -> bool:
-        """The file lags behind the protocol."""
+        """Whether the file has the turn's end yet. The file lags behind the protocol."""
 
     async def _catch_up(self) -> list[Usage]:
         argv = ["/bin/sh", "-c", _TAIL, "sh", self._home, self._pattern, str(self._read + 1)]

@@ -12,6 +12,8 @@ from olympus.adapters.wire import decode
 
 
 class Claude:
+    """The adapter for Claude Code."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._pool = SessionProcessPool(setup, self._start)

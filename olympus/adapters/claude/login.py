@@ -19,6 +19,8 @@ _CREDENTIALS = ".credentials.json"
 
 @dataclass(frozen=True)
 class Login:
+    """The variables and settings that lead Claude Code to a model."""
+
     env: dict[str, str | None] = field(repr=False)
     settings: Message = field(default_factory=dict)
     mounts: tuple[Mount, ...] = ()

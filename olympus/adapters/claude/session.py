@@ -41,6 +41,8 @@ _COUNTS = {
 
 
 class ClaudeSession(Wire):
+    """One Claude Code process and its session."""
+
     def __init__(self, setup: Setup, spec: SessionSpec, session: str, transcript: bytes) -> None:
         super().__init__(setup, self._route)
         self.id, self.model, self.effort = session, spec.model, spec.effort
@@ -136,7 +138,10 @@ class ClaudeSession(Wire):
                 yield Alive()
 
     def _unseen_usage(self, result: Message) -> Signal:
-        """Compaction and web search do not stream. They show only in the totals of the process."""
+        """Returns the usage that no event has reported.
+
+        Compaction and web search do not stream. They show only in the totals of the process.
+        """
         models = (result.get("modelUsage") or {}).values()
         totals = {name: sum(model.get(key, 0) for model in models) for name, key in _COUNTS.items()}
         rest = {name: max(0, totals[name] - self._counted[name]) for name in _COUNTS}
@@ -166,7 +171,7 @@ def _text(message: Message) -> str:
 
 
 def _check(result: Message, cause: str | None) -> None:
-    """A failed request has the subtype `success` too."""
+    """Raises HarnessError if the turn failed. A failed request has the subtype `success` too."""
     said = str(result.get("result") or " ".join(result.get("errors") or ()) or result["subtype"])
     reasons = result.get("terminal_reason"), cause, result.get("stop_reason")
     if kind := next((_FAILURES[reason] for reason in reasons if reason in _FAILURES), None):

@@ -77,6 +77,8 @@ class _Server:
 
 
 class Codex:
+    """The adapter for Codex."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._server: _Server | None = None

@@ -38,7 +38,9 @@ _FAILURES: dict[str, Failure] = {
 
 
 class _UnreportedCalls:
-    """Codex says nothing of a call to a tool that it lacks, or of a command that its sandbox refused.
+    """Infers the tool calls that Codex does not report.
+
+    Codex says nothing of a call to a tool that it lacks, or of a command that its sandbox refused.
 
     Such a call shows only as an answer without a tool after which the turn goes on.
     """
@@ -49,7 +51,7 @@ class _UnreportedCalls:
         self._tool_seen = False
 
     def before(self, signal: Signal, *, failed: bool) -> list[Signal]:
-        """The call that `signal`, or a failed request, shows to have been made."""
+        """Returns the call that `signal`, or a failed request, shows to have been made."""
         if isinstance(signal, Alive) and not failed:
             return []
         call, self._suspected = self._suspected, None
@@ -70,6 +72,8 @@ class _UnreportedCalls:
 
 
 class Thread:
+    """One Codex thread, as a session."""
+
     def __init__(
         self, rpc: JsonRpc, threads: dict[str, Mailbox], opened: Message, spec: SessionSpec, provider: str
     ) -> None:

@@ -32,6 +32,8 @@ _NO_SUCH_SESSION, _NO_SUCH_EFFORT = 4007, 4002
 
 
 class Hermes:
+    """The adapter for Hermes Agent."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._folder = f"{setup.host.scratch}/hermes"
@@ -107,7 +109,7 @@ class Hermes:
 
 
 def _launcher() -> bytes:
-    """The package `inside`, as one file that Hermes's Python can run on any host."""
+    """Returns the package `inside`, as one file that Hermes's Python can run on any host."""
     modules = (files(__package__) / "inside").iterdir()
     sources = {f"olympus_hermes/{module.name}": module.read_bytes() for module in modules if module.is_file()}
     sources["__main__.py"] = b"from olympus_hermes.launch import main\nmain()\n"

@@ -16,6 +16,8 @@ _LOGINS = ("auth.json", "auth.lock", ".anthropic_oauth.json", "auth", "shared")
 
 @dataclass(frozen=True)
 class Installation:
+    """Where the user's Hermes is, and how it is configured."""
+
     python: str
     configuration: dict[str, str | None]
     """The user's files, by the name that each has in a private home."""
@@ -37,7 +39,7 @@ async def find_installation(setup: Setup) -> Installation:
 
 
 async def find_python(host: Host, program: str) -> str:
-    """`hermes` is a Python script, or a shell script that runs one."""
+    """Returns the Python that Hermes runs in. `hermes` is a Python script, or a shell script that runs one."""
     script = (await host.read_file(program) or b"")[:4096].decode(errors="replace")
     if found := _PYTHON.search(script):
         return found[1] or found[2]

@@ -11,6 +11,8 @@ from olympus.core.records import Usage
 
 
 class HermesProcess(JsonRpc):
+    """One process of Hermes's gateway."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, self._route)
         self.events = Mailbox()
@@ -25,6 +27,8 @@ class HermesProcess(JsonRpc):
 
 
 class HermesSession:
+    """One Hermes session."""
+
     def __init__(self, process: HermesProcess, opened: Message, release: Callable[[], None]) -> None:
         self.id: str = opened["id"]
         self.model: str | None = opened["model"]
@@ -50,7 +54,7 @@ class HermesSession:
         return reply
 
     async def close(self) -> None:
-        """The process waits for another session, unless only its end would end the commands."""
+        """Ends the session. The process waits for another session, unless only its end would end the commands."""
         if self._closed:
             return
         self._closed = True

@@ -31,6 +31,8 @@ _HERE = "\0"
 
 
 class Guard:
+    """Holds each session's shell and edits to its sandbox."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self.folder = f"{host.scratch}/opencode"
@@ -44,7 +46,10 @@ class Guard:
         return ["/bin/sh", "-c", _LAUNCH, self.folder]
 
     async def admit(self, session: str, spec: SessionSpec, env: Mapping[str, str | None]) -> None:
-        """`env` is laid over the server's environment; None takes a variable away."""
+        """Registers a session's sandbox and variables.
+
+        `env` is laid over the server's environment; None takes a variable away.
+        """
         host = self._host
         bash = shlex.quote(await host.which("bash") or "/bin/sh")
         if spec.sandbox and await host.confines():
@@ -59,7 +64,10 @@ class Guard:
         await host.write_file(f"{self.folder}/live/{session}", text.encode(errors="surrogateescape"))
 
     async def may_write(self, spec: SessionSpec, names: Iterable[str]) -> bool:
-        """OpenCode judges a path by its spelling, and would then follow a link anywhere."""
+        """Whether a session may write to a path.
+
+        OpenCode judges a path by its spelling, and would then follow a link anywhere.
+        """
         if not spec.sandbox:
             return True
         paths = [posixpath.normpath(posixpath.join(spec.cwd, name)) for name in names]

@@ -23,6 +23,8 @@ _ABOUT_GIT = "\n\nDisregard the environment's line on git: only git itself can t
 
 @dataclass(frozen=True)
 class _Running:
+    """A server that has started, and what is known of it."""
+
     server: Server
     version: str
     providers: OwnProviders | GatewayProvider
@@ -31,6 +33,8 @@ class _Running:
 
 
 class OpenCode:
+    """The adapter for OpenCode."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup, self._guard = setup, Guard(setup.host)
         self._backend: _Running | Harness | None = None
@@ -59,7 +63,10 @@ class OpenCode:
         return OpenCodeSession(server, opened, spec, choice, self._guard)
 
     async def _warm(self, spec: SessionSpec) -> None:
-        """The first use of a folder starts its services. A fault shows again when the session is opened."""
+        """Prepares the server for a folder.
+
+        The first use of a folder starts its services. A fault shows again when the session is opened.
+        """
         with suppress(HarnessError, OlympusError):
             if isinstance(backend := await self._ready(), _Running):
                 await backend.providers.choose(spec)

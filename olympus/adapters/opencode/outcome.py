@@ -33,7 +33,7 @@ def failure(error: Message, retry_after: float | None = None) -> HarnessError:
 
 
 def reply_in(latest: list[Message]) -> str | None:
-    """The answer that ends these messages, which are newest first, if the turn is known to have finished.
+    """Returns the answer that ends these messages, which are newest first, if the turn is known to have finished.
 
     `idle: succeeded` alone proves nothing: it is also written for a turn that was cut off and never answered.
     """
@@ -47,7 +47,7 @@ def reply_in(latest: list[Message]) -> str | None:
 
 
 def usage_since(before: Message, now: Message, *, priced: bool) -> Usage:
-    """From a session's totals, which also count compactions."""
+    """Returns the new usage, from a session's totals, which also count compactions."""
     taken, cached, given = (new - old for old, new in zip(_counts(before), _counts(now), strict=True))
     cost = now["cost"] - before["cost"] if priced else None
     return Usage(input_tokens=taken, cached_tokens=cached, output_tokens=given, cost_usd=cost)

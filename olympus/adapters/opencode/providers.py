@@ -22,6 +22,8 @@ _KEY_REFERENCE = re.compile(rb'"(?:apiKey|authorization|[\w-]*api-key)"\s*:\s*"[
 
 @dataclass(frozen=True)
 class ModelChoice:
+    """A session's model, as OpenCode names it."""
+
     ref: Message | None
     """None leaves the model and its effort to OpenCode."""
     model: str
@@ -34,6 +36,8 @@ class ModelChoice:
 
 
 class OwnProviders:
+    """The providers that the user has set up in OpenCode."""
+
     def __init__(self, setup: Setup, server: Server) -> None:
         self._setup, self._server = setup, server
         self._models: dict[str, Message] = {}
@@ -46,7 +50,10 @@ class OwnProviders:
         return bool(self._models)
 
     async def load(self, folder: str) -> None:
-        """No project's settings are read, so any folder gives the same answers."""
+        """Reads the user's providers and models.
+
+        No project's settings are read, so any folder gives the same answers.
+        """
         server, where = self._server, at(folder)
         # The listing has inline keys in it, so only what is needed is kept.
         self._models = {
@@ -78,7 +85,10 @@ class OwnProviders:
         return ModelChoice(ref, name, effort, provider, priced, keys)
 
     def _find(self, wanted: str) -> str:
-        """A model without its provider is taken from the usual one, or else from the only one that has it."""
+        """Looks a model up.
+
+        A model without its provider is taken from the usual one, or else from the only one that has it.
+        """
         usual = (self._default or "").partition("/")[0]
         if exact := next((name for name in (wanted, f"{usual}/{wanted}") if name in self._models), None):
             return exact
@@ -92,7 +102,10 @@ class OwnProviders:
 
 
 class GatewayProvider:
-    """OpenCode calls only models that are declared to it, and a gateway's are known only as sessions ask for them."""
+    """Declares a gateway's models to OpenCode.
+
+    OpenCode calls only models that are declared to it, and a gateway's are known only as sessions ask for them.
+    """
 
     logged_in = True
 
@@ -134,13 +147,16 @@ def _ref(provider: str, model: str, effort: str | None) -> Message:
 
 
 def _nearest(effort: str, offered: list[str]) -> str | None:
-    """The next one up, or else the highest."""
+    """Returns the next effort up, or else the highest."""
     place = _EFFORTS.index(effort)
     return next((name for name in (*_EFFORTS[place:], *reversed(_EFFORTS[:place])) if name in offered), None)
 
 
 async def _key_variables(source: Message, host: Host) -> list[str]:
-    """The parsed settings have the values of `{env:NAME}` in them, so only their text tells the names."""
+    """Returns the variables that hold providers' keys.
+
+    The parsed settings have the values of `{env:NAME}` in them, so only their text tells the names.
+    """
     path = source.get("path")
     text = await host.read_file(path) if path else (await host.getenv(CONTENT_VARIABLE) or "").encode()
     named = [name for provider in source["info"].get("providers", {}).values() for name in provider.get("env", ())]

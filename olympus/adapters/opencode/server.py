@@ -20,17 +20,21 @@ _BROKEN = (httpcore.NetworkError, httpcore.ProtocolError)
 
 
 class ApiError(HarnessError):
+    """An error reply of OpenCode's HTTP interface."""
+
     def __init__(self, status: int, body: bytes) -> None:
         super().__init__("transport", f"OpenCode answered HTTP {status}: {body.decode(errors='replace')[:500]}")
         self.status = status
 
 
 def at(directory: str) -> str:
-    """The query that names a folder, for which OpenCode keeps its own settings and services."""
+    """Returns the query that names a folder, for which OpenCode keeps its own settings and services."""
     return f"?location%5Bdirectory%5D={quote(directory, errors='surrogateescape')}"
 
 
 class Server:
+    """One process of `opencode serve`."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._printed = Mailbox()
@@ -60,7 +64,9 @@ class Server:
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, body: Message | None = None) -> AsyncIterator[httpcore.Response]:
-        """On a connection of its own: the server could close a kept one just as a prompt is sent."""
+        """Sends one HTTP request, on a connection of its own: the server could close a kept one just as a prompt is
+        sent.
+        """
         url = httpcore.URL(f"http://127.0.0.1:{self._port}/api{path}")
         login = b64encode(f"opencode:{self._password}".encode()).decode()
         headers = [("Authorization", f"Basic {login}"), ("Content-Type", "application/json")]
@@ -83,7 +89,10 @@ class Server:
             raise HarnessError("crash", f"OpenCode stopped answering ({error!r}). {self.wire.failure}") from None
 
     async def _listen(self, task_status: TaskStatus[None]) -> None:
-        """Events are never replayed, so a server whose stream has ended is of no more use."""
+        """Passes on the server's events.
+
+        Events are never replayed, so a server whose stream has ended is of no more use.
+        """
         connected = False
         with suppress(*_BROKEN, HarnessError):
             async with self._request("GET", "/event") as response:

@@ -24,6 +24,8 @@ _OUTSIDE = "That path is, or leads to, a place where you may not write."
 
 
 class OpenCodeSession:
+    """One OpenCode session."""
+
     def __init__(self, server: Server, opened: Message, spec: SessionSpec, choice: ModelChoice, guard: Guard) -> None:
         self.id: str = opened["id"]
         self.model: str | None = choice.model

@@ -73,7 +73,7 @@ def agent_for(role: Role) -> str:
 
 
 def permissions(role: Role) -> list[Message]:
-    """The last rule that matches wins, and a denied tool is not offered."""
+    """Returns a role's tool rules. The last rule that matches wins, and a denied tool is not offered."""
     tools = _TOOLS[role.access] + (("webfetch", "websearch") if role.web else ())
     rules = [("*", "*", "deny"), *((tool, "*", "ask" if tool in ("shell", "edit") else "allow") for tool in tools)]
     if tools:

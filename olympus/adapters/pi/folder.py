@@ -23,6 +23,8 @@ _BLANKS = {
 
 @dataclass(frozen=True)
 class AgentFolder:
+    """The folder of settings and logins that a pi process is shown."""
+
     path: str
     mounts: tuple[Mount, ...]
 

@@ -37,6 +37,8 @@ _FLAGS = (
 
 
 class Pi:
+    """The adapter for pi."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._sessions = f"{setup.host.scratch}/pi/sessions"
@@ -94,7 +96,10 @@ class Pi:
             self._setup.warn(f"pi has no effort {spec.effort} for {chosen['model']}, and used {chosen['effort']}.")
 
     async def _session_file(self, session: str, spec: SessionSpec) -> str:
-        """Its first line decides where pi works. pi would take a missing file for a new session."""
+        """Creates or finds a session's file.
+
+        Its first line decides where pi works. pi would take a missing file for a new session.
+        """
         host, file = self._setup.host, f"{self._sessions}/{session}.jsonl"
         header: Message | None = {"type": "session", "version": 3, "id": session}
         entries = b""

@@ -15,6 +15,8 @@ _DIALOGS = ("select", "confirm", "input", "editor")
 
 
 class PiProcess(Wire):
+    """One pi process in RPC mode."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, self._route)
         self._ids = count(1)
@@ -52,6 +54,6 @@ class PiProcess(Wire):
             self.events.put(message)
 
     async def _dismiss(self, dialog: Message) -> None:
-        """One of the user's extensions asks a question, and nobody is there."""
+        """Cancels a dialog. One of the user's extensions asks a question, and nobody is there."""
         with suppress(HarnessError):
             await self.write({"type": "extension_ui_response", "id": dialog["id"], "cancelled": True})

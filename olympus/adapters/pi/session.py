@@ -15,6 +15,8 @@ _RETRIES = 1
 
 
 class PiSession:
+    """One pi session."""
+
     def __init__(self, process: PiProcess, session: str, chosen: Message, release: Callable[[], None]) -> None:
         self.id = session
         self.model: str | None = chosen["model"]
@@ -51,7 +53,7 @@ class PiSession:
         return _reply(last) if marked == turn and last.get("stopReason") == "stop" else None
 
     async def close(self) -> None:
-        """The process waits for another session, unless only its end would end the commands."""
+        """Ends the session. The process waits for another session, unless only its end would end the commands."""
         if self._closed:
             return
         self._closed = True

@@ -23,6 +23,8 @@ _SECTION_ALIASES = {"agents": "roles", "rules": "gates", "adapters": "harnesses"
 
 @dataclass(frozen=True)
 class _Observed:
+    """What recent runs have shown of each capability."""
+
     runs: int
     counts: dict[tuple[str, str], Counter[str]]
 

@@ -27,7 +27,10 @@ _HELP = """Type a goal. End a line with \\ to go on in the next. Ctrl-C stops a 
 
 
 async def chat(arguments: Namespace) -> int:
-    """At a terminal a failure is only shown. In a pipe the first one is also the exit code."""
+    """Takes one goal after another.
+
+    At a terminal a failure is only shown. In a pipe the first one is also the exit code.
+    """
     typed, code = os.isatty(0), 0
     async with open_chat(arguments.directory) as conversation:
         lines = typed_lines(conversation.project.state / "chat-history") if typed else piped_lines()

@@ -16,6 +16,8 @@ from olympus.evaluation.report import describe
 
 
 class _Numbers(Schema):
+    """The flags of `eval` that take a number."""
+
     limit: PositiveInt | None
     max_tokens: PositiveInt | None
     max_cost: PositiveFloat | None

@@ -72,7 +72,10 @@ async def init(arguments: Namespace) -> int:
 
 
 def _test_command(project: Project, where: Path, definitions: Definitions) -> str | None:
-    """A configured check runs beside its `.olympus`, which may be below the project's root."""
+    """Returns the usual test command in a folder.
+
+    A configured check runs beside its `.olympus`, which may be below the project's root.
+    """
     project.prepare()
     checkout = Checkout(project, definitions.policy.paths.litter)
     checkout.open()

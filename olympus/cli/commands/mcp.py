@@ -48,7 +48,10 @@ async def mcp(arguments: Namespace) -> int:
 
 
 def _explaining(tool: Callable[_P, Awaitable[_R]]) -> Callable[_P, Awaitable[_R]]:
-    """The SDK withholds the message of any error that is not its own."""
+    """Wraps a tool so that its errors reach the agent.
+
+    The SDK withholds the message of any error that is not its own.
+    """
     from mcp.server.mcpserver.exceptions import ToolError
 
     @wraps(tool)

@@ -46,5 +46,5 @@ async def prompt(arguments: Namespace) -> int:
 
 
 def _likely_harness(definitions: Definitions) -> str:
-    """Asking each for its login would take seconds."""
+    """Guesses the harness from what is installed. Asking each for its login would take seconds."""
     return min(definitions.harnesses.values(), key=lambda each: (not shutil.which(each.command[0]), each.rank)).id

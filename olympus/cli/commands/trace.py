@@ -28,7 +28,10 @@ async def trace(arguments: Namespace) -> int:
 
 
 async def _file_of(name: str | None, directory: str) -> Path:
-    """A run's id starts with a digit, and has no dot or slash."""
+    """Returns the trace file of a run, a path or a recording.
+
+    A run's id starts with a digit, and has no dot or slash.
+    """
     if name and (recorded := {path.stem: path for path in builtin("traces").glob("*.jsonl")}.get(name)):
         return recorded
     if name and ("." in name or os.sep in name):

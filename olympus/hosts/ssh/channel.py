@@ -15,6 +15,8 @@ _GREETING = "olympus-begins"
 
 
 class _Input(ByteSendStream):
+    """A channel's standard input."""
+
     def __init__(self, writer: "asyncssh.SSHWriter[bytes]") -> None:
         self._writer = writer
 
@@ -31,11 +33,13 @@ class _Input(ByteSendStream):
 
 
 class _Output(ByteReceiveStream):
+    """A channel's standard output or error."""
+
     def __init__(self, reader: "asyncssh.SSHReader[bytes]", *, greets: bool) -> None:
         self._reader, self._greets = reader, greets
 
     async def skip_greeting(self) -> None:
-        """With it goes whatever the login shell's own start-up files printed."""
+        """Reads past the shell's greeting. With it goes whatever the login shell's own start-up files printed."""
         if self._greets:
             with suppress(EOFError, *DROPPED):
                 await self._reader.readuntil(f"{_GREETING}\n".encode())
@@ -49,10 +53,12 @@ class _Output(ByteReceiveStream):
         raise anyio.EndOfStream
 
     async def aclose(self) -> None:
-        """The channel closes as a whole."""
+        """Does nothing. The channel closes as a whole."""
 
 
 class Channel:
+    """One remote shell, as a process."""
+
     def __init__(self, process: "asyncssh.SSHClientProcess[bytes]") -> None:
         self._process = process
         self.stdin = _Input(process.stdin)
@@ -60,7 +66,10 @@ class Channel:
 
     @classmethod
     async def open(cls, connection: asyncssh.SSHClientConnection, mark: str, script: str) -> "Channel":
-        """The script goes by standard input: no process list shows it, and the login shell never parses it."""
+        """Starts a shell and sends it a script.
+
+        The script goes by standard input: no process list shows it, and the login shell never parses it.
+        """
         starter = f"exec env {WORKER_MARK}={mark} /bin/sh -c 'IFS= read -r script && eval \"$script\"'"
         process = await connection.create_process(starter, encoding=None)
         with suppress(*DROPPED):
@@ -69,7 +78,7 @@ class Channel:
 
     @property
     def exited(self) -> bool:
-        """By itself, and not by a signal."""
+        """Whether the shell ended by itself, and not by a signal."""
         return self._process.returncode is not None and self._process.returncode >= 0
 
     @property

@@ -25,10 +25,12 @@ _CHUNK = 2**18
 
 
 class RemoteError(OlympusError):
-    pass
+    """A step failed on a remote host."""
 
 
 class SshHost:
+    """A machine reached over SSH, as a host."""
+
     def __init__(self, name: str, config: HostConfig, project: str, warn: Callable[[str], None]) -> None:
         """`project` names this project's folder there. The paths are known after `connect`."""
         self.name, self.config, self._project, self._warn = name, config, project, warn
@@ -48,7 +50,10 @@ class SshHost:
         return bool(self._link and self._link.alive)
 
     async def connect(self) -> Link:
-        """The first failure is a UsageError. Later ones are waited out, and then are HostLost."""
+        """Returns a live connection.
+
+        The first failure is a UsageError. Later ones are waited out, and then are HostLost.
+        """
         async with self._connecting:
             if not self._link:
                 self._link = await self._new_link(earlier="")
@@ -77,18 +82,18 @@ class SshHost:
         script = f'{process_functions()}trap : TERM\n(\n{launch}\n)\ncode=$?\nend_all "${WORKER_MARK}"\nexit $code'
 
         async def enter(stack: AsyncExitStack) -> Process:
-            """If this is cut, the script was not sent."""
+            """Opens a shell. If this is cut, the script was not sent."""
             return await stack.enter_async_context((await self.connect()).shell(self._prelude + script))
 
         async with AsyncExitStack() as stack:
             yield await again_if_cut(enter, stack)
 
     async def run(self, script: str, stdin: bytes | Path = b"") -> bytes:
-        """The output of a script that can safely be run twice, as it is if the connection drops."""
+        """Returns the output of a script that can safely be run twice, as it is if the connection drops."""
         return await again_if_cut(self._run_once, script, stdin)
 
     async def git_version(self) -> str:
-        """Raises a UsageError if there is no git."""
+        """Returns the version of git there. Raises a UsageError if there is no git."""
         if not (said := await self.run("git --version 2>/dev/null || :")):
             raise UsageError(f"Host {self.name} has no `git` on its PATH. Install it, or name its folder in `path`.")
         return said.decode(errors="replace").strip().removeprefix("git version ")
@@ -181,7 +186,10 @@ async def _feed(process: Process, source: bytes | Path) -> None:
 
 
 def _exports(env: Mapping[str, str | None]) -> str:
-    """Both words are built into every shell, so no value becomes a program's argument."""
+    """Returns shell text that sets and unsets variables.
+
+    Both words are built into every shell, so no value becomes a program's argument.
+    """
     return "".join(
         f"unset {name}\n" if value is None else f"export {name}={quote(value)}\n"
         for name, value in env.items()

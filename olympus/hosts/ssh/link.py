@@ -31,6 +31,8 @@ def process_functions() -> str:
 
 
 class Link:
+    """One connection to a host."""
+
     def __init__(self, name: str, connection: asyncssh.SSHClientConnection, mark: str) -> None:
         self._name, self.connection, self._mark = name, connection, mark
         self._numbers = count(1)
@@ -61,7 +63,10 @@ class Link:
 
     @asynccontextmanager
     async def shell(self, script: str) -> AsyncIterator[Channel]:
-        """Leaving the block ends the shell and all that it started. `$OLYMPUS_WORKER` is its mark."""
+        """Opens a remote shell.
+
+        Leaving the block ends the shell and all that it started. `$OLYMPUS_WORKER` is its mark.
+        """
         mark = f"{self._mark}{next(self._numbers)}."
         channel = await self._open(mark, script)
         try:
@@ -78,7 +83,7 @@ class Link:
             channel.close()
 
     async def order(self, command: str) -> None:
-        """Has the warden do it. If the connection is gone, so is the need."""
+        """Has the warden run a command. If the connection is gone, so is the need."""
         with suppress(*_BROKEN), self._or_hang_up():
             async with self._ordering:
                 await self._warden.stdin.send(f"{command}; echo\n".encode())
@@ -92,7 +97,10 @@ class Link:
             await self.connection.wait_closed()
 
     async def _open(self, mark: str, script: str) -> Channel:
-        """sshd allows only so many sessions at once (MaxSessions), so one may have to wait its turn."""
+        """Opens a channel.
+
+        sshd allows only so many sessions at once (MaxSessions), so one may have to wait its turn.
+        """
         again = AsyncRetrying(
             retry=retry_if_exception_type(asyncssh.ChannelOpenError),
             stop=stop_after_delay(_SESSION_WAIT_SECONDS),
@@ -118,7 +126,10 @@ class Link:
 
     @contextmanager
     def _or_hang_up(self) -> Iterator[None]:
-        """For steps that must not be left half done. Hanging up has the warden end everything instead."""
+        """Runs a step, and hangs up if it is cut short.
+
+        For steps that must not be left half done. Hanging up has the warden end everything instead.
+        """
         with anyio.move_on_after(_ANSWER_SECONDS, shield=True) as scope:
             yield
         if scope.cancelled_caught:

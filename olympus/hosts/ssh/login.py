@@ -17,15 +17,20 @@ _USUAL_KNOWN_HOSTS = "~/.ssh/known_hosts"
 
 
 class Unreachable(UsageError):
-    """It may work a moment later, unlike a refused key."""
+    """A host did not answer. It may work a moment later, unlike a refused key."""
 
 
 class _Client(asyncssh.SSHClient):
+    """The callbacks of one SSH login."""
+
     def __init__(self) -> None:
         self.stranger: tuple[str, str, int, str] | None = None
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-        """Asked only about a key that known_hosts does not have."""
+        """Refuses an unknown host key, and remembers it for the message.
+
+        Asked only about a key that known_hosts does not have.
+        """
         self.stranger = host, addr, port, key.get_fingerprint()
         return False
 
@@ -79,7 +84,10 @@ def _address(destination: str) -> dict[str, Any]:
 
 
 def _keys_that_exist(named: Any) -> Any:
-    """`ssh` passes over an IdentityFile that is missing, where asyncssh would fail."""
+    """Returns the configured keys that exist.
+
+    `ssh` passes over an IdentityFile that is missing, where asyncssh would fail.
+    """
     return [path for path in named if os.path.exists(os.path.expanduser(path))] if named else ()
 
 

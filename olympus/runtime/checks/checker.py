@@ -20,6 +20,8 @@ _BASELINE_GRACE = 1.0
 
 
 class Checker:
+    """Runs a run's checks and measurements, one at a time."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._turn = anyio.Lock(fast_acquire=True)
@@ -133,7 +135,10 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
 
 
 async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
-    """No writer can mend a package manager that is missing, so the checks then judge with what is installed."""
+    """Returns the installs that changed manifests call for.
+
+    No writer can mend a package manager that is missing, so the checks then judge with what is installed.
+    """
     store, installers = run.checkout.store, run.definitions.policy.installers
 
     def changed_manifests() -> list[str]:

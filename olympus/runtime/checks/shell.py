@@ -24,6 +24,8 @@ _LAUNCHER = """exec 2>&1; cd "$1" && exec "$(command -v bash || echo sh)" -c 'ev
 
 @dataclass(frozen=True)
 class Result:
+    """A command's exit status and output."""
+
     code: int | None
     """None where it timed out."""
     output: str
@@ -54,6 +56,8 @@ class ClippedOutput:
 
 @dataclass(frozen=True)
 class Shell:
+    """Runs commands in a copy."""
+
     config: Config
     definitions: Definitions
     root: Path

@@ -43,7 +43,10 @@ async def _gather(run: Run, checker: Checker, tree: str) -> None:
 
 
 async def _catch_up(run: Run) -> None:
-    """In place, the checks see the checkout as it is now, so that is the tree that they vouch for."""
+    """Makes the checkout's present tree the candidate.
+
+    In place, the checks see the checkout as it is now, so that is the tree that they vouch for.
+    """
     state, now = run.state, await run.placement.view(run.definitions.role_for("lead").id).copy.capture()
     if now != state.candidate:
         await run.record(ev.Rebased(base=state.base if state.tasks.writer_ran else now, candidate=now))

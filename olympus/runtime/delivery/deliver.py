@@ -33,7 +33,10 @@ async def deliver(run: Run) -> None:
 
 @asynccontextmanager
 async def undisturbed(checkout: Checkout) -> AsyncIterator[None]:
-    """No other run reads or writes the checkout meanwhile, and no signal cuts the step short."""
+    """Holds the checkout for one step.
+
+    No other run reads or writes the checkout meanwhile, and no signal cuts the step short.
+    """
     with anyio.CancelScope(shield=True):
         lock = checkout.exclusive()
         await run_sync(lock.__enter__)
@@ -60,7 +63,10 @@ async def _hand_over(run: Run) -> None:
 
 
 async def _rebase(run: Run) -> bool:
-    """If the user has edited meanwhile, what would be delivered is a new tree, which must be checked."""
+    """Merges in the user's edits, and returns whether there were any.
+
+    If the user has edited meanwhile, what would be delivered is a new tree, which must be checked.
+    """
     state, now = run.state, await run_sync(run.checkout.read_tree)
     if now == state.base:
         return False
@@ -96,7 +102,10 @@ async def write_tree(recorder: Recorder, checkout: Checkout, before: str, after:
 
 
 async def record_work_in_place(recorder: Recorder, checkout: Checkout, now: str) -> None:
-    """However such a run ends, what it did to the checkout is something that `undo` can take back."""
+    """Records work in place as a delivery.
+
+    However such a run ends, what it did to the checkout is something that `undo` can take back.
+    """
     state = recorder.state
     if now != state.base and (state.tasks.writer_ran or state.settings.goal.maintenance):
         await _announce(recorder, checkout, state.base, now)

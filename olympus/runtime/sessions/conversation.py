@@ -33,6 +33,8 @@ _PASSING: set[Failure] = {"crash", "transport", "session_lost", "context_overflo
 
 @dataclass(frozen=True)
 class Situation:
+    """What a message must allow for."""
+
     fresh: bool
     """The session has heard nothing yet."""
     interrupted: bool
@@ -44,6 +46,8 @@ class Unconfirmed(Exception):
 
 
 class Conversation:
+    """One agent's session, across turns, faults and routes."""
+
     def __init__(self, run: Run, role: Role, task: Task | None, place: Copy) -> None:
         self._run, self._role, self._place = run, role, place
         self._task = task.id if task else None
@@ -63,7 +67,7 @@ class Conversation:
         self._began = anyio.current_time()
 
     async def recall(self) -> str | None:
-        """The reply that the harness finished but the journal missed."""
+        """Returns the reply that the harness finished but the journal missed."""
         if not (turn := self._agent.turn):
             return None
         try:
@@ -185,7 +189,10 @@ class Conversation:
 
 
 def halt_for(error: HarnessError) -> Halt:
-    """A limit of the provider's passes with time, so the run only pauses."""
+    """Returns the ending for a failed model call.
+
+    A limit of the provider's passes with time, so the run only pauses.
+    """
     paused = error.kind in ("rate_limit", "quota")
     return Halt(
         "stopped" if paused else "failed",
@@ -195,7 +202,10 @@ def halt_for(error: HarnessError) -> Halt:
 
 
 def _routed_by(task: Task | None) -> TaskSpec | None:
-    """A task that goes on in a session keeps that session's model, unless it names one."""
+    """Returns the task that decides the model.
+
+    A task that goes on in a session keeps that session's model, unless it names one.
+    """
     while task and task.previous and not (task.spec.model or task.spec.category):
         task = task.previous
     return task.spec if task else None

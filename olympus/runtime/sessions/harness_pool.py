@@ -33,6 +33,8 @@ def is_bundled(path: str) -> bool:
 
 
 class HarnessPool:
+    """Starts each harness once, and keeps it for the run."""
+
     def __init__(self, config: Config, definitions: Definitions, group: TaskGroup, warn: Callable[[str], None]) -> None:
         self._config, self._definitions, self._group, self._warn = config, definitions, group, warn
         self._started: dict[tuple[str, str], Harness] = {}
@@ -54,7 +56,7 @@ class HarnessPool:
         return self._started[name, host.name]
 
     async def ready(self, name: str, host: Host) -> Status:
-        """Raises a UsageError that names the fix, if the harness cannot be used."""
+        """Returns a harness's status. Raises a UsageError that names the fix, if the harness cannot be used."""
         async with self._asking[name, host.name]:
             if (name, host.name) not in self._ready:
                 self._ready[name, host.name] = await self._status(name, host)
@@ -76,7 +78,10 @@ class HarnessPool:
         return status
 
     async def first_ready(self, host: Host) -> str:
-        """Those that the user installed come before the Codex that Olympus may have brought."""
+        """Returns the first harness that is installed and logged in.
+
+        Those that the user installed come before the Codex that Olympus may have brought.
+        """
         manifests = sorted(self._definitions.harnesses.values(), key=lambda manifest: manifest.rank)
         found = {m.id: path for m in manifests if (path := await host.which(self._program(m.id)))}
         problems = []
@@ -93,7 +98,10 @@ class HarnessPool:
         )
 
     async def _gateway(self, host: Host) -> Endpoint | None:
-        """With the key as that host has it. The one here goes nowhere else unless the user says so."""
+        """Returns the gateway, with the key as that host has it.
+
+        The one here goes nowhere else unless the user says so.
+        """
         gateway, variable = endpoint(self._config), self._config.gateway.api_key_env
         if not gateway or host.name == LOCAL:
             return gateway

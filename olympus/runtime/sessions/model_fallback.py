@@ -23,6 +23,8 @@ class PassedOver(HarnessError):
 
 
 class ModelFallback:
+    """The routes of one agent, and the one that it is on."""
+
     def __init__(self, routes: Sequence[Route], who: str, recorder: Recorder, last: Route | None) -> None:
         """It starts at `last`, the route that the session was on."""
         self._routes, self._who, self._recorder = deque(routes), who, recorder
@@ -33,7 +35,10 @@ class ModelFallback:
         return self._routes[0]
 
     async def follow(self, attempt: Callable[[], Awaitable[str]]) -> str:
-        """`attempt` uses `route`, and must itself take care of what a failed attempt has done."""
+        """Tries each route until one answers.
+
+        `attempt` uses `route`, and must itself take care of what a failed attempt has done.
+        """
         patiently = AsyncRetrying(
             retry=retry_if_exception(_is_short_limit),
             stop=stop_after_attempt(len(PAUSES) + 1),
@@ -59,7 +64,7 @@ class ModelFallback:
             if left:
                 what = f"was passed over ({why})" if isinstance(why, PassedOver) else f"failed ({why.kind})"
                 await self._recorder.note(f"{failed.name} {what}, so {self._who} went on with {self.route.name}.")
-        raise min(failures, key=_hopelessness)
+        raise min(failures, key=_failure_rank)
 
     async def _announce_pause(self, retry: RetryCallState) -> None:
         await self._recorder.note(
@@ -77,6 +82,6 @@ def _pause(retry: RetryCallState) -> float:
     return asked or PAUSES[min(retry.attempt_number, len(PAUSES)) - 1]
 
 
-def _hopelessness(error: HarnessError) -> tuple[bool, bool, float, bool]:
-    """While any route may yet come back, the run pauses rather than fails."""
+def _failure_rank(error: HarnessError) -> tuple[bool, bool, float, bool]:
+    """Ranks a failure. While any route may yet come back, the run pauses rather than fails."""
     return error.kind != "rate_limit", error.kind != "quota", error.retry_after or 0, isinstance(error, PassedOver)

@@ -17,7 +17,10 @@ from olympus.runtime.sessions.harness_pool import HarnessPool
 
 
 def unkept_limit(config: Config, definitions: Definitions, route: Route, session: Session | None = None) -> str | None:
-    """Without a session the provider is not known, so every provider's limits count."""
+    """Returns why a limit cannot be kept on a route, if it cannot.
+
+    Without a session the provider is not known, so every provider's limits count.
+    """
     manifest, limits = definitions.harnesses[route.harness], config.limits
     caps = [limits, *(cap for name, cap in limits.per_provider.items() if not session or name == session.provider)]
     if any(cap.tokens for cap in caps) and manifest.usage == "none":
@@ -36,7 +39,7 @@ def unkept_limit(config: Config, definitions: Definitions, route: Route, session
 
 @asynccontextmanager
 async def blank_session(harness: Harness, definitions: Definitions, route: Route, host: Host) -> AsyncIterator[Session]:
-    """A reader in a folder with nothing to read."""
+    """Opens a reader in a folder with nothing to read."""
     folder = f"{host.scratch}/blank"
     await host.write_file(f"{folder}/.keep", b"")
     role, text = definitions.role_for("lead"), "Role: probe\n\nAnswer in one word."
@@ -49,13 +52,15 @@ async def blank_session(harness: Harness, definitions: Definitions, route: Route
 
 
 class Preflight:
+    """Finds out whether routes can be used, without a model call."""
+
     def __init__(
         self, harnesses: HarnessPool, config: Config, definitions: Definitions, warn: Callable[[str], None]
     ) -> None:
         self._harnesses, self._config, self._definitions, self._warn = harnesses, config, definitions, warn
 
     def require_model(self, routes: Sequence[Route]) -> None:
-        """For the role that is asked first. Another may never be asked, and so may go without."""
+        """Raises a UsageError if the role that is asked first has no model. Another role may never be asked."""
         manifests = self._definitions.harnesses
         if self._config.gateway.base_url and not any(r.model or manifests[r.harness].default_model for r in routes):
             title = manifests[routes[0].harness].title

@@ -16,12 +16,16 @@ _DETAIL_KEPT = 300
 
 
 class Stalled(Exception):
+    """A turn was interrupted by the `loop` gate."""
+
     def __init__(self, denial: Denial) -> None:
         super().__init__(denial.message)
         self.denial = denial
 
 
 class Turn:
+    """One message to an agent and its reply."""
+
     def __init__(self, run: Run, task: str | None, session: Session, began: float) -> None:
         """`began` is when the task did, since its time limit spans all its turns."""
         self._run, self._task, self._session, self._began = run, task, session, began

@@ -18,6 +18,8 @@ from olympus.workspace.project import Project
 
 
 class WarmHarnesses:
+    """Keeps harnesses running between the runs of a chat."""
+
     def __init__(self, host: LocalHost, lock: Path, group: TaskGroup) -> None:
         self.host, self._lock, self._group = host, lock, group
         self.warnings: list[str] = []

@@ -9,7 +9,7 @@ Content = Element | str | None | Iterable["Content"]
 
 
 def tag(selector: str, *children: Content, **attributes: str) -> Element:
-    """`selector` is a tag's name and its classes, as in `span.badge.good`."""
+    """Returns an element. `selector` is a tag's name and its classes, as in `span.badge.good`."""
     name, *classes = selector.split(".")
     element = Element(name, {key: printable(value) for key, value in attributes.items()})
     if any(classes):

@@ -172,7 +172,7 @@ def _diff(patch: str) -> Element:
 
 
 def _file_named(header: str) -> str:
-    """The path, which git gives twice; both, where they differ."""
+    """Returns the path, which git gives twice; both, where they differ."""
     both = header.removeprefix("diff --git ")
     path = both[len(both) // 2 + 3 :]
     return path if both == f"a/{path} b/{path}" else both

@@ -22,7 +22,10 @@ _LONGEST_BAR = 20
 
 
 def brief(outcome: Outcome, paint: Paint = lambda text, _: text, *, latest: bool = True) -> str:
-    """Commands name the run unless it is the project's `latest`, which they would take anyway."""
+    """Returns the closing brief.
+
+    Commands name the run unless it is the project's `latest`, which they would take anyway.
+    """
     colour = {0: "green", 3: "yellow"}.get(outcome.exit_code, "red")
     totals = (
         f"Run {outcome.run}: {counted(len(outcome.tasks), 'task')}, {spent(outcome.usage)}, {duration(outcome.seconds)}"

@@ -32,7 +32,10 @@ _KAEL_DOES = {
 
 
 class LiveTree:
-    """Times are on the run's own clock, which stands while it is stopped or waits for the user."""
+    """Draws Kael and the tasks as a tree.
+
+    Times are on the run's own clock, which stands while it is stopped or waits for the user.
+    """
 
     def __init__(self, run: str, first: ev.Entry) -> None:
         self.state: State = begin(run, first)
@@ -87,7 +90,10 @@ class LiveTree:
         yield from _lay_out([row if priced else row[:-1] for row in rows], width)
 
     def _visible(self, room: int) -> tuple[list[Task], int]:
-        """Where the screen is too short: what runs, then the newest."""
+        """Returns the tasks that fit, and how many do not.
+
+        Where the screen is too short: what runs, then the newest.
+        """
         tasks = list(self.state.tasks.values())
         shown = {task.id for task in sorted(tasks, key=lambda task: task.status == "running")[-room:]}
         return [task for task in tasks if task.id in shown], len(tasks) - len(shown)
@@ -132,7 +138,7 @@ class LiveTree:
 
 
 def news(line: Line) -> tuple[Text, Text]:
-    """A mark, and the words beside it."""
+    """Returns a mark, and the words beside it."""
     glyph, style = _TONES[line.tone]
     return Text(glyph, style or "dim"), Text(line.text, style)
 
@@ -147,7 +153,10 @@ def _fit(text: Text, width: int) -> Text:
 
 
 def _lay_out(rows: list[list[Text]], width: int) -> list[Text]:
-    """The activity takes what is left. Cheaper than a rich table, which measures every cell of every frame."""
+    """Aligns the rows in columns.
+
+    The activity takes what is left. Cheaper than a rich table, which measures every cell of every frame.
+    """
     name, role, model = (min(max(row[column].cell_len for row in rows), 18) for column in range(3))
     numbers = [6, 6, 7][: len(rows[0]) - 4]
     model = model if width >= 72 else 0

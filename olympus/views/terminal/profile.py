@@ -18,7 +18,7 @@ def profile(
     login: Callable[[str, str], str],
     source: Callable[[Key], str],
 ) -> Iterator[dict[str, Any]]:
-    """`harness` is the run's, and `login` gives a harness's state where a role runs."""
+    """Yields each role's routes. `harness` is the run's, and `login` gives a harness's state where a role runs."""
 
     def decider(key: Key | None, field: str) -> str:
         if not key:
@@ -37,7 +37,7 @@ def profile(
 
 
 def profile_table(rows: list[dict[str, Any]]) -> str:
-    """Sources are numbered, since paths are too long for a column."""
+    """Returns the profile as a table. Sources are numbered, since paths are too long for a column."""
     sources = list(dict.fromkeys(source for row in rows for source in row["decided_by"].values()))
     lines = [
         (

@@ -11,6 +11,8 @@ Tone = Literal["routine", "news", "good", "bad"]
 
 
 class Line(NamedTuple):
+    """One line of progress."""
+
     tone: Tone
     """The live view leaves out what is routine, since its tree shows that."""
     text: str
@@ -24,7 +26,7 @@ def progress_lines(run: str, event: ev.Event) -> list[Line]:
 
 
 def event_line(run: str, entry: ev.Entry) -> str:
-    """As ASCII, so that no character in it can act on a terminal."""
+    """Returns an entry as a JSON line, as ASCII, so that no character in it can act on a terminal."""
     kind, data = type(entry.event).__name__, entry.event.model_dump(mode="json")
     return json.dumps({"run": run, "seq": entry.seq, "at": entry.at, "type": kind, "data": data})
 

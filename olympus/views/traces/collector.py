@@ -19,6 +19,8 @@ _BATCH = 512
 
 
 class Collector:
+    """An OTLP collector that spans are sent to."""
+
     def __init__(self) -> None:
         protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")
         transport = "grpc" if (protocol or "").strip() == "grpc" else "http"
@@ -39,7 +41,7 @@ class Collector:
         self._exporter.shutdown()
 
     def _readable(self, trace: int, span: Span) -> ReadableSpan:
-        """Without a tracer, which would choose its own ids."""
+        """Converts a span for the SDK, without a tracer, which would choose its own ids."""
 
         def context(number: int) -> SpanContext:
             return SpanContext(trace, number, is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))

@@ -31,7 +31,7 @@ def _is_wanted() -> bool:
 
 @asynccontextmanager
 async def live_export() -> AsyncIterator[list[Callable[[str, ev.Entry], None]]]:
-    """The listeners to give one run: none, unless the environment names a collector."""
+    """Yields the listeners to give one run: none, unless the environment names a collector."""
     if not _is_wanted():
         yield []
         return
@@ -44,7 +44,10 @@ async def live_export() -> AsyncIterator[list[Callable[[str, ev.Entry], None]]]:
 
 
 class _Complaints(logging.Handler):
-    """The SDK logs each failed attempt. That tells that the collector is down, and must stay off the terminal."""
+    """Notices the SDK's warnings.
+
+    The SDK logs each failed attempt. That tells that the collector is down, and must stay off the terminal.
+    """
 
     heard = False
 
@@ -53,6 +56,8 @@ class _Complaints(logging.Handler):
 
 
 class _Export:
+    """Sends one run's spans from a thread."""
+
     def __init__(self) -> None:
         self._complaints = _Complaints(logging.WARNING)
         self._began = time.time()

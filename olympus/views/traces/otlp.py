@@ -30,7 +30,7 @@ def as_otlp(trace: Trace) -> bytes:
 
 
 def read_otlp(text: str, source: str) -> Trace:
-    """A collector's file has a span twice if the run was resumed; the later one counts."""
+    """Parses a trace file. A collector's file has a span twice if the run was resumed; the later one counts."""
     found = {span.id: (trace, span) for trace, span in _read_lines(text, source)}
     roots = [(trace, span) for trace, span in found.values() if span.name == "invoke_workflow olympus"]
     if len(roots) != 1:

@@ -9,7 +9,7 @@ from olympus.views.traces.trace import Span, Trace
 
 
 def breaches(trace: Trace, definitions: Definitions) -> dict[str, list[str]]:
-    """What breaks each rule. A family that keeps them all gives empty lists."""
+    """Returns what breaks each rule. A family that keeps them all gives empty lists."""
     tasks = sorted((span for span in trace.spans if span.operation == "invoke_agent"), key=lambda span: span.start)
     started = [task for task in tasks if task.text("olympus.task.status") != "skipped"]
     return {

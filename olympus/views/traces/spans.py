@@ -18,13 +18,15 @@ _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})(
 
 
 class Context(NamedTuple):
+    """A run's place in a trace."""
+
     trace: int
     parent: int | None
     sampled: bool
 
 
 def context_of(run: str, traceparent: str | None) -> Context:
-    """As W3C Trace Context asks, a header that does not parse starts a new trace."""
+    """Returns a run's trace context. As W3C Trace Context asks, a header that does not parse starts a new trace."""
     if found := _TRACEPARENT.fullmatch((traceparent or "").strip()):
         return Context(int(found[1], 16), int(found[2], 16), bool(int(found[3], 16) & 1))
     return Context(_digest(run, 16), None, sampled=True)
@@ -94,7 +96,7 @@ class SpanBuilder:
                 self._add_check(entry, event)
 
     def unclosed(self) -> list[Span]:
-        """The root, then whatever was cut off, as they stand at the last event."""
+        """Returns the root, then whatever was cut off, as they stand at the last event."""
         state, ending = self.state, self.state.ending
         root, *cut_off = (
             replace(span, end=self._root.end, error="interrupted", attributes=span.attributes | self._usage(span))

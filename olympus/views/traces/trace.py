@@ -17,6 +17,8 @@ class Mark(NamedTuple):
 
 @dataclass(slots=True)
 class Span:
+    """One timed step of a run."""
+
     id: int
     parent: int | None
     name: str
@@ -57,6 +59,8 @@ class Span:
 
 @dataclass
 class Trace:
+    """All spans of one run."""
+
     id: int
     root: Span
     spans: list[Span]
@@ -69,7 +73,9 @@ class Trace:
 
 
 def critical_path(trace: Trace) -> list[Span]:
-    """Back from the end, each time to the step that ended last before this one began.
+    """Returns the steps that decided the run's length.
+
+    It goes back from the end, each time to the step that ended last before this one began.
 
     Checks of the starting tree are left out, since they run beside the models.
     """

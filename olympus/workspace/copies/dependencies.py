@@ -24,6 +24,8 @@ print("\\n".join(sys.path + mapped))
 
 @dataclass(frozen=True)
 class Dependencies:
+    """The ignored files and variables that a copy needs to run the project."""
+
     root: Path
     folders: tuple[str, ...] = ()
     included: tuple[str, ...] = ()
@@ -38,7 +40,7 @@ class Dependencies:
         return self.folders + self.included
 
     def environment(self, copy: Path) -> dict[str, str]:
-        """The variables that must differ for tools to use the copy."""
+        """Returns the variables that must differ for tools to use the copy."""
         relocate = relocator({str(self.root): str(copy)})
         moved = {name: relocate(value) for name, value in os.environ.items() if name not in ("PWD", "OLDPWD", "_")}
         env = {name: value for name, value in moved.items() if value != os.environ[name]}

@@ -38,6 +38,8 @@ def _pair(source: os.stat_result, target: os.stat_result) -> str:
 
 
 class DependencySync:
+    """Brings a copy's ignored folders in line with the user's."""
+
     def __init__(self, root: Path, copy: Path, stamps: Path, checkpoint: Callable[[], None]) -> None:
         """`checkpoint` may raise to stop a long sync."""
         self._root, self._copy, self._stamps, self._checkpoint = root, copy, stamps, checkpoint
@@ -63,7 +65,10 @@ class DependencySync:
         self._stamps.write_text(" ".join([str(began), str(self._now()), *pairs]))
 
     def _either_changed(self, source: str, target: str) -> bool:
-        """`find` looks through both at once, and several times faster. Where it fails, they count as changed."""
+        """Whether either folder changed since the last sync.
+
+        `find` looks through both at once, and several times faster. Where it fails, they count as changed.
+        """
         with ExitStack() as stack:
             searches = []
             for folder, since in ((source, self._began - 1), (target, self._ended)):
@@ -75,7 +80,7 @@ class DependencySync:
             return any(search.communicate()[0] or search.returncode for search in searches)
 
     def _now(self) -> int:
-        """By the file system's clock. It also marks the stamps as void until the sync has ended."""
+        """Returns the time by the file system's clock. It also marks the stamps as void until the sync has ended."""
         self._stamps.write_text("0 0")
         return self._stamps.stat().st_ctime_ns
 
@@ -134,7 +139,10 @@ class DependencySync:
         os.chmod(target, stat.S_IMODE(wanted.st_mode))
 
     def _mend_shebang(self, script: str) -> str:
-        """The kernel cuts an interpreter's path at a space or at 127 bytes, which the copy's may now have."""
+        """Rewrites a script's first line where need be.
+
+        The kernel cuts an interpreter's path at a space or at 127 bytes, which the copy's may now have.
+        """
         first, _, rest = script.partition("\n")
         if not first.startswith(f"#!{self._copy}/") or (" " not in str(self._copy) and len(first) < 127):
             return script

@@ -22,6 +22,8 @@ _AUTHOR = "Olympus <olympus@localhost>"
 
 @dataclass(frozen=True)
 class GitHistory:
+    """The project's commits and tags, as a copy is given them."""
+
     store: Store
     common_dir: Path | None = None
     commit: str | None = None
@@ -30,7 +32,7 @@ class GitHistory:
 
     @property
     def git(self) -> Git:
-        """Sees both the store and the project's history."""
+        """A git that sees both the store and the project's history."""
         return self.store.git.borrowing(self.common_dir) if self.common_dir else self.store.git
 
     @property
@@ -44,13 +46,16 @@ class GitHistory:
         return file.read_bytes() if file and file.exists() else b""
 
     def starting_commit(self, tree: str) -> str:
-        """HEAD is a commit of `tree`, so that `git diff` shows the worker its own change."""
+        """Returns the text of a copy's HEAD commit.
+
+        HEAD is a commit of `tree`, so that `git diff` shows the worker its own change.
+        """
         parent = f"parent {self.commit}\n" if self.commit else ""
         people = "".join(f"{role} {_AUTHOR} {self.time} +0000\n" for role in ("author", "committer"))
         return f"tree {tree}\n{parent}{people}\nThe project as this task found it\n"
 
     def skeleton(self, tree: str, borrowed: Sequence[Path | str]) -> dict[str, bytes]:
-        """The files that every copy's git directory has alike. `tree` only shows the kind of hash."""
+        """Returns the files that every copy's git directory has alike. `tree` only shows the kind of hash."""
         return {
             "HEAD": b"ref: refs/heads/olympus\n",
             "config": (

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Placement:
+    """The copies and the host of each role and of the checks."""
+
     def __init__(self, settings: Settings, local: LocalCopies, warn: Callable[[str], None]) -> None:
         self._config, self.local, self._warn = settings.config, local, warn
         self.here: Copies = InPlaceCopies(local) if settings.in_place else local
@@ -28,7 +30,7 @@ class Placement:
         self._views: dict[str, View] = {}
 
     async def connect(self, roles: Iterable[str]) -> None:
-        """To the hosts of these roles and of the checks, and to no other."""
+        """Connects to the hosts of these roles and of the checks, and to no other."""
         named = [*map(self._name_for, roles), self._checking]
         if not (names := [name for name in dict.fromkeys(named) if name != LOCAL]):
             return
@@ -65,7 +67,10 @@ class Placement:
         return self._remote.get(self._checking) or self.here
 
     def view(self, role: str) -> View:
-        """The readers on one machine share a copy, which they keep for the whole run."""
+        """Returns the readers' copy on a role's machine.
+
+        The readers on one machine share a copy, which they keep for the whole run.
+        """
         if (name := self._name_for(role)) not in self._views:
             self._views[name] = View(self.copies(role).keep("view"))
         return self._views[name]
@@ -75,7 +80,7 @@ class Placement:
 
     @property
     def _checking(self) -> str:
-        """Maintenance is about this very checkout, so its checks stay with it."""
+        """The host of the checks. Maintenance is about this very checkout, so its checks stay with it."""
         return LOCAL if self._maintains else self._config.checking.host or LOCAL
 
     async def _reach(self, remote: "RemoteCopies") -> None:

@@ -25,6 +25,8 @@ _SUBMODULE = "160000"
 
 
 class RemoteStore:
+    """The store's twin on one host."""
+
     def __init__(self, host: SshHost, history: GitHistory) -> None:
         self.host, self.history, self._store = host, history, history.store
         self.template = ""
@@ -83,7 +85,10 @@ class RemoteStore:
         await self.host.run(self.script(body, **given))
 
     async def take_in(self, base: str, tree: str, pack: bytes) -> None:
-        """The far side is no more trusted than its worker, so git examines every object."""
+        """Adds a remote tree to the store.
+
+        The far side is no more trusted than its worker, so git examines every object.
+        """
         try:
             if pack:
                 await run_sync(partial(self._store.git.run, "unpack-objects", "-q", "--strict", stdin=pack))
@@ -95,14 +100,17 @@ class RemoteStore:
         self._known[tree] = None
 
     def _also_here(self, names: Sequence[bytes]) -> list[str]:
-        """History may have been rewritten here since, and old trees collected."""
+        """Returns the objects among these that this machine has.
+
+        History may have been rewritten here since, and old trees collected.
+        """
         asked = b"".join(name + b"\n" for name in names if name.isalnum() and len(name) >= 40)
         found = self.history.git.line("cat-file", "--batch-check=%(objectname)", stdin=asked) if asked else ""
         return [line for line in found.splitlines() if " " not in line]
 
     @asynccontextmanager
     async def _pack(self, wanted: Sequence[str]) -> AsyncIterator[tuple[Path, str]]:
-        """A file, since a history can be larger than memory; and the command that receives it."""
+        """Packs objects. Yields a file, since a history can be larger than memory; and the command that receives it."""
         lines = [*(f"--shallow {name}" for name in self.history.shallow.decode().split()), *wanted]
         request = "".join(f"{line}\n" for line in (*lines, *(f"^{name}" for name in self._known))).encode()
         with tempfile.TemporaryDirectory(dir=self._store.path) as folder:
@@ -120,7 +128,7 @@ def _objects_in(pack: Path) -> int:
 
 
 def _writing(folder: str, files: Mapping[str, bytes]) -> str:
-    """Commands that write each file atomically, below a folder that is given as a shell variable."""
+    """Returns commands that write each file atomically, below a folder that is given as a shell variable."""
     return "\n".join(
         f'mkdir -p "{folder}/{posixpath.dirname(name)}"\n'
         f'printf %s {shlex.quote(os.fsdecode(content))} >"{folder}/{name}.$$"\n'

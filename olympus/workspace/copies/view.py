@@ -6,6 +6,8 @@ from olympus.workspace.copies.base import Copy
 
 
 class View:
+    """The copy that Kael and the readers share."""
+
     def __init__(self, copy: Copy) -> None:
         self.copy = copy
         self._tree: str | None = None
@@ -18,7 +20,7 @@ class View:
                 self._tree = tree
 
     async def audit(self) -> tuple[str, str]:
-        """The tree that was shown and the one that is there. The next `show` puts any difference right."""
+        """Returns the tree that was shown and the one that is there. The next `show` puts any difference right."""
         async with self._lock:
             assert self._tree
             shown, self._tree = self._tree, await self.copy.capture()

@@ -55,7 +55,7 @@ _VARIABLES = {
 def main() -> None:
     plan, inherited = json.loads(sys.argv.pop()), dict(os.environ)
     home = Path(plan["home"])
-    _furnish(home, plan["links"])
+    _link_users_files(home, plan["links"])
     os.environ["HERMES_HOME"] = str(home)
     if not os.access(os.environ.get("TMPDIR") or "/tmp", os.W_OK):
         os.environ["TMPDIR"] = str(home)
@@ -88,8 +88,11 @@ def main() -> None:
     entry.main()
 
 
-def _furnish(home: Path, links: Mapping[str, str | None]) -> None:
-    """Whatever else has one of these names was left by an earlier worker."""
+def _link_users_files(home: Path, links: Mapping[str, str | None]) -> None:
+    """Links the user's files into the session's home.
+
+    Whatever else has one of these names was left by an earlier worker.
+    """
     with (home / ".setup-lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for name, target in links.items():
@@ -105,7 +108,7 @@ def _furnish(home: Path, links: Mapping[str, str | None]) -> None:
 
 
 def _lay_settings_over_the_users(*, gateway: bool) -> None:
-    """As an administrator's are, and below any that a real administrator has set."""
+    """Applies Olympus's settings as an administrator's are, and below any that a real administrator has set."""
     from hermes_cli import managed_scope
 
     administrators = managed_scope.load_managed_config()
@@ -114,7 +117,10 @@ def _lay_settings_over_the_users(*, gateway: bool) -> None:
 
 
 def _lay_variables_over_the_users(variables: Mapping[str, str]) -> None:
-    """Several of Hermes's modules load the user's .env over the environment as they are imported."""
+    """Keeps Olympus's variables in force.
+
+    Several of Hermes's modules load the user's .env over the environment as they are imported.
+    """
     from hermes_cli.env_loader import load_hermes_dotenv
 
     def load(**where: object) -> Any:

@@ -28,6 +28,8 @@ class RequestRefused(Exception):
 
 
 class Methods:
+    """The JSON-RPC methods that Olympus adds to Hermes's gateway."""
+
     def __init__(self, inherited: Mapping[str, str]) -> None:
         self._shell = WorkerShell(inherited)
         self._role: Message = {}
@@ -69,7 +71,7 @@ class Methods:
         }
 
     def submit(self, **turn: str) -> None:
-        """The gateway gets only the turn's id, since it would expand and tidy the text."""
+        """Starts a turn. The gateway gets only the turn's id, since it would expand and tidy the text."""
         self._turn = turn
         _call("prompt.submit", session_id=self._live, text=turn["turn"])
 
@@ -118,7 +120,9 @@ class Methods:
         return result
 
     def _announce_end(self, turn: threading.Thread, ending: Message) -> None:
-        """Only once the gateway is idle: a prompt that came sooner would count as an interruption."""
+        """Reports a turn's end, only once the gateway is idle: a prompt that came sooner would count as an
+        interruption.
+        """
         turn.join()
         self._emit("olympus.ended", ending)
 

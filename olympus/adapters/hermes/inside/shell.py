@@ -16,6 +16,8 @@ _KEY_VARIABLE = re.compile(r"(?:key_env|api_key)\W+(\w+)")
 
 
 class WorkerShell:
+    """Gives Hermes's shell the session's environment."""
+
     def __init__(self, inherited: Mapping[str, str]) -> None:
         """`inherited` is from before Hermes loaded the user's .env, which is full of keys."""
         self._inherited = inherited

@@ -11,6 +11,8 @@ Emit = Callable[[str, dict[str, Any]], None]
 
 
 class Watch:
+    """Reports one Hermes agent's usage and failures."""
+
     def __init__(self, agent: Any, emit: Emit) -> None:
         self._agent, self._emit = agent, emit
         self._seen: object = None
