@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -91,11 +92,22 @@ def test_eight_workers_run_at_once_from_a_new_home(machine):
     assert [machine.read(f"{name}.txt") for name in names] == [f"{name}\n" for name in names]
 
 
+def harness_has_saved(machine, text):
+    for folder in (machine.home, *machine.state.glob("projects/*/harnesses")):
+        for path in folder.rglob("*"):
+            with suppress(OSError):
+                if path.name.endswith((".jsonl", ".db", ".db-wal")) and text in path.read_bytes():
+                    return True
+    return False
+
+
 def test_a_kill_leaves_no_process_and_the_session_goes_on_in_a_new_one(machine):
     script = simple_fix()
     script["fix"] = [sh("echo begun > word.txt"), sh("setsid sleep 613 & sleep 613"), sh(FIX), report()]
     process = machine.start(script)
     eventually(lambda: len([p for p in machine.processes("sleep 613") if p.name == "sleep"]) == 2)
+    # Claude Code writes its transcript on a timer. A session that was never saved is rebuilt, not continued.
+    eventually(lambda: harness_has_saved(machine, b"echo begun"))
     process.send_signal(signal.SIGKILL)
     eventually(lambda: not machine.processes(), seconds=10)
     assert machine.resume().ending == (0, "complete", None)

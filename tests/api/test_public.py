@@ -82,3 +82,12 @@ async def test_a_stream_cannot_enter_maintenance(options):
     with pytest.raises(TypeError, match="may_maintain"):
         async with olympus.stream("/maintain push", may_maintain=True, **options):
             pytest.fail("the run began")
+
+
+async def test_a_runs_work_can_be_read_taken_back_and_applied_again(machine, options):
+    machine.model.load(simple_fix())
+    run, here = (await olympus.run(GOAL, **options)).run, {"directory": machine.project}
+
+    assert b"+right" in (await olympus.diff(run, **here)).patch
+    assert await olympus.undo(run, **here) == olympus.Reverted(("word.txt",), None) and machine.read() == "wrong\n"
+    assert await olympus.apply(run, **here) == olympus.Applied(("word.txt",), ()) and machine.read() == "right\n"

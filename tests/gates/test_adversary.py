@@ -58,6 +58,11 @@ def status(dice):
     return mostly(dice, "done", "done", "failed", "blocked", "evidence_request", "garbage")
 
 
+def files_in(folder):
+    paths = (path.relative_to(folder) for path in Path(folder).rglob("*") if path.is_file())
+    return {path: (folder / path).read_bytes() for path in paths if ".git" not in path.parts}
+
+
 class Adversary(RuleBasedStateMachine):
     def __init__(self, programs, endings):
         super().__init__()
@@ -69,6 +74,7 @@ class Adversary(RuleBasedStateMachine):
         self.wakes, self.decisions, self.pool = queue.Queue(), queue.Queue(), ThreadPoolExecutor(1)
         self.numbers, self.tasks, self.plans = count(), {}, {}
         self.kinds, self.finished, self.run = set(), [], None
+        self.cleanly_reviewed = []
         self.last = lambda: {"action": "finish"}
 
     @initialize(approves=st.booleans(), checked=st.sampled_from([True, True, False]), dice=DICE)
@@ -93,9 +99,12 @@ class Adversary(RuleBasedStateMachine):
 
     def work(self, heard):
         plan = self.plans[heard.task]
+        plan.setdefault("found", files_in(heard.folder))
         if command := plan.pop("command", None):
             return sh(command)
         self.finished.append((heard.role, plan["status"], plan.get("findings")))
+        if heard.role == "vera" and not plan.get("findings"):
+            self.cleanly_reviewed.append(plan["found"])
         return report(plan["summary"], plan["status"], findings=plan.get("findings"))
 
     def decide(self, make):
@@ -205,14 +214,14 @@ class Adversary(RuleBasedStateMachine):
         assert ran["status"] != "answered" or not self.checked
         if not changed:
             return
-        reviews = [findings for role, status, findings in self.finished if role == "vera"]
+        reviewed = files_in(self.machine.project) in self.cleanly_reviewed
         assert changed == set(ran["changed"]) and ".env" not in changed
         assert "vendor/lib.c" not in changed or self.approves
         assert self.machine.read("other.txt") != "meddled\n"
         assert "other.txt" not in changed or any(task.get("write") == ["**"] for task in self.tasks.values())
         assert not self.checked or self.machine.sh("sh tests/test_word.sh && echo passes")
-        assert "tests/test_word.sh" not in changed or None in reviews
-        assert any(check["after"] == "pass" for check in ran["checks"]) or None in reviews
+        assert "tests/test_word.sh" not in changed or reviewed
+        assert any(check["after"] == "pass" for check in ran["checks"]) or reviewed
         assert "security_bug" not in self.kinds or ("talos", "done", None) in self.finished
         assert "optimization" not in self.kinds
 

@@ -1,22 +1,24 @@
 """Kills a run at a point, resumes it, and expects what an undisturbed run gives.
 
-A seeded sample by default. CRASH_POINTS=all tries every point.
+By default a sample, which the commit that is checked out seeds, so each commit tries other points and a failure can
+be repeated. CRASH_POINTS=all tries every point, and CRASH_POINTS=3,40 those that it lists.
 """
 
+import json
 import os
 import random
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.support.machine import eventually
+from olympus.demo.server import ScriptedModel
+from tests.support.machine import Machine, eventually
 from tests.support.moves import delegate, report, sh, task
 
-POINTS = 118
-DELIVERY = range(POINTS - 18, POINTS)
-SAMPLE = sorted([*random.Random(1).sample(range(POINTS - len(DELIVERY)), 6), *random.Random(1).sample(DELIVERY, 3)])
 CRASHING = str(Path(__file__).parents[1] / "support/crashing.py")
 FILES = {"one": "word.txt", "two": "new/two.txt", "three": "other.txt"}
 
@@ -47,12 +49,34 @@ def crash(machine, point):
     return subprocess.run(argv, cwd=machine.project, env=machine.env, capture_output=True, text=True)
 
 
-def test_the_number_of_points_is_as_stated(machine):
-    assert crash(machine, -1).stderr.splitlines()[-1] == f"points {POINTS}"
+@contextmanager
+def new_machine(programs):
+    with (
+        TemporaryDirectory(dir="/var/tmp", prefix="olympus-test-") as root,
+        ScriptedModel() as model,
+        closing(Machine(Path(root).resolve(), model, programs)) as made,
+    ):
+        yield made
 
 
-@pytest.mark.parametrize("point", range(POINTS) if os.environ.get("CRASH_POINTS") == "all" else SAMPLE)
-def test_a_killed_run_resumes_to_the_same_tree(machine, point):
+def chosen_points(names):
+    """Returns the numbers of the points to try, given the name of each."""
+    if wanted := os.environ.get("CRASH_POINTS"):
+        return range(len(names)) if wanted == "all" else list(map(int, wanted.split(",")))
+    commit = subprocess.run(["git", "rev-parse", "HEAD"], cwd=Path(__file__).parent, capture_output=True).stdout
+    dice, delivery = random.Random(commit), names.index("before DeliveryStarted")
+    return sorted([*dice.sample(range(delivery), 6), *dice.sample(range(delivery, len(names)), 3)])
+
+
+@pytest.mark.timeout(3600)
+def test_a_killed_run_resumes_to_the_same_tree(machine, programs, subtests):
+    names = json.loads(crash(machine, -1).stderr.splitlines()[-1])
+    for point in chosen_points(names):
+        with subtests.test(point=point, name=names[point]), new_machine(programs) as fresh:
+            kill_and_resume(fresh, point)
+
+
+def kill_and_resume(machine, point):
     killed = crash(machine, point)
     print(killed.stderr)
     assert killed.returncode == -9

@@ -2,25 +2,26 @@
 
 python crashing.py POINT ARGUMENTS...
 
-POINT is a number or a name. If it is never reached, the number of points is printed.
+POINT is a number or a name. If it is never reached, the names of all points are printed as JSON.
 """
 
+import json
 import os
 import signal
 import sys
-from itertools import count
 
 from olympus.cli import main
 from olympus.journal import Journal
 from olympus.workspace import delivery
 from olympus.workspace.store import Store
 
-points, fatal = count(), sys.argv[1]
+points, fatal = [], sys.argv[1]
 append = Journal.append
 
 
 def pass_point(name):
-    if fatal in (str(next(points)), name):
+    points.append(name)
+    if fatal in (str(len(points) - 1), name):
         print(f"killed {name}", file=sys.stderr, flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -43,5 +44,5 @@ def watched(step):
 Journal.append = watched_append
 Store.write_out, delivery._put = watched(Store.write_out), watched(delivery._put)
 code = main(sys.argv[2:])
-print(f"points {next(points)}", file=sys.stderr)
+print(json.dumps(points), file=sys.stderr)
 sys.exit(code)

@@ -8,6 +8,7 @@ import subprocess
 import uuid
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 import anyio
@@ -26,6 +27,7 @@ class Heard:
     task: str | None
     session: str
     text: str
+    folder: Path
 
 
 class FakeHarness:
@@ -88,7 +90,9 @@ class Session:
 
     async def send(self, turn, text, observe):
         task = next((line[6:] for line in text.splitlines() if line.startswith("Task: ")), None)
-        heard = Heard(self.spec.role.id, task if self.spec.role.id != "kael" else None, self.id, text)
+        heard = Heard(
+            self.spec.role.id, task if self.spec.role.id != "kael" else None, self.id, text, Path(self.spec.cwd)
+        )
         self.fake_harness.heard.append(heard)
         while True:
             move = self.fake_harness.next_move(heard)

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.journal_builder import HOSTILE
 from tests.support.machine import KEY
 from tests.support.moves import FIX, delegate, report, sh, task
-from tests.views.journal_builder import HOSTILE
 
 MARKUP = "</pre><b id=injected>"
 

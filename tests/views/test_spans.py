@@ -7,8 +7,8 @@ from olympus.core.errors import UsageError
 from olympus.views.terminal.tree import label, trace_tree
 from olympus.views.traces.otlp import as_otlp, read_otlp
 from olympus.views.traces.trace import critical_path
+from tests.support.journal_builder import HOSTILE, WROTE, JournalBuilder, family
 from tests.support.moves import task
-from tests.views.journal_builder import HOSTILE, WROTE, JournalBuilder, family
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 

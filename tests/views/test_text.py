@@ -15,8 +15,8 @@ from olympus.views.terminal.brief import brief
 from olympus.views.terminal.live import LiveTree
 from olympus.views.terminal.progress import progress_lines
 from olympus.views.units import amount, duration
+from tests.support.journal_builder import HOSTILE, RUN, WROTE, JournalBuilder, family
 from tests.support.moves import task
-from tests.views.journal_builder import HOSTILE, RUN, WROTE, JournalBuilder, family
 
 
 def drawn(builder, width=80, height=24, later=0):

@@ -8,8 +8,8 @@ from olympus.core import events as ev
 from olympus.views.traces.otlp import read_otlp
 from olympus.views.traces.rules import breaches
 from olympus.views.traces.trace import Mark
+from tests.support.journal_builder import JournalBuilder, family
 from tests.support.moves import task
-from tests.views.journal_builder import JournalBuilder, family
 from tests.views.record import FAMILIES
 
 

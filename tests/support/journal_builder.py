@@ -1,4 +1,4 @@
-"""Journals written by hand, for views that need no run."""
+"""Journals written by hand, for tests of the fold, the gates and the views that need no run."""
 
 from olympus.config.files import builtin, read_toml
 from olympus.core import events as ev
