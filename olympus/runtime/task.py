@@ -12,8 +12,8 @@ from olympus.core.report import Report
 from olympus.core.state import Task
 from olympus.core.text import clip
 from olympus.prompts import worker as prompts
-from olympus.runtime.checks.checker import set_up
 from olympus.runtime.checks.inspection import inspect
+from olympus.runtime.checks.setup import set_up
 from olympus.runtime.reconcile import reconcile
 from olympus.runtime.run import Run
 from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for

@@ -8,8 +8,8 @@ from anyio.to_thread import run_sync
 
 from olympus.core import events as ev
 from olympus.core.errors import Conflict
-from olympus.core.state import State
 from olympus.core.text import encodable, one_line
+from olympus.gates.summary import summary
 from olympus.journal.recorder import Recorder
 from olympus.runtime.run import Halt, Run
 from olympus.workspace import branch, delivery
@@ -28,7 +28,7 @@ async def deliver(run: Run) -> None:
         except Conflict as conflict:
             raise Halt("blocked", "conflict", encodable(f"Nothing was written. {conflict}.")) from None
     if state.verification.verified:
-        raise Halt(state.verification.verified.status, None, _summary(state))
+        raise Halt(state.verification.verified.status, None, summary(state))
 
 
 @asynccontextmanager
@@ -82,7 +82,7 @@ async def _commit(run: Run, name: str) -> None:
     state, checkout = run.state, run.checkout
     changes = await run_sync(checkout.store.differences, state.base, state.candidate)
     hide = run.recorder.secrets.hide
-    message = f"{one_line(hide(state.settings.goal.text.strip().splitlines()[0]), 72)}\n\n{hide(_summary(state))}"
+    message = f"{one_line(hide(state.settings.goal.text.strip().splitlines()[0]), 72)}\n\n{hide(summary(state))}"
     commits = await run_sync(branch.commit, checkout, changes, message.replace("\0", ""))
     if commits.users_edits:
         await run.recorder.note(
@@ -131,11 +131,3 @@ async def carry_out(
         await recorder.record(ev.DeliveryAbandoned())
         raise
     await recorder.record(ev.Delivered())
-
-
-def _summary(state: State) -> str:
-    if state.decision and state.decision.summary:
-        return state.decision.summary
-    reported = [task for task in state.tasks.batch if task.report]
-    speakers = [task for task in reported if task.writes] or reported
-    return "\n".join(dict.fromkeys(task.report.summary for task in speakers if task.report))

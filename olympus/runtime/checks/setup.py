@@ -1,0 +1,46 @@
+"""Makes a fresh copy ready: the user's set-up commands, or the installers that its manifests call for."""
+
+from anyio.to_thread import run_sync
+
+from olympus.core.text import encodable
+from olympus.runtime.checks.shell import Result, run_shell
+from olympus.runtime.run import Run
+from olympus.workspace.copies.base import Copy
+from olympus.workspace.survey import only_configures_tools
+
+
+async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
+    """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
+    commands = [(".", command) for command in copy.setup]
+    if not commands:
+        lacking = await copy.installs(await copy.missing_dependencies(), run.definitions.policy.installers)
+        commands = list(dict.fromkeys([*lacking, *await _installs_for_change(run, copy, tree)]))
+    for folder, command in commands:
+        result = await run_shell(run, copy, command, folder)
+        if result.code != 0:
+            return Result(result.code, encodable(f"Setting up failed: {command}\n{result.output}"))
+    return None
+
+
+async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
+    """Returns the installs that changed manifests call for.
+
+    No writer can mend a package manager that is missing, so the checks then judge with what is installed.
+    """
+    store, installers = run.checkout.store, run.definitions.policy.installers
+
+    def changed_manifests() -> list[str]:
+        changes = store.differences(run.state.start, tree, *(name for each in installers for name in each.triggers))
+        return [change.path for change in changes if not only_configures_tools(store, change)]
+
+    possible = []
+    for folder, command in await copy.installs(await run_sync(changed_manifests), installers):
+        where = "" if folder == "." else f" in {folder}"
+        program = next(word for word in command.split() if "=" not in word)
+        if (await run_shell(run, copy, f"command -v {program}", folder)).code == 0:
+            possible.append((folder, command))
+            note = f"`{command}` ran first{where}. Do the same in your checkout."
+        else:
+            note = f"`{command}` was due{where}, but {program} is not installed. The checks had your old dependencies."
+        await run.recorder.note(encodable(f"Manifests changed, so {note}"))
+    return possible
