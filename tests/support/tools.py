@@ -25,7 +25,7 @@ NPM = {
     "oma": ("oh-my-agent@15.0.0", "oma"),
 }
 PYPI = {"hermes": ("hermes-agent[acp]==0.19.0", "hermes")}
-CONDA = {"temporal": ("temporalio-cli==1.7.0", "temporal")}
+CONDA = {"temporal": ("temporalio-cli==1.7.0", "temporal"), "gh": ("gh==2.102.0", "gh")}
 PINS = NPM | PYPI | CONDA
 ONLY_FOR_BENCHMARKS = {"oma"}
 
