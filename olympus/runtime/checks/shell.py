@@ -1,6 +1,8 @@
 """Runs a check's command: confined, with stdin closed, a deadline, and bounded memory."""
 
 import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +13,17 @@ from olympus.core.config import Config
 from olympus.core.definitions import Definitions
 from olympus.core.errors import ConnectionCut
 from olympus.core.secrets import Secrets
-from olympus.hosts.base import LOST, Command
+from olympus.core.suites import Selection, SuiteResult
+from olympus.hosts.base import LOST, Command, Process
+from olympus.runners.watch import Watch
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
 from olympus.workspace.copies.dependency_sync import relocator
 from olympus.workspace.git import LOCATION_VARIABLES
 
 _HEAD_KEPT, _TAIL_KEPT = 8_000, 24_000
+_COLOUR = re.compile(rb"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)")
+_COLOUR_BEGUN = re.compile(rb"\x1b(\[[0-?]{0,40}|\()?\Z")
 # Users write checks for the shell that they type in, which is seldom a plain POSIX one.
 _LAUNCHER = """exec 2>&1; cd "$1" && exec "$(command -v bash || echo sh)" -c 'eval "$OLYMPUS_COMMAND"' check"""
 
@@ -29,17 +35,23 @@ class Result:
     code: int | None
     """None where it timed out."""
     output: str
+    tests: SuiteResult | None = None
+    """None where tests were not read, or no runner reported any."""
 
 
 class ClippedOutput:
-    """The start and the end of a stream of any length."""
+    """The start and the end of a stream of any length, without colour codes."""
 
     def __init__(self, secrets: Secrets) -> None:
         # A margin at each cut lets a secret that straddles it be recognised whole, and then left out.
         self._secrets, self._margin = secrets, secrets.longest * 4
         self._head, self._tail, self._size = b"", b"", 0
+        self._begun = b""
 
     def add(self, chunk: bytes) -> None:
+        chunk = self._begun + chunk
+        self._begun = begun[0] if (begun := _COLOUR_BEGUN.search(chunk)) else b""
+        chunk = _COLOUR.sub(b"", chunk.removesuffix(self._begun))
         self._size += len(chunk)
         room = _HEAD_KEPT + self._margin - len(self._head)
         self._head += chunk[:room]
@@ -65,7 +77,7 @@ class Shell:
     secrets: Secrets
     sandboxed: bool = True
 
-    async def run(self, copy: Copy, command: str, cwd: str = ".") -> Result:
+    async def run(self, copy: Copy, command: str, cwd: str = ".", watch: Watch | None = None) -> Result:
         config = self.config
         env: dict[str, str | None] = {
             **copy.env,
@@ -74,24 +86,30 @@ class Shell:
         # By the environment, since it may hold a secret; and a path into the checkout would test the wrong code.
         env["OLYMPUS_COMMAND"] = relocator({str(self.root): copy.path})(command)
         argv = ["/bin/sh", "-c", _LAUNCHER, "sh", os.path.join(copy.path, cwd)]
+        argv = watch.argv(argv) if watch else argv
         output = ClippedOutput(self.secrets)
         with anyio.move_on_after(config.limits.check_timeout):
             async with copy.host.spawn(
                 Command(argv, copy.path, env, copy.sandbox("write") if self.sandboxed else None)
             ) as process:
-                await process.stdin.aclose()
-                async for chunk in process.stdout:
-                    output.add(chunk)
+                tests = await (watch.follow if watch else _follow)(process, output.add)
                 if (code := await process.wait()) == LOST:
                     raise ConnectionCut(f"The connection to host {copy.host.name} dropped while `{command}` ran.")
-                # Before the shell starts, only a failure to start it can write there.
-                async for chunk in process.stderr:
-                    output.add(chunk)
-                return Result(code, output.text())
+                return Result(code, output.text(), tests)
         return Result(None, f"{output.text()}\n[stopped after limits.check_timeout, {config.limits.check_timeout:g} s]")
 
 
-async def run_shell(run: Run, copy: Copy, command: str, cwd: str = ".") -> Result:
+async def _follow(process: Process, show: Callable[[bytes], None]) -> None:
+    await process.stdin.aclose()
+    # Before the shell starts, only a failure to start it can write to standard error.
+    for stream in (process.stdout, process.stderr):
+        async for chunk in stream:
+            show(chunk)
+
+
+async def run_shell(
+    run: Run, copy: Copy, command: str, cwd: str = ".", *, read_tests: bool = False, only: Selection | None = None
+) -> Result:
     settings, root = run.state.settings, run.checkout.project.root
     shell = Shell(settings.config, run.definitions, root, run.recorder.secrets, sandboxed=not settings.goal.maintenance)
-    return await shell.run(copy, command, cwd)
+    return await shell.run(copy, command, cwd, Watch(only) if read_tests else None)
