@@ -29,9 +29,9 @@ from olympus.evaluation.tasks import EvalTask
 from olympus.files import remove, try_lock, write_atomically
 from olympus.gates.quota import excess
 from olympus.hosts.local import refuse_nesting, working_bubblewrap
+from olympus.runners.detection import project_commands
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.project import Project, find_project
-from olympus.workspace.survey import usual_test_command
 
 USUAL_LIMIT = 20
 ATTEMPT_SECONDS = 1800
@@ -142,7 +142,7 @@ class _Experiment:
             self._hidden += places
             return found
         project = checkout.project
-        if not (grader := plan.grader or usual_test_command(project.root, project.git.names("ls-files"))):
+        if not (grader := plan.grader or project_commands(project.root, ".", project.git.names("ls-files")).test):
             raise UsageError("This project has no usual test command. Give one with --grader.")
         return tasks.from_history(checkout, head, grader, self._definitions.policy.paths)
 

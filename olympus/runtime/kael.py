@@ -11,6 +11,7 @@ from olympus.core.records import Denial
 from olympus.core.replies import Unusable, parse
 from olympus.gates import approval, no_progress
 from olympus.prompts import kael as prompts
+from olympus.runners.detection import project_commands
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
 from olympus.runtime.sessions.turn import Stalled
@@ -71,7 +72,7 @@ class Kael:
     def _look_around(self) -> prompts.Survey:
         checkout = self._run.checkout
         files = checkout.store.git.names("ls-tree", "-r", "--name-only", self._run.state.candidate)
-        return prompts.Survey(survey.overview(files), survey.usual_test_command(checkout.project.root, files))
+        return prompts.Survey(survey.overview(files), project_commands(checkout.project.root, ".", files).test)
 
 
 def _unusable(message: str) -> ev.Denied:

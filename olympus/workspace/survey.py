@@ -1,7 +1,6 @@
 """What the project's own files say about it."""
 
 import codecs
-import json
 import posixpath
 import re
 import shlex
@@ -47,41 +46,6 @@ def overview(files: Sequence[str]) -> str:
         if len(text) <= _OVERVIEW_BYTES:
             return encodable(text)
     return encodable(text[:_OVERVIEW_BYTES].rpartition("\n")[0]) + "\n[... clipped ...]"
-
-
-def usual_test_command(root: Path, files: Sequence[str]) -> str | None:
-    def text(name: str) -> str:
-        return read_inside(root, name) or ""
-
-    if re.search(r"^test\s*:(?!=)", text("Makefile"), re.M):
-        return "make test"
-    if _has_test_script(text("package.json")):
-        managers = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}
-        return f"{next((tool for lock, tool in managers.items() if lock in files), 'npm')} test"
-    by_manifest = {
-        "Cargo.toml": "cargo test",
-        "go.mod": "go test ./...",
-        "gradlew": "./gradlew test",
-        "pom.xml": "mvn -q test",
-        "mix.exs": "mix test",
-        "pubspec.yaml": "flutter test" if "flutter:" in text("pubspec.yaml") else "dart test",
-        ".rspec": "bundle exec rspec",
-    }
-    if command := next((command for manifest, command in by_manifest.items() if manifest in files), None):
-        return command
-    tests = [name for name in files if "test" in name and re.search(r"(^|/)test_[^/]*\.py$|_test\.py$", name)]
-    declared = "pytest" in text("pyproject.toml") + text("setup.cfg") + text("tox.ini") + text("pytest.ini")
-    if tests and not declared and "import unittest" in text(tests[0]):
-        folder = posixpath.dirname(tests[0])
-        return "python3 -m unittest" + (f" discover -s {shlex.quote(encodable(folder))}" if folder else "")
-    return "python3 -m pytest -q" if tests else None
-
-
-def _has_test_script(package: str) -> bool:
-    try:
-        return "no test specified" not in json.loads(package)["scripts"]["test"]
-    except (ValueError, LookupError, TypeError):
-        return False
 
 
 def only_configures_tools(store: Store, change: Difference) -> bool:

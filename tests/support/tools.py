@@ -23,9 +23,21 @@ NPM = {
     "qwen": ("@qwen-code/qwen-code@0.24.4", "qwen"),
     "kimi": ("@moonshot-ai/kimi-code@2.11.1", "kimi"),
     "oma": ("oh-my-agent@15.0.0", "oma"),
+    "jest": ("jest@30.5.2", "jest"),
+    "vitest": ("vitest@5.1.2", "vitest"),
+    "mocha": ("mocha@12.0.3", "mocha"),
 }
-PYPI = {"hermes": ("hermes-agent[acp]==0.19.0", "hermes")}
-CONDA = {"temporal": ("temporalio-cli==1.7.0", "temporal"), "gh": ("gh==2.102.0", "gh")}
+PYPI = {
+    "hermes": ("hermes-agent[acp]==0.19.0", "hermes"),
+    "django": ("django==5.2.20", "django-admin"),
+    "tox": ("tox==4.71.1", "tox"),
+}
+CONDA = {
+    "temporal": ("temporalio-cli==1.7.0", "temporal"),
+    "gh": ("gh==2.102.0", "gh"),
+    "go": ("go-nocgo==1.26.3", "go"),
+    "nextest": ("cargo-nextest==0.9.132", "cargo-nextest"),
+}
 PINS = NPM | PYPI | CONDA
 ONLY_FOR_BENCHMARKS = {"oma"}
 

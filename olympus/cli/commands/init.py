@@ -1,6 +1,7 @@
 """`init`."""
 
 import json
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -12,9 +13,9 @@ from olympus.config.files import project_folder, state_home
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.core.text import printable
+from olympus.runners.detection import project_commands
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.project import Project, find_project
-from olympus.workspace.survey import usual_test_command
 
 _PERSONAL_FILE = b"config.local.toml"
 _TEMPLATE = """\
@@ -55,10 +56,10 @@ async def init(arguments: Namespace) -> int:
     ready = [
         report.name for report in (await diagnose_machine(layered.config, definitions)).harnesses if not report.problem
     ]
-    check = await run_sync(_test_command, project, folder.parent, definitions)
+    test, checks = await run_sync(_checks, project, folder.parent, definitions)
     found = f"Ready on this machine: {', '.join(ready)}." if ready else "None is ready here: see `olympus doctor`."
     text = _TEMPLATE.format(
-        checks=f"checks = {json.dumps([check], ensure_ascii=False)}" if check else '# checks = ["make test"]',
+        checks=f"checks = {json.dumps(checks, ensure_ascii=False)}" if checks else '# checks = ["make test"]',
         found=found,
         harness=json.dumps(ready[0] if ready else "codex", ensure_ascii=False),
     )
@@ -66,13 +67,14 @@ async def init(arguments: Namespace) -> int:
     _ignore_personal_file(ignore)
     with config.open("x", encoding="utf-8") as file:
         file.write(text)
-    checks = f"Every change must pass: {check}" if check else "No test command was found: add one to `checks`."
-    print(printable(f"Wrote {config}\n{checks}\nCoding CLIs. {found}"))
+    lines = [f"Wrote {config}", *(f"Every change must pass: {check}" for check in checks)]
+    lines += [] if test else ["No test command was found: add one to `checks`."]
+    print(printable("\n".join([*lines, f"Coding CLIs. {found}"])))
     return 0
 
 
-def _test_command(project: Project, where: Path, definitions: Definitions) -> str | None:
-    """Returns the usual test command in a folder.
+def _checks(project: Project, where: Path, definitions: Definitions) -> tuple[str | None, list[str]]:
+    """Returns the project's test command, and it with the lint and type commands as checks that run in `where`.
 
     A configured check runs beside its `.olympus`, which may be below the project's root.
     """
@@ -82,7 +84,10 @@ def _test_command(project: Project, where: Path, definitions: Definitions) -> st
     files = (
         project.root / name for name in checkout.store.git.names("ls-tree", "-r", "--name-only", checkout.snapshot())
     )
-    return usual_test_command(where, [str(path.relative_to(where)) for path in files if path.is_relative_to(where)])
+    names = [str(path.relative_to(where)) for path in files if path.is_relative_to(where)]
+    found = project_commands(where, str(project.start.relative_to(where)), names)
+    enter = "" if found.cwd == "." else f"cd {shlex.quote(found.cwd)} && "
+    return found.test, [enter + command for command in (found.test, *found.others) if command]
 
 
 def _ignore_personal_file(ignore: Path) -> None:
