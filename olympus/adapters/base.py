@@ -18,6 +18,7 @@ Failure = Literal[
     "context_overflow",
     "output_limit",
     "refusal",
+    "bad_request",
     "transport",
     "crash",
     "session_lost",
@@ -27,22 +28,29 @@ Failure = Literal[
 class HarnessError(Exception):
     """A failure of a harness or its provider, by kind."""
 
-    def __init__(self, kind: Failure, message: str, retry_after: float | None = None) -> None:
-        """`retry_after` is the wait in seconds that the provider asked for, where the harness tells."""
+    def __init__(
+        self, kind: Failure, message: str, retry_after: float | None = None, status: int | None = None
+    ) -> None:
+        """`retry_after` is the wait in seconds that the provider asked for, and `status` its HTTP status."""
         super().__init__(message)
         self.kind: Failure = kind
-        self.retry_after = retry_after
+        self.retry_after, self.status = retry_after, status
 
 
-def http_failure(status: int | None) -> Failure:
-    kinds: dict[int | None, Failure] = {
+def http_failure(status: int) -> Failure:
+    kinds: dict[int, Failure] = {
         401: "auth",
         403: "auth",
         402: "quota",
         404: "unknown_model",
+        408: "transport",
+        409: "transport",
+        413: "context_overflow",
         429: "rate_limit",
+        499: "transport",
+        529: "rate_limit",
     }
-    return kinds.get(status, "transport")
+    return kinds.get(status, "bad_request" if 400 <= status < 500 else "transport")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from olympus.hosts.base import Command, Process
 
 LONGEST_LINE = 64 * 2**20
 ANSWER_SECONDS = 120
-_STDERR_KEPT = 2000
+_STDERR_KEPT = 4000
 
 Message = dict[str, Any]
 
@@ -58,7 +58,7 @@ class Wire:
             anyio.Event(),
             anyio.Lock(fast_acquire=True),
         )
-        self._stderr = b""
+        self.stderr = b""
         self._process: Process | None = None
         self.failure: HarnessError | None = None
 
@@ -113,7 +113,7 @@ class Wire:
                     cause = await self._read(process)
                     group.cancel_scope.deadline = anyio.current_time() + 0.2
         finally:
-            said = self._stderr.decode(errors="replace").strip()
+            said = self.stderr.decode(errors="replace").strip()
             self.failure = HarnessError("crash", f"{self._setup.manifest.title} {cause}. {said}".strip())
             for waiter in self._waiting.values():
                 waiter.close()
@@ -139,14 +139,14 @@ class Wire:
 
     async def _keep_stderr(self, stream: ByteReceiveStream) -> None:
         async for chunk in stream:
-            self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
+            self.stderr = (self.stderr + chunk)[-_STDERR_KEPT:]
 
 
 class RpcError(HarnessError):
     """An error reply. Adapters that know what a code means raise something more exact."""
 
     def __init__(self, error: Message) -> None:
-        super().__init__("transport", str(error.get("message")))
+        super().__init__("bad_request", str(error.get("message")))
         self.code, self.data = error.get("code"), error.get("data")
 
 

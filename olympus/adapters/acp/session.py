@@ -171,4 +171,5 @@ def _failure(error: RpcError) -> HarnessError:
     said = str(data.get("details") or error)
     if error.code == _AUTH_REQUIRED:
         return HarnessError("auth", said)
-    return HarnessError(diagnose(f"{said} {json.dumps(data)}").kind, said)
+    found = diagnose(f"{said} {json.dumps(data)}")
+    return HarnessError(found.kind, said, status=found.status)

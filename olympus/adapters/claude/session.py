@@ -1,6 +1,7 @@
 """One Claude Code process, which is one session, and the events of its turns."""
 
 import json
+import time
 import uuid
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -68,6 +69,7 @@ class ClaudeSession(Wire):
         message = {"role": "user", "content": text}
         await self.write({"type": "user", "uuid": turn, "client_composed": True, "message": message})
         cause: str | None = None
+        reset: float | None = None
         reply: list[str] = []
         while (event := await self._events.get())["type"] != "result":
             if event["type"] == "assistant":
@@ -75,6 +77,9 @@ class ClaudeSession(Wire):
                 reply.append(_text(event["message"]))
             elif event["type"] == "user" and _blocks(event["message"], "tool_result"):
                 reply.clear()
+            elif event["type"] == "rate_limit_event":
+                limit = event["rate_limit_info"]
+                reset = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             elif event.get("subtype") == "api_retry" and _FAILURES.get(event["error"]) == "rate_limit":
                 # Claude Code would sleep for as long as Retry-After says. Waiting is the runtime's decision.
                 said = f"The provider answered HTTP {event['error_status']}."
@@ -82,7 +87,7 @@ class ClaudeSession(Wire):
             for signal in self._signals(event):
                 await observe(signal)
         await observe(self._unseen_usage(event))
-        _check(event, cause)
+        _check(event, cause, reset and reset - time.time())
         # A reply that outgrew the output limit was continued, and `result` has only its last part.
         return "".join(reply)
 
@@ -170,11 +175,15 @@ def _text(message: Message) -> str:
     return content if isinstance(content, str) else "".join(block["text"] for block in _blocks(message, "text"))
 
 
-def _check(result: Message, cause: str | None) -> None:
+def _check(result: Message, cause: str | None, retry_after: float | None) -> None:
     """Raises HarnessError if the turn failed. A failed request has the subtype `success` too."""
     said = str(result.get("result") or " ".join(result.get("errors") or ()) or result["subtype"])
     reasons = result.get("terminal_reason"), cause, result.get("stop_reason")
     if kind := next((_FAILURES[reason] for reason in reasons if reason in _FAILURES), None):
-        raise HarnessError(kind, said)
+        named = diagnose(said).kind
+        # A model that the plan lacks is reported as a fault of the login.
+        raise HarnessError(
+            named if named == "unknown_model" else kind, said, retry_after, result.get("api_error_status")
+        )
     if result["is_error"] or result["subtype"] != "success":
         raise diagnose(f"HTTP {status}: {said}" if (status := result.get("api_error_status")) else said)

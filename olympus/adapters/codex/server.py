@@ -6,7 +6,7 @@ import anyio
 
 from olympus import __version__
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
-from olympus.adapters.codex.settings import KEY_VARIABLE, NO_GIT, own_provider, thread_settings
+from olympus.adapters.codex.settings import KEY_VARIABLE, NO_GIT, RETRY_LOG, own_provider, thread_settings
 from olympus.adapters.codex.thread import Thread
 from olympus.adapters.process_pool import start_with_retries
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
@@ -33,7 +33,7 @@ class _Server:
         self.logged_in = True
 
     async def start(self) -> None:
-        env = NO_GIT | ({KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {})
+        env = NO_GIT | RETRY_LOG | ({KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {})
         await self.rpc.start(Command([*self._setup.argv, "app-server"], env=env))
         capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED}
         client = {"name": "olympus", "version": __version__}

@@ -6,6 +6,8 @@ from olympus.adapters.wire import Message
 KEY_VARIABLE = "OLYMPUS_API_KEY"
 NO_GIT: dict[str, str | None] = {"GIT_DIR": "/dev/null"}
 """For the server alone. At every turn it would run `git status`, unconfined, with settings that a worker can write."""
+RETRY_LOG = {"RUST_LOG": "error,codex_core::responses_retry=warn"}
+"""For the server alone, which tells of a Retry-After nowhere but in its log."""
 
 # Sub-agents, hidden model calls, and tools that no role needs.
 _OFF = (
@@ -79,6 +81,7 @@ def _hidden_variables(setup: Setup, user_config: Message) -> list[str]:
     already = (user_config.get("shell_environment_policy") or {}).get("exclude") or ()
     return [
         *NO_GIT,
+        *RETRY_LOG,
         *setup.model_keys,
         *already,
         *(provider["env_key"] for provider in providers if provider.get("env_key")),

@@ -1,8 +1,11 @@
 """One Codex thread, as a session."""
 
 import json
+import re
 import uuid
 from contextlib import suppress
+
+import anyio
 
 from olympus.adapters.base import (
     Alive,
@@ -13,8 +16,8 @@ from olympus.adapters.base import (
     Signal,
     ToolBegan,
     ToolFinished,
-    http_failure,
 )
+from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import JsonRpc, Mailbox, Message
 from olympus.core.records import Usage
 
@@ -111,7 +114,18 @@ class Thread:
                 await observe(each)
             if method == "error" and event.get("willRetry") and _failure(event["error"]).kind == "rate_limit":
                 # Codex would sleep for as long as Retry-After says. Waiting is the runtime's decision.
-                raise _failure(event["error"])
+                limit = _failure(event["error"])
+                limit.retry_after = await self._logged_wait()
+                raise limit
+
+    async def _logged_wait(self) -> float | None:
+        """Returns how long Codex is about to sleep, which only its log tells."""
+        line = re.compile(rf"/\d+ in ([\d.]+)(m?)s\).*{self._running}")
+        with anyio.move_on_after(1):
+            while not (found := line.search(self._rpc.stderr.decode(errors="replace"))):  # noqa: ASYNC110
+                await anyio.sleep(0.02)
+            return None if found[2] else float(found[1])
+        return None
 
     async def recall(self, turn: str) -> str | None:
         for past in (await self._rpc.call("thread/turns/list", {"threadId": self.id, "limit": 1}))["data"]:
@@ -169,7 +183,12 @@ def _failure(error: Message) -> HarnessError:
         " ".join(filter(None, (error["message"], error.get("additionalDetails")))),
     )
     if isinstance(info, dict):
-        return HarnessError(http_failure(next(iter(info.values())).get("httpStatusCode")), text)
+        return diagnose(text, next(iter(info.values())).get("httpStatusCode"))
     if "Incomplete response" in text:
         return HarnessError("refusal" if "content_filter" in text else "output_limit", text)
-    return HarnessError(_FAILURES.get(info or "", "transport"), text)
+    if info in _FAILURES:
+        return HarnessError(_FAILURES[info], text)
+    if info == "internalServerError":
+        return diagnose(text, 500)
+    # Of a request that the provider turned down, Codex passes on the bare body.
+    return diagnose(text, otherwise="transport" if re.search("stream|connect|timed? ?out", text) else "bad_request")

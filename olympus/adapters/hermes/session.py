@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from olympus.adapters.base import Alive, HarnessError, Observer, Setup, Signal, ToolBegan, ToolFinished
-from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.diagnosis import diagnose, header_seconds
 from olympus.adapters.wire import JsonRpc, Mailbox, Message
 from olympus.core.records import Usage
 
@@ -46,7 +46,8 @@ class HermesSession:
             await observe(_signal(event["type"], event.get("payload") or {}))
         self._running, ending = False, event["payload"]
         if error := ending["error"]:
-            raise HarnessError(ending["kind"], error) if ending["kind"] else diagnose(error)
+            wait = header_seconds(ending.get("retry_after"))
+            raise HarnessError(ending["kind"], error) if ending["kind"] else diagnose(error, retry_after=wait)
         return str(ending["reply"])
 
     async def recall(self, turn: str) -> str | None:

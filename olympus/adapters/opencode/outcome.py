@@ -3,7 +3,8 @@
 import re
 from itertools import takewhile
 
-from olympus.adapters.base import Failure, HarnessError, http_failure
+from olympus.adapters.base import Failure, HarnessError
+from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import Message
 from olympus.core.records import Usage
 
@@ -24,12 +25,14 @@ _FAILURES: dict[str, Failure] = {
 _OVERFLOW = re.compile(r"context[ _](length|window|size)|too (long|large|many tokens)|token limit", re.I)
 
 
-def failure(error: Message, retry_after: float | None = None) -> HarnessError:
-    kind, text = _FAILURES.get(error["type"]) or http_failure(error.get("status")), error["message"]
-    body = (error.get("response") or {}).get("body", "")
-    if error["type"] == "provider.invalid-request" and _OVERFLOW.search(f"{text} {body}"):
-        kind = "context_overflow"
-    return HarnessError(kind, text, retry_after)
+def failure(error: Message) -> HarnessError:
+    text = f"{error['message']} {(error.get('response') or {}).get('body', '')}".strip()
+    found = diagnose(text, error.get("status"), retry_after=(error.get("retryAfterMs") or 0) / 1000 or None)
+    if error["type"] == "provider.invalid-request" and _OVERFLOW.search(text):
+        found.kind = "context_overflow"
+    elif found.kind != "unknown_model":
+        found.kind = _FAILURES.get(error["type"], found.kind)
+    return found
 
 
 def reply_in(latest: list[Message]) -> str | None:

@@ -23,8 +23,8 @@ class ApiError(HarnessError):
     """An error reply of OpenCode's HTTP interface."""
 
     def __init__(self, status: int, body: bytes) -> None:
-        super().__init__("transport", f"OpenCode answered HTTP {status}: {body.decode(errors='replace')[:500]}")
-        self.status = status
+        said = body.decode(errors="replace")[:500]
+        super().__init__("bad_request", f"OpenCode answered HTTP {status}: {said}", status=status)
 
 
 def at(directory: str) -> str:

@@ -74,7 +74,7 @@ class OpenCodeSession:
                 await self._count(data, observe)
             case "session.retry.scheduled":
                 wait = max(0, data["at"] - event["created"]) / 1000
-                error = failure(data["error"], wait)
+                error = failure(data["error"])
                 # Whether to wait out a rate limit or take another route is the runtime's decision.
                 if error.kind == "rate_limit" or data["attempt"] > _ATTEMPTS or wait > _LONGEST_WAIT:
                     raise error

@@ -12,6 +12,18 @@ const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 // pi loads its extensions again for each session.
 const state = (globalThis.olympus ??= { role: null, ownEnv: {}, processes: null });
 
+// pi tells nobody of a failed request's headers.
+function watchRequests() {
+  if (globalThis.fetch === state.fetch) return;
+  const send = globalThis.fetch;
+  globalThis.fetch = state.fetch = async (...request) => {
+    state.retryAfter = null;
+    const response = await send(...request);
+    state.retryAfter = response.headers.get("retry-after");
+    return response;
+  };
+}
+
 function version() {
   // A compiled pi has its package.json beside the program.
   for (let folder = fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : process.execPath; folder !== "/"; ) {
@@ -108,6 +120,8 @@ module.exports = (pi) => {
 
     mark: ({ turn }) => pi.appendEntry("olympus-turn", turn),
 
+    retry_after: () => state.retryAfter,
+
     leftovers: () => processes()?.some((id) => !state.processes.includes(id)) ?? true,
   };
 
@@ -120,6 +134,7 @@ module.exports = (pi) => {
 
   pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
     const { instructions, codes, tools } = state.role;
+    watchRequests();
     pi.setActiveTools(tools);
     prompt.selectedTools = tools;
     prompt.customPrompt = codes ? undefined : instructions;

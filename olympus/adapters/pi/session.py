@@ -5,13 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from olympus.adapters.base import Alive, HarnessError, Observer, Signal, ToolBegan, ToolFinished
-from olympus.adapters.diagnosis import diagnose
+from olympus.adapters.diagnosis import diagnose, header_seconds
 from olympus.adapters.pi.process import PiProcess
 from olympus.adapters.wire import Mailbox, Message
 from olympus.core.records import Usage
-
-# pi would go on for 14 s, deaf to Retry-After. Its setting for that can only be changed in the user's file.
-_RETRIES = 1
 
 
 class PiSession:
@@ -36,11 +33,16 @@ class PiSession:
         while (event := await self._process.events.get())["type"] != "agent_settled":
             if event["type"] == "message_end" and event["message"]["role"] == "assistant":
                 last = event["message"]
-            elif event["type"] == "auto_retry_start" and event["attempt"] > _RETRIES:
+            elif event["type"] == "auto_retry_start":
+                # pi would go on for 14 s, deaf to Retry-After. Its setting for that is in the user's own file.
                 await self._process.call("abort_retry")
             await observe(self._signal(event))
         self._running = False
-        return _reply(last)
+        try:
+            return _reply(last)
+        except HarnessError as error:
+            error.retry_after = header_seconds(await self._process.ask_extension("retry_after"))
+            raise
 
     async def recall(self, turn: str) -> str | None:
         marked = None

@@ -28,7 +28,7 @@ from olympus.runtime.sessions.turn import Turn
 from olympus.workspace.copies.base import Copy
 
 _ATTEMPTS = 3
-_PASSING: set[Failure] = {"crash", "transport", "session_lost", "context_overflow"}
+_PASSING: set[Failure] = {"crash", "bad_request", "transport", "session_lost", "context_overflow"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from olympus.adapters.base import Failure, HarnessError
 from olympus.core.records import Route
 from olympus.journal.recorder import Recorder
 
-_OF_THE_ROUTE: set[Failure] = {"auth", "rate_limit", "quota", "unknown_model", "transport"}
+_OF_THE_ROUTE: set[Failure] = {"auth", "rate_limit", "quota", "unknown_model", "bad_request", "transport"}
 PAUSES = (1.0, 4.0)
 """Seconds, where the provider's own figure is not known."""
 LONGEST_PAUSE = 30

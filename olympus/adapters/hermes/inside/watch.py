@@ -7,6 +7,8 @@ from typing import Any
 from agent.usage_pricing import estimate_usage_cost, normalize_usage
 from hermes_constants import PARTIAL_STREAM_STUB_ID
 
+from .patching import replace
+
 Emit = Callable[[str, dict[str, Any]], None]
 
 
@@ -18,6 +20,9 @@ class Watch:
         self._seen: object = None
         self._cut_short: tuple[str, str] | None = None
         self._error, self._silent = "", False
+        self._retry_after: str | None = None
+        # Every call that Hermes makes beside the conversation, such as to compress it, is reported here.
+        replace("agent.aux_accounting.record_aux_usage", self._count_beside)
         for name in ("_interruptible_streaming_api_call", "_interruptible_api_call"):
             setattr(agent, name, partial(self._request, getattr(agent, name)))
 
@@ -25,7 +30,12 @@ class Watch:
         failed = any(result.get(sign) for sign in ("error", "failed", "partial", "interrupted"))
         cause = str(self._error or result.get("error") or "The turn was interrupted.") if failed else None
         kind, error = self._cut_short or (None, cause)
-        ending = {"reply": result.get("final_response") or "", "kind": kind, "error": error}
+        ending = {
+            "reply": result.get("final_response") or "",
+            "kind": kind,
+            "error": error,
+            "retry_after": self._retry_after,
+        }
         if self._silent:
             ending = {"reply": "", "kind": None, "error": None}
         self._cut_short, self._error, self._silent = None, "", False
@@ -38,11 +48,12 @@ class Watch:
             # Hermes's own summary leaves out the provider's error code.
             status = getattr(error, "status_code", None)
             self._error = f"HTTP {status}: {error}" if status else ""
+            self._retry_after = getattr(getattr(error, "response", None), "headers", {}).get("retry-after")
             raise
         # One of the two methods may call the other.
         if response is not self._seen:
-            self._seen, self._error = response, ""
-            self._count(getattr(response, "usage", None))
+            self._seen, self._error, self._retry_after = response, "", None
+            self._count(getattr(response, "usage", None), self._agent.model, self._agent.provider, self._agent.api_mode)
             self._cut_short = self._shortfall(response)
             self._silent = not self._cut_short and self._is_empty(response)
         if self._cut_short or self._silent:
@@ -69,14 +80,18 @@ class Watch:
             return "output_limit", "The reply was cut off by the output limit."
         return None
 
-    def _count(self, raw: object) -> None:
+    def _count_beside(self, response: Any, *_: object, **__: object) -> None:
+        # Hermes gives these the form of a chat completion, whatever the provider's own is.
+        self._count(getattr(response, "usage", None), getattr(response, "model", None) or self._agent.model)
+
+    def _count(self, raw: object, model: str, provider: str | None = None, api_mode: str | None = None) -> None:
         if not raw:
             return
         agent = self._agent
-        used = normalize_usage(raw, provider=agent.provider, api_mode=agent.api_mode)
+        used = normalize_usage(raw, provider=provider, api_mode=api_mode)
         route = {"provider": agent.provider, "base_url": agent.base_url, "api_key": agent.api_key}
         # A subscription is priced at zero.
-        cost = estimate_usage_cost(agent.model, used, **route).amount_usd
+        cost = estimate_usage_cost(model, used, **route).amount_usd
         usage = {
             "input_tokens": used.prompt_tokens,
             "cached_tokens": used.cache_read_tokens,
