@@ -22,12 +22,13 @@ __all__ = [
     "stop",
     "stream",
     "undo",
+    "verify",
 ]
 
 # Not the one from `typing`, whose import every command would pay for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from olympus.api.public import Hooks, Options, Running, resume, run, stream
+    from olympus.api.public import Hooks, Options, Running, resume, run, stream, verify
     from olympus.api.run_actions import apply, diff, say, stop, undo
     from olympus.api.stored_run import Applied, Diff, Reverted
     from olympus.core.errors import OlympusError, UsageError

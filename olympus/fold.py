@@ -37,7 +37,8 @@ def begin(run: str, entry: ev.Entry) -> State:
         start=event.tree,
         base=event.tree,
         candidate=event.tree,
-        phase="working" if tasks else "deciding",
+        against=event.against,
+        phase="working" if tasks else "verifying" if event.settings.verify else "deciding",
         progress=Progress(seen={event.tree}, seen_at_round=1),
     )
     state.tasks.batch = [_add_task(state, spec) for spec in tasks]
@@ -59,7 +60,8 @@ def apply(state: State, entry: ev.Entry) -> None:
                 spend.add(event.usage)
         case ev.SessionOpened():
             agent = state.agent(event.task)
-            if event.task and not (agent.opened and agent.opened.provider == event.provider):
+            delegated = isinstance(agent, Task) and not agent.by_runtime
+            if delegated and not (agent.opened and agent.opened.provider == event.provider):
                 state.budget.provider_spend[event.provider].spawns += 1
             agent.opened = event
         case ev.TurnStarted() | ev.TurnEnded():
@@ -95,7 +97,15 @@ def apply(state: State, entry: ev.Entry) -> None:
             state.kael.inbox.append(event)
         case ev.Inspected():
             verification.inspections[event.tree] = event
+        case ev.Rewritten():
+            verification.rewrites[event.candidate] = verification.rewrites.get(state.candidate, 0) + 1
+            state.candidate = event.candidate
+            state.kael.inbox.append(event)
+        case ev.ReviewOrdered():
+            verification.review_task = _add_task(state, event.task)
+            verification.review_task.by_runtime = True
         case ev.Unverified():
+            verification.review_task = None
             _fail_attempt(state, event)
         case ev.Verified() if state.phase == "delivering":
             state.kael.inbox_sent = len(state.kael.inbox)
@@ -224,7 +234,7 @@ def _start_task(state: State, event: ev.TaskStarted) -> None:
     task = state.tasks[event.task]
     task.status, task.start, task.evidence_seen = "running", event, len(state.progress.evidence)
     task.objections_shown = tuple(state.verification.objections)
-    state.budget.spend.spawns += 1
+    state.budget.spend.spawns += not task.by_runtime
     state.budget.consultations[task.spec.role] += 1
 
 
@@ -242,8 +252,9 @@ def _end_task(state: State, event: ev.TaskEnded) -> None:
         _learn(state.progress, Fact(f"report of {task.id} ({role})", event.report.as_text(), role))
         if approval.is_proposal(task):
             state.tasks.proposal = task
-        verification.reviewed = review.reviewed_after(state, task)
         verification.objections = review.objections_after(state, task)
+        verification.reproductions = review.reproductions_after(state, task)
+        verification.reviews += filter(None, [review.review_by(state, task)])
 
 
 def _learn(progress: Progress, fact: Fact) -> None:
@@ -253,7 +264,8 @@ def _learn(progress: Progress, fact: Fact) -> None:
 
 
 def _check(state: State, event: ev.CheckRan) -> None:
-    state.verification.results.setdefault((event.command, event.tree), []).append(event)
+    cwd = event.cwd or next((check.cwd for check in state.checks if check.command == event.command), ".")
+    state.verification.results.setdefault((event.command, cwd, event.tree), []).append(event)
     if not event.baseline:
         state.kael.inbox.append(event)
         _learn(state.progress, Fact("check", f"$ {event.command}\n{event.output}\n[{event.verdict}]"))
@@ -273,7 +285,7 @@ def _fail_attempt(state: State, event: ev.Unverified) -> None:
         tried = no_progress.trees_tried(state, attempted)
         progress.stuck_at = len(progress.evidence) if tried <= progress.failed_trees else None
         progress.failed_trees |= tried
-    if state.decision and state.decision.action == "finish":
+    if state.settings.verify == "only" or (state.decision and state.decision.action == "finish"):
         _deny(state, event)
     else:
         state.kael.inbox.append(event)
@@ -283,6 +295,8 @@ def _resume(state: State, event: ev.RunResumed) -> None:
     budget = state.budget
     state.ending, state.progress.denied_in_a_row, state.progress.idle_rounds, state.delivery.rebases = None, 0, 0, 0
     budget.open_turns.clear()
+    if state.phase != "delivering" and not state.approvals.question:
+        state.verification.doubt_failures()
     if event.grant:
         config = event.grant.over_config(state.settings.config)
         state.settings = state.settings.model_copy(update={"config": config, "grant": event.grant})
@@ -295,3 +309,4 @@ def _resume(state: State, event: ev.RunResumed) -> None:
         budget.allowances += 1
     if "findings" in event.lifted:
         state.verification.objections.clear()
+        state.verification.reproductions.clear()

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import anyio
 
+from olympus.api import project_settings
 from olympus.api.stored_run import open_run, open_runs
 from olympus.config.definitions import load_definitions
 from olympus.config.files import project_folder
-from olympus.config.layers import load_config
 from olympus.config.secrets import known_secrets
 from olympus.core import events as ev
 from olympus.core.config import Config
@@ -32,6 +32,7 @@ from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.views.outcome import Outcome
 from olympus.views.traces.export import live_export
 from olympus.workspace import branch
+from olympus.workspace.committed import base_commit
 from olympus.workspace.project import Project
 
 _NARROWED = ev.Noted(text="The policy has become stricter since this run began, so it went on with less authority.")
@@ -52,6 +53,9 @@ class Request:
     """The settings that have a flag, such as `model` and `max_tokens`."""
     may_maintain: bool = False
     """True only where the user typed the goal on their own command line or chat line."""
+    verify: Literal["only", "fix"] | None = None
+    """Set to judge the change that the checkout has, since its merge base with `base` or else since HEAD."""
+    base: str | None = None
     earlier: EarlierGoal | None = None
     authority_digest: str | None = None
     """The run is refused unless its authority has this digest."""
@@ -74,8 +78,7 @@ async def start(request: Request, hooks: Hooks, warm: WarmHarnesses | None = Non
     refuse_nesting()
     async with open_runs(request.directory) as runs, live_export() as exporters:
         project, run = runs.project, runs.new()
-        definitions = project_definitions(project)
-        settings = _settings(request, project, definitions)
+        settings, definitions = _settings(request, project)
         recorder = Recorder(run.id, run.journal, known_secrets(settings.config), [*hooks.listeners, *exporters])
         with _holding(await run.lock(), warm) as lock:
             try:
@@ -122,10 +125,15 @@ def _holding(lock: BinaryIO, warm: WarmHarnesses | None) -> Iterator[BinaryIO]:
         yield lock
 
 
-def _settings(request: Request, project: Project, definitions: Definitions) -> Settings:
+def _settings(request: Request, project: Project) -> tuple[Settings, Definitions]:
+    here = str(project.start.relative_to(project.root))
+    commit = base_commit(project, request.base) if request.verify else None
+    definitions, config, beside_config = (
+        project_settings.from_commit(project, here, request.options, commit)
+        if request.verify
+        else project_settings.from_checkout(project, here, request.options, request.config)
+    )
     goal = read_goal(request.goal, definitions.templates, may_maintain=request.may_maintain)
-    folder = project_folder(project.start, project.root)
-    config = request.config or load_config(folder, request.options, definitions, project.is_tracked).config
     grant = Permissions.of(config, definitions)
     grant.require(request.authority_digest)
     in_place = request.in_place or goal.maintenance
@@ -138,25 +146,26 @@ def _settings(request: Request, project: Project, definitions: Definitions) -> S
             raise UsageError(f"`{name}` takes a list of strings. One string would be read letter by letter.")
     if any(not command.strip() for command in request.checks):
         raise UsageError("A --check is empty, so it could never fail. Give it a command.")
-    here, beside_config = (
-        encodable(str(p.relative_to(project.root))) for p in (project.start, folder.parent if folder else project.root)
-    )
-    checks = {command: Check(command=command, by="user", cwd=here) for command in map(encodable, request.checks)}
-    for command in config.checks:
-        checks.setdefault(command, Check(command=command, by="config", cwd=beside_config))
-    return Settings(
+    checks = [Check(command=encodable(command), by="user", cwd=encodable(here)) for command in request.checks]
+    checks += [Check(command=command, by="config", cwd=beside_config) for command in config.checks or ()]
+    settings = Settings(
         goal=goal,
         config=config,
         grant=grant,
         duties=definitions.duties,
-        checks=tuple(checks.values()),
+        checks=tuple(
+            next(check for check in checks if check.key == key) for key in dict.fromkeys(c.key for c in checks)
+        ),
         criteria=tuple(map(encodable, request.criteria)),
         avoid=tuple(map(encodable, request.avoid)),
         branch=request.branch,
         in_place=in_place,
         earlier=None if goal.maintenance else request.earlier,
-        cwd=here,
+        cwd=encodable(here),
+        verify=request.verify,
+        verify_from=commit,
     )
+    return settings, definitions
 
 
 def _under_todays_policy(settings: Settings, project: Project, approved: str | None) -> tuple[Settings, Definitions]:
@@ -164,10 +173,13 @@ def _under_todays_policy(settings: Settings, project: Project, approved: str | N
 
     `resume` may be typed in any folder.
     """
-    folder = project_folder(project.root / settings.cwd, project.root)
-    definitions = load_definitions(folder)
     flags = {"preset": "auto"}  # The run keeps its routes, so one that it got from a flag need not be found again.
-    today = Permissions.of(load_config(folder, flags, definitions, project.is_tracked).config, definitions)
+    definitions, config, _ = (
+        project_settings.from_commit(project, settings.cwd, flags, settings.verify_from)
+        if settings.verify
+        else project_settings.from_checkout(project, settings.cwd, flags)
+    )
+    today = Permissions.of(config, definitions)
     today.require(approved)
     grant = (settings.grant or today).narrowed(today)
     narrowed = settings.model_copy(update={"grant": grant, "config": grant.over_config(settings.config)})

@@ -44,6 +44,16 @@ class McpTools:
         options["branch"] = branch
         return await self._launch(lambda hooks: public.run(goal, hooks=hooks, **options))
 
+    async def verify(
+        self, goal: str | None = None, base: str | None = None, checks: tuple[str, ...] = ()
+    ) -> dict[str, Any]:
+        """Start an independent verdict on the uncommitted edits, or on all since the branch `base`, and return the
+        run's id at once. `goal` says what the change is for. It runs tests on the old and the new code, has the change
+        reviewed, and changes nothing."""
+        options = self._options.copy()
+        options["checks"] = [*options.get("checks", ()), *checks]
+        return await self._launch(lambda hooks: public.verify(goal, base=base, hooks=hooks, **options))
+
     async def status(
         self, run: str, wait_seconds: Annotated[float, Field(ge=0, le=_LONGEST_WAIT)] = 0
     ) -> dict[str, Any]:

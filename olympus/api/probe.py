@@ -77,7 +77,7 @@ def _route(model: str, config: Config, definitions: Definitions, harness: str) -
     plain = config.model_copy(update={"preset": "auto", "roles": {}})
     role = definitions.role_for("lead")
     task = TaskSpec(id="probe", role=role.id, goal="probe", model=model)
-    return Planner(plain, definitions.catalog, harness, role).options(task)[0].route
+    return Planner(plain, definitions, harness, role).options(task)[0].route
 
 
 async def _ignore(signal: Signal) -> None:

@@ -14,9 +14,11 @@ from olympus.api import driving
 from olympus.api.driving import Hooks as Hooks
 from olympus.api.run_actions import in_own_task
 from olympus.config.layers import SHORTCUTS
-from olympus.core.errors import ungrouped
+from olympus.core.errors import UsageError, ungrouped
 from olympus.core.events import Entry
 from olympus.views.outcome import Outcome
+
+_UNSTATED_GOAL = "Verify this change. It should do what it appears meant to do, and break nothing."
 
 
 class Options(TypedDict, total=False):
@@ -28,6 +30,7 @@ class Options(TypedDict, total=False):
     avoid: Sequence[str]
     branch: str | None
     in_place: bool
+    review: bool | None
     harness: str | None
     model: str | None
     effort: str | None
@@ -60,6 +63,24 @@ async def run(
     return await in_own_task(
         partial(driving.start, request(goal, options, may_maintain=may_maintain), hooks or Hooks())
     )
+
+
+async def verify(
+    goal: str | None = None,
+    *,
+    base: str | None = None,
+    fix: bool = False,
+    hooks: Hooks | None = None,
+    **options: Unpack[Options],
+) -> Outcome:
+    """Gives the verdict on the checkout's uncommitted edits, or with `base` on all since the merge base with that ref.
+
+    It changes nothing, unless `fix` has it go on as a run that repairs what was found.
+    """
+    if options.get("branch") or options.get("in_place"):
+        raise UsageError("`verify` judges the checkout as it is, so it takes neither `branch` nor `in_place`.")
+    asked = replace(request(goal or _UNSTATED_GOAL, options), verify="fix" if fix else "only", base=base)
+    return await in_own_task(partial(driving.start, asked, hooks or Hooks()))
 
 
 async def resume(

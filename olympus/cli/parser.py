@@ -35,6 +35,16 @@ def build_parser() -> ArgumentParser:
         help="work in the checkout itself, for projects that cannot be copied",
     )
 
+    verify = command("verify", "run:verify", "give the verdict on a change that anyone made", json=True)
+    verify.add_argument(
+        "goal", nargs="?", metavar="GOAL", help="what the change is for, which the reviewer judges it by"
+    )
+    verify.add_argument(
+        "--base", metavar="REF", help="judge all since the merge base with REF (default: the uncommitted edits)"
+    )
+    verify.add_argument("--fix", action="store_true", help="go on as a run that repairs what was found")
+    _add_run_flags(verify)
+
     maintain = command("maintain", "run:maintain", "have Aegis do a task in the real checkout, unconfined", json=True)
     maintain.add_argument("goal", metavar="TASK")
     maintain.set_defaults(branch=None, in_place=True)
@@ -43,7 +53,7 @@ def build_parser() -> ArgumentParser:
     resume = command("resume", "run:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
     _add_reply_flags(resume)
 
-    for sub in (run, maintain, resume):
+    for sub in (run, verify, maintain, resume):
         add_authority_flag(sub)
 
     say = command("say", "run:say", "give Kael guidance for the goal in hand", of_a_run=True)
@@ -56,7 +66,7 @@ def build_parser() -> ArgumentParser:
 
     command("runs", "show:runs", "list this project's runs", json=True)
     watch = command("watch", "show:watch", "follow a run from another terminal", of_a_run=True, json=True)
-    for sub in (run, maintain, resume, watch):
+    for sub in (run, verify, maintain, resume, watch):
         sub.add_argument("--events", action="store_true", help="print each event as a JSON line, then the result")
     show = command("show", "show:show", "show a run's outcome", of_a_run=True)
     show.add_argument("--open", action="store_true", help="open the page in the browser")
@@ -172,6 +182,9 @@ def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:
         ("--avoid", "TEXT", "what must not happen; may be repeated"),
     ):
         sub.add_argument(flag, action="append", default=[], metavar=metavar, help=summary)
+    sub.add_argument(
+        "--no-review", dest="review", action="store_const", const=False, help="skip the independent review"
+    )
     add_route_flags(sub, without=(without,))
     for flag, metavar, summary in (
         ("--jobs", "N", "how many workers may run at once (default: 4)"),

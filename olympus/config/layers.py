@@ -19,6 +19,7 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
     "effort": ("effort",),
     "preset": ("preset",),
     "calibration": ("calibration",),
+    "review": ("review",),
     "base_url": ("gateway", "base_url"),
     "jobs": ("limits", "jobs"),
     "max_tokens": ("limits", "tokens"),

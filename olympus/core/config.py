@@ -222,7 +222,9 @@ class Config(Schema):
     effort: Effort | None = None
     preset: Words = "auto"
     calibration: bool = True
-    checks: tuple[ShellCommand, ...] = ()
+    review: bool = True
+    checks: tuple[ShellCommand, ...] | None = None
+    """None stands for the project's own test command."""
     roles: dict[str, RoleConfig] = Field(default_factory=dict)
     chains: dict[str, Chain] = Field(default_factory=dict)
     presets: dict[str, Preset] = Field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
@@ -65,6 +65,8 @@ class Decision(Spoken):
     # A stray remark beside the decision is harmless. In a task, an unknown key may be a misspelt order.
     model_config = ConfigDict(extra="ignore")
 
+    telling_keys: ClassVar = frozenset({"action"})
+
     action: Annotated[Literal["delegate", "ask", "finish"], AnyCase]
     kind: Annotated[Kind, AnyCase] | None = None
     final: bool = False
@@ -84,6 +86,23 @@ class Decision(Spoken):
         if self.action == "ask" and not self.question.strip():
             raise ValueError("`ask` needs a question")
         return self
+
+
+class SpokenDecision(Decision):
+    """A decision as it is read from a reply. To finish, it must say exactly how."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _finishes_in_known_words(cls, value: object) -> object:
+        if isinstance(value, dict) and str(value.get("action")).strip().lower() == "finish":
+            if unknown := sorted(value.keys() - cls.model_fields.keys()):
+                raise ValueError(f"`finish` takes no key {unknown[0]!r}")
+            if not value.get("status"):
+                raise ValueError("`finish` needs a `status`: complete, blocked or failed")
+        return value
+
+    def plain(self) -> Decision:
+        return Decision.model_construct(self.model_fields_set, **dict(self))
 
 
 def in_order(tasks: Sequence[TaskSpec]) -> list[TaskSpec]:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
-from olympus.core.decision import Decision
+from olympus.core.decision import Decision, TaskSpec
 from olympus.core.permissions import Permissions
 from olympus.core.records import (
     ContractMatch,
     Denial,
     Lift,
     Question,
+    Review,
     Route,
     RunStatus,
     Settings,
@@ -19,6 +20,7 @@ from olympus.core.records import (
 )
 from olympus.core.report import Report
 from olympus.core.schema import Schema
+from olympus.core.suites import Selection, SuiteResult
 
 
 class RunStarted(Schema):
@@ -31,6 +33,8 @@ class RunStarted(Schema):
     """What was checked out: a branch, or a commit where HEAD is detached."""
     traceparent: str | None = None
     """The caller's W3C trace context, as given."""
+    against: str | None = None
+    """For `olympus verify`, the tree from before the change that `tree` already has."""
 
 
 class RunResumed(Schema):
@@ -178,6 +182,7 @@ class TaskEnded(Schema):
     ignored: tuple[str, ...] = ()
     candidate: str | None = None
     """The new candidate, where the task's work was merged."""
+    review: Review | None = None
 
 
 class BatchSettled(Schema):
@@ -193,6 +198,19 @@ class CheckRan(Schema):
     output: str
     seconds: float
     baseline: bool = False
+    """Whether the tree is the old one, or a mix, and so only there to compare with."""
+    mix: Literal["new tests on old code", "old tests on new code"] | None = None
+    cwd: str | None = None
+    """None in journals from when a command could be a check in one folder only."""
+    tests: SuiteResult | None = None
+    only: Selection | None = None
+    """The part of the tests that was asked for. The verdict of such a run means nothing."""
+    obstacle: Literal["timeout", "missing", "setup"] | None = None
+    """Why it gave no result: it did not end, its program is missing, or the copy could not be set up."""
+    cached: bool = False
+    """Whether an earlier run found this."""
+    rewritten: str | None = None
+    """The tree with the check's own edits to files of the change, as a formatter makes them."""
 
 
 class Measured(Schema):
@@ -205,11 +223,34 @@ class Measured(Schema):
 
 
 class Inspected(Schema):
-    """How the candidate differs from the user's tree."""
+    """How a tree differs from the old one."""
 
     tree: str
     changed: tuple[str, ...]
     edited_tests: tuple[str, ...]
+    added: tuple[str, ...] = ()
+    test_files: tuple[str, ...] = ()
+    """The changed files that hold tests or their set-up."""
+    new_tests_on_old_code: str | None = None
+    old_tests_on_new_code: str | None = None
+    """The two mixed trees."""
+    conflicts: tuple[str, ...] = ()
+    """Files with conflict markers that Olympus wrote."""
+    patch: str | None = None
+    """A digest of the change."""
+
+
+class Rewritten(Schema):
+    """A check edited files of the change, and the edited tree is the new candidate."""
+
+    candidate: str
+    command: str
+
+
+class ReviewOrdered(Schema):
+    """The runtime gave the reviewer a task."""
+
+    task: TaskSpec
 
 
 class Unverified(Schema):
@@ -276,6 +317,8 @@ Event = (
     | CheckRan
     | Measured
     | Inspected
+    | Rewritten
+    | ReviewOrdered
     | Unverified
     | Verified
     | Rebased
@@ -299,5 +342,5 @@ class Entry(NamedTuple):
 
 def trees_in(entries: Iterable[Entry]) -> set[str]:
     """Returns the git trees that a run needs, to be shown, applied or resumed."""
-    fields = ("tree", "base", "candidate", "before", "after")
+    fields = ("tree", "base", "candidate", "before", "after", "against", "rewritten")
     return {tree for entry in entries for name in fields if (tree := getattr(entry.event, name, None))}

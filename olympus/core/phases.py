@@ -22,6 +22,11 @@ def _after_batch(state: State, event: ev.BatchSettled) -> Phase:
     return "deciding" if state.decision and not state.decision.final else "verifying"
 
 
+def _after_a_failed_attempt(state: State, event: ev.Unverified) -> Phase:
+    # A run that only verifies has no Kael. It ends here, and verifies again if it is resumed.
+    return "verifying" if state.settings.verify == "only" else "deciding"
+
+
 def _after_resuming_a_delivery(state: State, event: ev.RunResumed) -> Phase:
     # With less authority than it was verified under, a change that is not yet written is verified again.
     return "verifying" if event.grant and not state.delivery.pending and not state.delivery.done else "delivering"
@@ -35,10 +40,19 @@ _TRANSITIONS: dict[Phase, dict[type[ev.Event], Phase | Callable[[State, Any], Ph
         ev.Unverified: "deciding",
         ev.Verified: "deciding",
         ev.Rebased: "deciding",
+        ev.Rewritten: "deciding",
+        ev.ReviewOrdered: "reviewing",
     },
     "judging": {ev.Admitted: _after_admission, ev.Denied: "deciding"},
     "working": {ev.TaskStarted: "working", ev.TaskEnded: "working", ev.BatchSettled: _after_batch},
-    "verifying": {ev.Verified: "delivering", ev.Unverified: "deciding", ev.Rebased: "verifying"},
+    "verifying": {
+        ev.Verified: "delivering",
+        ev.Unverified: _after_a_failed_attempt,
+        ev.ReviewOrdered: "reviewing",
+        ev.Rebased: "verifying",
+        ev.Rewritten: "verifying",
+    },
+    "reviewing": {ev.TaskStarted: "reviewing", ev.TaskEnded: "verifying"},
     "delivering": {ev.Rebased: "verifying", ev.RunResumed: _after_resuming_a_delivery},
     "giving_up": {ev.RunEnded: "deciding"},
 }

@@ -6,7 +6,7 @@ from olympus.core.config import Config
 from olympus.core.definitions import Duty
 from olympus.core.goal import Goal
 from olympus.core.permissions import Permissions
-from olympus.core.report import ReportStatus
+from olympus.core.report import Finding, ReportStatus
 from olympus.core.schema import Schema
 
 Rule = Literal[
@@ -46,8 +46,18 @@ class Check(Schema):
     """A command that must pass, and who named it."""
 
     command: str
-    by: Literal["user", "config", "kael"]
+    by: Literal["user", "config", "project", "kael", "vera"]
+    """`project` is the project's own test command, and `vera` the reproduction of a finding."""
     cwd: str = "."
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What tells one check from another: its command and its folder."""
+        return self.command, self.cwd
+
+    @property
+    def name(self) -> str:
+        return f"`{self.command}`" + ("" if self.cwd == "." else f" (in {self.cwd})")
 
 
 class Route(Schema):
@@ -103,6 +113,10 @@ class Settings(Schema):
     avoid: tuple[str, ...] = ()
     branch: str | None = None
     in_place: bool = False
+    verify: Literal["only", "fix"] | None = None
+    """Set where the run judges a change that the checkout already has, and with `fix` repairs it."""
+    verify_from: str | None = None
+    """The commit that such a change is measured from. None in a repository that has no commit yet."""
     earlier: EarlierGoal | None = None
     cwd: str = "."
 
@@ -140,6 +154,29 @@ class Usage(Schema):
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+
+class JudgedFinding(Finding):
+    """A finding, with what Olympus made of it."""
+
+    id: str
+    blocks: bool
+    reproduced: bool = False
+    """Whether its reproduction failed, as it should, when Olympus ran it."""
+    remark: str | None = None
+    """Why it counts for less than the reviewer said."""
+
+
+class Review(Schema):
+    """A reviewer's verdict on one tree."""
+
+    tree: str
+    patch: str | None = None
+    """The digest of the change, by which the verdict outlasts a merge."""
+    verdict: Literal["approve", "reject"]
+    findings: tuple[JudgedFinding, ...] = ()
+    withdrawn: tuple[str, ...] = ()
+    """Earlier reproductions that are checks no longer."""
 
 
 class Change(Schema):

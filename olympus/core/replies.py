@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from olympus.core.schema import Schema, explain
+from olympus.core.schema import Spoken, explain
 
 LONGEST_REPLY = 1_000_000
 # Each failure costs a pass over the text, to number the line.
@@ -16,7 +16,7 @@ _OPENING = re.compile(r'\{\s*"')
 _FRAGMENT_END = re.compile(r"\s*[,\]}]")
 _DECODER = json.JSONDecoder(strict=False)
 
-S = TypeVar("S", bound=Schema)
+S = TypeVar("S", bound=Spoken)
 
 
 class Unusable(ValueError):
@@ -24,22 +24,28 @@ class Unusable(ValueError):
 
 
 def parse(reply: str, schema: type[S]) -> S:
+    """Returns the reply's last JSON object. Raises Unusable, also where an earlier one of that kind differs."""
     try:
-        return schema.model_validate_json(json.dumps(_last_object(reply[-LONGEST_REPLY:])))
+        *earlier, last = _objects(reply[-LONGEST_REPLY:])
+        # One of the two may be a quoted example, and nothing tells which.
+        if any(other != last and other.keys() >= schema.telling_keys for other in earlier):
+            raise Unusable("The reply has two such JSON objects that differ, so it is not clear which one is meant.")
+        return schema.model_validate_json(json.dumps(last))
     except ValidationError as error:
         raise Unusable(f"The JSON object is not valid: {explain(error)}") from None
     except RecursionError:
         raise Unusable("The JSON object is nested too deeply.") from None
 
 
-def _last_object(text: str) -> object:
-    last: object = Unusable("The reply has no JSON object.")
+def _objects(text: str) -> list[dict[str, object]]:
+    """Returns the outermost objects in a text. Raises Unusable unless the last one is whole."""
+    found, problem = [], "The reply has no JSON object."
     position, broken, failures = 0, False, 0
     while opening := _OPENING.search(text, position):
         try:
             value, position = _DECODER.raw_decode(text, opening.start())
         except ValueError as error:
-            last, broken = Unusable(f"The JSON object does not parse: {getattr(error, 'msg', error)}."), True
+            problem, broken = f"The JSON object does not parse: {getattr(error, 'msg', error)}.", True
             position = max(opening.end(), getattr(error, "pos", 0))
             failures += 1
             if failures > _MOST_FAILURES:
@@ -47,7 +53,8 @@ def _last_object(text: str) -> object:
             continue
         # A well-formed piece of a broken object must not pass for the whole.
         if not (broken and _FRAGMENT_END.match(text, position)):
-            last, broken = value, False
-    if isinstance(last, Unusable):
-        raise last
-    return last
+            found.append(value)
+            broken = False
+    if broken or not found:
+        raise Unusable(problem)
+    return found

@@ -1,15 +1,22 @@
 """What a worker may say at the end of a task. All of it is a claim, never a fact."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from olympus.core.decision import ShellCommand
 from olympus.core.schema import AnyCase, Spoken
 
 ReportStatus = Literal["done", "failed", "blocked", "evidence_request", "need_authority"]
 Prose = str | tuple[object, ...] | dict[str, object]
 # Small models leave out the brackets around a list of one.
 OneOrMore = BeforeValidator(lambda value: (value,) if isinstance(value, dict) else value)
+
+
+def _first_number(value: object) -> object:
+    """Reads a line that is given as text, such as "12-15"."""
+    return next(map(int, re.findall(r"\d{1,9}", value)), None) if isinstance(value, str) else value
 
 
 class _Claim(Spoken):
@@ -39,6 +46,16 @@ class Finding(_Claim):
 
     severity: Annotated[Literal["blocking", "material", "minor"], AnyCase]
     text: str
+    path: str | None = None
+    line: Annotated[int | None, BeforeValidator(_first_number)] = None
+    reproduction: Annotated[ShellCommand | None, BeforeValidator(lambda text: text or None)] = None
+    """A shell command that fails while the fault is there."""
+    repeats: str | None = None
+    """The id of the earlier finding that this one restates."""
+
+    @property
+    def place(self) -> str:
+        return ":".join(map(str, filter(None, [self.path, self.path and self.line])))
 
 
 class Details(_Claim):
@@ -57,19 +74,24 @@ class Details(_Claim):
 class Report(_Claim):
     """The JSON object that ends a worker's reply."""
 
+    telling_keys: ClassVar = frozenset({"status", "summary"})
+
     status: Annotated[ReportStatus, AnyCase]
     summary: str
     evidence: Annotated[tuple[Evidence, ...], OneOrMore] = ()
     request: WorkerRequest | None = None
     findings: Annotated[tuple[Finding, ...], OneOrMore] = ()
     verdict: Annotated[str, AnyCase] | None = None
+    withdraw: tuple[str, ...] = ()
+    """The ids of earlier findings whose reproductions were wrong."""
     details: Details = Field(default_factory=Details)
 
     @property
-    def objections(self) -> tuple[str, ...]:
+    def objections(self) -> tuple[Finding, ...]:
         """What stands in the way of delivery. A rejecting verdict counts even without a finding."""
-        serious = tuple(finding.text for finding in self.findings if finding.severity != "minor")
-        return serious or ((self.summary,) if self.verdict in ("reject", "changes_requested") else ())
+        serious = tuple(finding for finding in self.findings if finding.severity != "minor")
+        rejects = self.verdict in ("reject", "changes_requested")
+        return serious or ((Finding(severity="blocking", text=self.summary),) if rejects else ())
 
     def as_text(self) -> str:
         return self.model_dump_json(exclude_defaults=True)

@@ -1,6 +1,6 @@
 """What every schema shares."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -14,6 +14,9 @@ class Schema(BaseModel):
 
 class Spoken(Schema):
     """An object that a model writes, where null means the same as leaving the field out."""
+
+    telling_keys: ClassVar[frozenset[str]] = frozenset()
+    """The keys by which such an object is told from others in a reply."""
 
     @model_validator(mode="before")
     @classmethod

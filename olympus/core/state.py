@@ -7,10 +7,24 @@ from typing import Literal
 from olympus.core import events as ev
 from olympus.core.decision import Decision, Kind, Measure, TaskSpec
 from olympus.core.definitions import Duty
-from olympus.core.records import Check, Denial, Lift, Question, Settings, TaskStatus, Usage, Verdict
+from olympus.core.records import (
+    Check,
+    Denial,
+    JudgedFinding,
+    Lift,
+    Question,
+    Review,
+    Settings,
+    TaskStatus,
+    Usage,
+)
 from olympus.core.report import Report
 
-Phase = Literal["deciding", "judging", "working", "verifying", "delivering", "giving_up"]
+Phase = Literal["deciding", "judging", "working", "verifying", "reviewing", "delivering", "giving_up"]
+
+
+ResultKey = tuple[str, str, str]
+"""A check's command and folder, and a tree."""
 
 
 @dataclass
@@ -73,7 +87,9 @@ class Task(Agent):
     start: ev.TaskStarted | None = None
     end: ev.TaskEnded | None = None
     evidence_seen: int = 0
-    objections_shown: tuple[str, ...] = ()
+    objections_shown: tuple[JudgedFinding, ...] = ()
+    by_runtime: bool = False
+    """Whether Olympus ordered it, and not Kael."""
     is_retry: bool = False
     judged: bool = False
     """Whether a failed attempt to complete has already been held against it."""
@@ -123,6 +139,7 @@ News = (
     | ev.Answered
     | ev.Guided
     | ev.Rebased
+    | ev.Rewritten
     | ev.RunResumed
 )
 
@@ -166,22 +183,26 @@ class Verification:
     """The kinds that bind the run, such as an optimization, which must be measured."""
     kael_checks: dict[str, bool] = field(default_factory=dict)
     """Every check that Kael has named, and whether he still names it."""
-    results: dict[tuple[str, str], list[ev.CheckRan]] = field(default_factory=dict)
+    results: dict[ResultKey, list[ev.CheckRan]] = field(default_factory=dict)
+    outdated: dict[ResultKey, int] = field(default_factory=dict)
+    """How many of those results are from before the user could have mended the cause of a failure."""
+    rewrites: dict[str, int] = field(default_factory=dict)
+    """For a tree that checks made by rewriting another, how many times in a row they had done so."""
     measure: Measure | None = None
     measurements: dict[tuple[str, str], ev.Measured] = field(default_factory=dict)
     inspections: dict[str, ev.Inspected] = field(default_factory=dict)
-    reviewed: set[str] = field(default_factory=set)
-    """Trees whose latest review is clean."""
-    objections: list[str] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    review_task: Task | None = None
+    """The review that the runtime ordered for the present attempt to complete."""
+    objections: list[JudgedFinding] = field(default_factory=list)
+    """The findings that block, until a review closes them."""
+    reproductions: dict[str, str] = field(default_factory=dict)
+    """The id of the finding for each command that has become a check."""
     verified: ev.Verified | None = None
 
-    def result(self, command: str, tree: str) -> ev.CheckRan | None:
-        runs = self.results.get((command, tree))
-        return runs[-1] if runs else None
-
-    def verdict(self, command: str, tree: str) -> Verdict | None:
-        result = self.result(command, tree)
-        return result.verdict if result else None
+    def doubt_failures(self) -> None:
+        """Has every check that failed run again, since something outside the trees may have changed."""
+        self.outdated |= {key: len(runs) for key, runs in self.results.items() if runs[-1].verdict == "fail"}
 
     def value(self, tree: str) -> float | None:
         measured = self.measurements.get((self.measure.command, tree)) if self.measure else None
@@ -262,6 +283,7 @@ class State:
     """The user's tree, as last seen."""
     candidate: str
     """The base with all the work that has been merged."""
+    against: str | None = None
     phase: Phase = "deciding"
     decision: Decision | None = None
     ending: ev.RunEnded | None = None
@@ -288,12 +310,23 @@ class State:
     @property
     def checks(self) -> list[Check]:
         """Every check, with the user's first, so that nothing that Kael's checks leave behind can sway them."""
-        fixed = {check.command for check in self.settings.checks}
-        own = (Check(command=command, by="kael") for command in self.verification.kael_checks if command not in fixed)
-        return [*self.settings.checks, *own]
+        fixed, verification = {check.key for check in self.settings.checks}, self.verification
+        kaels = (Check(command=command, by="kael") for command in verification.kael_checks)
+        veras = (Check(command=command, by="vera") for command in verification.reproductions)
+        return [*self.settings.checks, *(check for check in kaels if check.key not in fixed), *veras]
+
+    @property
+    def old(self) -> str:
+        """The tree without the change, which all evidence compares with."""
+        return self.against or self.base
+
+    def is_change(self, tree: str) -> bool:
+        """Whether a tree has anything to verify."""
+        return tree != self.old or tree != self.base
 
     @property
     def has_change(self) -> bool:
+        """Whether there is anything to deliver."""
         return self.candidate != self.base
 
     @property
@@ -303,8 +336,9 @@ class State:
 
     @property
     def takes_guidance(self) -> bool:
+        without_kael = self.settings.goal.maintenance or self.settings.verify == "only"
         handed_over = self.phase == "delivering" and self.delivery.done and not self.settings.in_place
-        return not (self.settings.goal.maintenance or self.finished or self.delivery.pending or handed_over)
+        return not (without_kael or self.finished or self.delivery.pending or handed_over)
 
     @property
     def user_words(self) -> list[str]:

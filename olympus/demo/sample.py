@@ -35,13 +35,22 @@ def _replace(old: str, new: str) -> str:
     return f"sed 's/{old}/{new}/' cart.py > cart.new && mv cart.new cart.py"
 
 
+_BEFORE, _ALMOST = "subtotal > FREE_SHIPPING_FROM", "subtotal > FREE_SHIPPING_FROM - 1"
+_REPRODUCTION = 'python3 -c "import cart; assert cart.total([(49.5, 1)]) == 54.5"'
+_FINDING = {
+    "severity": "blocking",
+    "text": "An order of 49.50 now ships free.",
+    "path": "cart.py",
+    "line": 8,
+    "reproduction": _REPRODUCTION,
+}
 _FIX = {"id": "fix", "role": "kovan", "goal": "Fix total() in cart.py.", "write": ["cart.py"], "after": ["look"]}
 _REPAIR = {
     "id": "repair",
     "role": "kovan",
     "continues": "fix",
     "write": ["cart.py"],
-    "goal": "An order of 50 still pays.",
+    "goal": "Mend what the review found.",
 }
 
 SCRIPT: Script = {
@@ -57,13 +66,19 @@ SCRIPT: Script = {
         say({"action": "delegate", "final": True, "tasks": [_REPAIR]}),
     ],
     "look": [sh("grep -n subtotal cart.py"), say({"status": "done", "summary": "In total(), cart.py lines 7 and 8."})],
-    # This claim is false, and the check finds that out.
+    # This passes the tests and is wrong: it moves the limit, where it should change the comparison.
     "fix": [
-        sh(_replace("sum(price for", "sum(price * quantity for")),
-        say({"status": "done", "summary": "Fixed both; all tests pass."}),
+        sh(f"{_replace('sum(price for', 'sum(price * quantity for')} && {_replace(_BEFORE, _ALMOST)}"),
+        say({"status": "done", "summary": "total() now counts quantities."}),
+    ],
+    "vera": [
+        sh(_REPRODUCTION),
+        say({"status": "done", "summary": "The limit is wrong.", "verdict": "reject", "findings": [_FINDING]}),
+        sh(_REPRODUCTION),
+        say({"status": "done", "summary": "Both faults are mended.", "verdict": "approve"}),
     ],
     "repair": [
-        sh(_replace("subtotal > FREE", "subtotal >= FREE")),
-        say({"status": "done", "summary": "total() now counts quantities, and ships free from 50 on."}),
+        sh(_replace(_ALMOST, "subtotal >= FREE_SHIPPING_FROM")),
+        say({"status": "done", "summary": "Orders ship free from exactly 50 on."}),
     ],
 }

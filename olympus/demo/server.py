@@ -14,6 +14,7 @@ from olympus.demo.script import Call, Move, Script, say
 
 MODEL = "scripted"
 
+_APPROVAL = say({"status": "done", "summary": "unscripted", "verdict": "approve"})
 _UNSCRIPTED = say({"status": "failed", "summary": "The script has nothing for this task."})
 
 
@@ -44,7 +45,7 @@ class ScriptedModel(ThreadingHTTPServer):
         with self._lock:
             self.calls.append(call)
             self._played[who] += 1
-            moves = self._script.get(who) or [_UNSCRIPTED]
+            moves = self._script.get(who) or [_APPROVAL if call.role == "vera" else _UNSCRIPTED]
             return moves[min(self._played[who], len(moves)) - 1]
 
     def __enter__(self) -> Self:

@@ -121,7 +121,7 @@ async def _bare(job: Job) -> Ending:
 
 
 def _assignment(job: Job, config: Config) -> str:
-    checks = [f"This must pass: {command}" for command in (*job.checks, *config.checks)]
+    checks = [f"This must pass: {command}" for command in (*job.checks, *(config.checks or ()))]
     return "\n\n".join([job.goal, *checks, _CLOSING])
 
 

@@ -39,6 +39,7 @@ class FleetGoal(Spoken):
     model: Words | None = None
     effort: Words | None = None
     preset: Words | None = None
+    review: bool | None = None
     jobs: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     max_cost: PositiveFloat | None = None

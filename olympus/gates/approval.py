@@ -9,7 +9,9 @@ from olympus.core.definitions import Definitions
 from olympus.core.records import Change, Check, Denial, Question
 from olympus.core.state import State, Task
 from olympus.core.text import clip, listing
+from olympus.gates.evidence import Comparison
 from olympus.gates.protected import is_protected
+from olympus.gates.wording import failure
 
 UNCONFIRMED = "unconfirmed"
 
@@ -70,13 +72,15 @@ def judge_work(state: State, task: Task, changes: Sequence[Change], definitions:
     return Denial(rule="approval", task=task.id, message=message)
 
 
-def before_delivery(state: State, failing: Sequence[Check]) -> Question | None:
-    return _question([need for need in map(_check_need, failing) if need.key not in state.approvals.granted])
+def before_delivery(state: State, red: Sequence[Comparison]) -> Question | None:
+    """Returns the question whether to deliver although these checks do not pass."""
+    needs = (_Need(_subject(found.check), "", f"{failure(found)} Deliver the change all the same?") for found in red)
+    return _question([need for need in needs if need.key not in state.approvals.granted])
 
 
 def waiver(state: State, check: Check) -> bool | None:
     """Returns what the user said to delivering although this check fails."""
-    return state.approvals.granted.get(_check_need(check).key)
+    return state.approvals.granted.get(_Need(_subject(check), "", "").key)
 
 
 def unknown_outcome(state: State) -> Question | None:
@@ -133,8 +137,8 @@ def _path_need(pattern: str, task: TaskSpec, what: str = "") -> _Need:
     return _Need(f"path {pattern}", task.id, f"Let task {task.id} change {what}{pattern} ({listing(task.write)}).")
 
 
-def _check_need(check: Check) -> _Need:
-    return _Need(f"check {check.command}", "", f"Deliver although `{check.command}` fails, as it did before the run.")
+def _subject(check: Check) -> str:
+    return f"check {check.command}" + f" in {check.cwd}" * (check.by == "user")
 
 
 def _is_refused(state: State, need: _Need) -> bool:

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 
+from olympus.core import events as ev
 from olympus.core.decision import Decision, Measure
 from olympus.core.definitions import Definitions
 from olympus.core.records import Check, Denial
 from olympus.core.state import State, Task
+from olympus.core.suite_commands import same_tests
 from olympus.core.text import listing, one_line
-from olympus.gates import approval, routing
+from olympus.gates import approval, review, routing
+from olympus.gates.evidence import Comparison
+from olympus.gates.observations import observe
+from olympus.gates.wording import failure
+
+# A formatter is done after one pass. Two of them may need another.
+_MOST_REWRITES = 3
 
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
@@ -23,7 +31,7 @@ def unfinished(state: State, tree: str) -> list[Denial]:
     """Returns the obstacles that are known without running a check."""
     final = state.decision is not None and state.decision.action == "delegate"
     denials = []
-    for task in state.tasks.values():
+    for task in (task for task in state.tasks.values() if not task.by_runtime):
         if task.writes and not _is_settled(task, state):
             denials.append(_unmet(f"{task.id} is {task.status}. Continue it to `done`, or `drop` it.", task.id))
         elif not task.end or (final and task.status != "done" and not task.consumed and not task.successor):
@@ -38,66 +46,133 @@ def unfinished(state: State, tree: str) -> list[Denial]:
 
 
 def required_checks(state: State, tree: str) -> list[Check]:
-    """Returns the checks that a tree must pass. Configured checks guard changes, so they do not apply to an answer."""
-    return [check for check in state.checks if tree != state.base or check.by != "config"]
+    """Returns the checks that a tree must pass. Only the user's and Kael's apply to a mere answer."""
+    checks = [check for check in state.checks if state.is_change(tree) or check.by in ("user", "kael")]
+    for own in [check for check in checks if check.by == "project" and not observe(state, check, state.old).obstacle]:
+        checks = [c for c in checks if not (c.by == "kael" and c.cwd == own.cwd and same_tests(c.command, own.command))]
+    return checks
 
 
-def needs_baseline(state: State, check: Check) -> bool:
-    """Whether the verdict on a failing check depends on how it did before the run."""
-    return check.by == "config" or _is_withdrawn(state, check)
+def comparisons(state: State, tree: str) -> list[Comparison]:
+    return [Comparison(state, check, tree) for check in required_checks(state, tree)]
 
 
-def waivable(state: State, tree: str) -> list[Check]:
-    """Returns the configured checks that fail now as they did before."""
-    return [
-        check
-        for check in required_checks(state, tree)
-        if check.by == "config"
-        and state.verification.verdict(check.command, tree)
-        == "fail"
-        == state.verification.verdict(check.command, state.start)
-    ]
+def waivable(state: State, tree: str) -> list[Comparison]:
+    """Returns the checks that are red, and that the user may accept as they are."""
+    return [found for found in comparisons(state, tree) if _is_waivable(state, found)]
+
+
+def rewrite(state: State, tree: str) -> ev.Rewritten | None:
+    """Returns the event that adopts a check's own edits to the change, if it made any."""
+    if state.settings.verify == "only" or state.verification.rewrites.get(tree, 0) >= _MOST_REWRITES:
+        return None
+    for found in comparisons(state, tree):
+        if found.after.last and found.after.last.rewritten:
+            return ev.Rewritten(candidate=found.after.last.rewritten, command=found.check.command)
+    return None
+
+
+def failed_checks(state: State, tree: str) -> list[Denial]:
+    """Returns a denial for each check that stands in the way, whatever a review may say."""
+    return [_unmet(message) for found in comparisons(state, tree) if (message := _obstacle(state, found))]
+
+
+def before_review(state: State, tree: str) -> list[Denial]:
+    """Returns what must be put right before the tree is worth a review."""
+    denials = unfinished(state, tree) + failed_checks(state, tree)
+    if state.is_change(tree):
+        denials += map(_unmet, (*_unsound_files(state, tree), *_missing_measurement(state, tree)))
+    return denials
 
 
 def judge_attempt(state: State, tree: str) -> list[Denial]:
     """Returns no denial only if the tree may be delivered, once the user has approved what is `waivable`."""
-    denials = unfinished(state, tree) + [_unmet(message) for message in _failed_checks(state, tree)]
-    if tree != state.base:
-        denials += [_unmet(message) for message in (*_missing_review(state, tree), *_missing_measurement(state, tree))]
-        if state.verification.objections:
-            findings = listing((one_line(text, 200) for text in state.verification.objections), 5)
-            denials.append(_unmet(f"Findings are open: {findings}. Have them fixed, then have vera review again."))
-    return denials
+    denials = before_review(state, tree)
+    if denials or not state.is_change(tree):
+        return denials
+    return [_unmet(message) for message in _missing_review(state, tree)]
 
 
-def _failed_checks(state: State, tree: str) -> Iterator[str]:
-    for check in required_checks(state, tree):
-        verdict = state.verification.verdict(check.command, tree)
-        if verdict == "pass" or (check in waivable(state, tree) and approval.waiver(state, check) is not False):
-            continue
-        if not _is_withdrawn(state, check):
-            yield f"`{check.command}` {'fails' if verdict else 'has not run'}. Have the cause fixed."
-        elif state.verification.verdict(check.command, state.start) != "fail":
-            yield f"`{check.command}` did not fail before the run, so it cannot be withdrawn. Have the cause fixed."
-        elif tree not in state.verification.reviewed:
-            yield f"Withdrawing `{check.command}` needs vera's clean review of this tree."
+def needs_approval(state: State, tree: str) -> Iterator[str]:
+    """Yields each reason why this tree cannot do without the reviewer's approval."""
+    if (inspection := state.verification.inspections.get(tree)) and inspection.edited_tests:
+        yield f"Tests or their set-up may have been weakened: {listing(inspection.edited_tests)}."
+    for found in comparisons(state, tree):
+        if found.gone:
+            yield f"These tests ran before and are now missing or skipped: {listing(sorted(found.gone))}."
+        if found.passes_by_its_tests:
+            names = listing(sorted(found.passes_by_its_tests))
+            yield f"These pass only because tests or their set-up changed: {names}."
+        if is_withdrawn(state, found.check) and found.standing in ("fails", "failed before"):
+            yield f"Kael withdrew his check {found.check.name}, which fails."
+
+
+def is_withdrawn(state: State, check: Check) -> bool:
+    return check.by == "kael" and not state.verification.kael_checks[check.command]
+
+
+def _obstacle(state: State, found: Comparison) -> str | None:
+    check, standing = found.check, found.standing
+    if found.after.last and found.after.last.rewritten:
+        again = "Run it in your checkout first." if state.settings.verify == "only" else "It does so on every run."
+        return f"{check.name} rewrites files of the change, so what it passed is not what would be delivered. {again}"
+    if standing in ("passes", "unusable") or (standing == "old failures" and check.by != "user"):
+        return None
+    if _is_waivable(state, found) and approval.waiver(state, check) is not False:
+        return None
+    if standing == "failed before" and check.by == "project" and not state.verification.kael_checks.get(check.command):
+        return None
+    if is_withdrawn(state, check):
+        if found.before.fails and not found.broken & found.before.passed:
+            return None
+        return f"{failure(found)} It held before the change, so it cannot be withdrawn."
+    if check.by == "vera":
+        return f"{failure(found)} It reproduces finding {state.verification.reproductions[check.command]}."
+    return failure(found)
+
+
+def _is_waivable(state: State, found: Comparison) -> bool:
+    if state.settings.verify == "only":
+        return False
+    if found.check.by == "user":
+        return found.standing == "old failures" and found.got_better
+    return found.check.by == "config" and found.standing == "failed before"
+
+
+def _unsound_files(state: State, tree: str) -> Iterator[str]:
+    if not (inspection := state.verification.inspections.get(tree)):
+        yield "The change has not been inspected."
+    elif inspection.conflicts:
+        yield f"Conflict markers are left in {listing(inspection.conflicts)}."
 
 
 def _missing_review(state: State, tree: str) -> Iterator[str]:
-    if tree in state.verification.reviewed:
-        return
-    verdicts = {state.verification.verdict(check.command, tree) for check in state.checks}
-    # Where a check fails, that is the thing to say.
-    if "pass" not in verdicts and not any(_failed_checks(state, tree)):
-        yield "Nothing has verified the change. Name a check that exercises it, or have vera review it."
-    if not (inspection := state.verification.inspections.get(tree)):
-        yield "The change has not been inspected."
-    elif edited := inspection.edited_tests:
-        yield f"Tests or their set-up may have been weakened: {listing(edited)}. Have vera review this tree."
+    verification, reviews = state.verification, state.settings.config.review
+    reviewed, ordered = review.latest(state, tree), verification.review_task
+    if reviews and not reviewed:
+        problem = ordered.end.problem if ordered and ordered.end else None
+        yield f"The review gave no verdict. {one_line(problem or '', 300)}".strip()
+    elif verification.objections:
+        findings = (f"{finding.id} {one_line(finding.text, 200)}" for finding in verification.objections)
+        yield f"The change has open findings, which only a later review closes: {listing(findings, 5)}"
+    elif not review.is_approved(state, tree):
+        why = "Vera rejected the change" if reviewed else "review is off"
+        for reason in needs_approval(state, tree):
+            yield f"{reason} That needs Vera's approval, and {why}."
+        if not any(map(_vouches, comparisons(state, tree))):
+            yield (
+                f"Nothing has verified the change: {why}, no check fails without the change and passes with it,"
+                " and no check of the user's or the project's passes."
+            )
+
+
+def _vouches(found: Comparison) -> bool:
+    independent = found.check.by in ("user", "config", "project")
+    return bool(found.proof) or (independent and found.standing in ("passes", "old failures"))
 
 
 def _missing_measurement(state: State, tree: str) -> Iterator[str]:
-    before, after = state.verification.value(state.start), state.verification.value(tree)
+    before, after = state.verification.value(state.against or state.start), state.verification.value(tree)
     if not state.verification.measure:
         if "optimization" in state.verification.declared or state.tasks.proposal:
             yield "An optimization is measured. Give `measure`: a command that prints one number, target and direction."
@@ -116,10 +191,6 @@ def _keeps_the_measure(state: State, measure: Measure) -> bool:
         taken.value is None for taken in state.verification.measurements.values() if taken.command == agreed.command
     )
     return measure == (agreed.model_copy(update={"command": measure.command}) if broken else agreed)
-
-
-def _is_withdrawn(state: State, check: Check) -> bool:
-    return check.by == "kael" and not state.verification.kael_checks[check.command]
 
 
 def _is_settled(task: Task, state: State) -> bool:

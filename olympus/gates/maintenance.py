@@ -5,6 +5,7 @@ from olympus.core.decision import TaskSpec
 from olympus.core.records import Check, Settings
 from olympus.core.state import State
 from olympus.gates import completion
+from olympus.gates.observations import observe
 
 
 def tasks(settings: Settings) -> list[TaskSpec]:
@@ -30,7 +31,7 @@ def ending(state: State, tree: str) -> ev.RunEnded:
             status="failed" if task.status == "failed" else "blocked", reason=task.status, summary=summary
         )
     for check in required_checks(state, tree):
-        if state.verification.verdict(check.command, tree) != "pass":
+        if not (after := observe(state, check, tree)).last or after.fails:
             summary = f"`{check.command}` fails. Aegis reported: {summary}"
             return ev.RunEnded(status="failed", reason="completion", summary=summary)
     return ev.RunEnded(status="complete", summary=summary)

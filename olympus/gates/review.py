@@ -1,26 +1,124 @@
-"""The part of `completion` that tells which reviews count and which findings are open."""
+"""The part of `completion` that tells which review counts, and which findings block."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from difflib import SequenceMatcher
 
 from olympus.core import events as ev
+from olympus.core.records import JudgedFinding, Review
+from olympus.core.report import Finding, Report
 from olympus.core.state import State, Task
+from olympus.gates.observations import Observation
 
+MOST_REPRODUCTIONS = 20
 # A diagnosis describes the defect that the run is there to fix. Roles with these duties judge the work itself.
 _MAY_OBJECT = {"review", "test", "write"}
+# A reviewer's line numbers are seldom exact.
+_NEAR = 3
+_UNPARSED = re.compile(r"syntax error near|syntax error: unexpected|unexpected EOF while looking|^SyntaxError", re.M)
+_ABSENCE = re.compile(r"No such file|can't open|[Cc]annot (?:find|open)|not found")
+
+ChangedLines = Mapping[str, Sequence[range]]
+"""For each changed file, the lines of its new version that differ."""
 
 
-def reviewed_after(state: State, task: Task) -> set[str]:
-    """Returns the trees whose latest review is clean, now that this task has reported."""
-    reviewed = state.verification.reviewed
-    if "review" not in task.duties or not task.start or not task.report:
-        return reviewed
-    clean = _reviewed_the_candidate(state, task) and not task.report.objections
-    return reviewed | {task.start.tree} if clean else reviewed - {task.start.tree}
+def latest(state: State, tree: str) -> Review | None:
+    """Returns the last review of this tree, or of one with the very same patch."""
+    inspection = state.verification.inspections.get(tree)
+    patch = inspection.patch if inspection else None
+    same = (
+        each for each in reversed(state.verification.reviews) if each.tree == tree or (patch and each.patch == patch)
+    )
+    return next(same, None)
 
 
-def objections_after(state: State, task: Task) -> list[str]:
+def is_approved(state: State, tree: str) -> bool:
+    review = latest(state, tree)
+    return bool(review and review.verdict == "approve" and not any(finding.blocks for finding in review.findings))
+
+
+def is_due(state: State, tree: str) -> bool:
+    """Whether the runtime should order a review, once the checks hold."""
+    ordered = state.verification.review_task
+    if not (state.settings.config.review and state.is_change(tree)) or (ordered and not _gave_a_verdict(ordered)):
+        return False
+    review = latest(state, tree)
+    return not review or any(finding not in review.findings for finding in state.verification.objections)
+
+
+def reproduction_problem(command: str, observed: Observation) -> str | None:
+    """Returns why a reproduction shows no fault: it `passes` or `cannot start`. None if it fails as it should."""
+    if not observed.last or observed.obstacle in ("missing", "setup") or _is_broken_itself(command, observed.last):
+        return "cannot start"
+    return None if observed.fails else "passes"
+
+
+def judge_report(
+    state: State,
+    report: Report,
+    tree: str,
+    problems: Mapping[str, str | None],
+    changed_since: ChangedLines | None,
+    weakened: Collection[str],
+) -> Review:
+    """Returns what a reviewer's report comes to.
+
+    `problems` has the `reproduction_problem` of each reproduction. `changed_since` is None for a first review, and
+    `weakened` has the files and tests that may have been made easier to pass.
+    """
+    verification = state.verification
+    number = sum(len(review.findings) for review in verification.reviews)
+    findings = []
+    for offset, finding in enumerate(dict.fromkeys((*report.objections, *report.findings)), 1):
+        problem = problems.get(finding.reproduction or "", "cannot start")
+        remark = None
+        if problem == "passes":
+            remark = "Its reproduction passes."
+        elif problem and changed_since is not None and not _may_block_again(state, finding, changed_since, weakened):
+            remark = "It is new in a later review, has no reproduction that fails, and is about no line changed since."
+        serious = finding.severity != "minor"
+        fields = dict(finding) | ({"severity": "minor", "remark": remark} if remark and serious else {})
+        blocks = serious and not remark
+        findings.append(JudgedFinding(**fields, id=f"F{number + offset}", blocks=blocks, reproduced=not problem))
+    named = {name.strip() for name in report.withdraw}
+    inspection = verification.inspections.get(tree)
+    return Review(
+        tree=tree,
+        patch=inspection.patch if inspection else None,
+        verdict="approve" if report.verdict == "approve" else "reject",
+        findings=tuple(findings),
+        withdrawn=tuple(command for command, name in verification.reproductions.items() if named & {command, name}),
+    )
+
+
+def review_by(state: State, task: Task) -> Review | None:
+    """Returns the review that a task which has just ended gave, if it gave one."""
+    if not task.end or task.end.review:
+        return task.end.review if task.end else None
+    # Journals from before verdicts were required have only the report.
+    if "review" in task.duties and task.status == "done" and task.start and task.start.tree == state.candidate:
+        findings = _objections_of(task)
+        return Review(tree=task.start.tree, verdict="reject" if findings else "approve", findings=findings)
+    return None
+
+
+def objections_after(state: State, task: Task) -> list[JudgedFinding]:
     """Returns the open findings, now that this task has reported. A review closes those that it was shown."""
-    closed = task.objections_shown if _reviewed_the_candidate(state, task) else ()
-    raised = task.report.objections if task.report and _MAY_OBJECT.intersection(task.duties) else ()
-    return list(dict.fromkeys([*(text for text in state.verification.objections if text not in closed), *raised]))
+    review = review_by(state, task)
+    closed = task.objections_shown if review and review.tree == state.candidate else ()
+    kept = [finding for finding in state.verification.objections if finding not in closed]
+    raised = (finding for finding in (review.findings if review else _objections_of(task)) if finding.blocks)
+    return kept + [finding for finding in raised if all(finding.text != other.text for other in kept)]
+
+
+def reproductions_after(state: State, task: Task) -> dict[str, str]:
+    """Returns the reproductions that are checks, now that this task has reported."""
+    if not (review := task.end.review if task.end else None):
+        return state.verification.reproductions
+    kept = {
+        command: name for command, name in state.verification.reproductions.items() if command not in review.withdrawn
+    }
+    return kept | {f.reproduction: f.id for f in review.findings if f.reproduction and f.reproduced and f.blocks}
 
 
 def user_may_close_findings(state: State, ending: ev.RunEnded) -> bool:
@@ -29,5 +127,52 @@ def user_may_close_findings(state: State, ending: ev.RunEnded) -> bool:
     return bool(state.verification.objections) and state.has_change and (ending.reason == "completion" or gave_up)
 
 
-def _reviewed_the_candidate(state: State, task: Task) -> bool:
-    return "review" in task.duties and task.status == "done" and bool(task.start and task.start.tree == state.candidate)
+def _gave_a_verdict(task: Task) -> bool:
+    return bool(task.end and task.end.review)
+
+
+def _objections_of(task: Task) -> tuple[JudgedFinding, ...]:
+    raised = task.report.objections if task.report and _MAY_OBJECT.intersection(task.duties) else ()
+    return tuple(JudgedFinding(**dict(each), id=f"{task.id}/{n}", blocks=True) for n, each in enumerate(raised, 1))
+
+
+def _is_broken_itself(command: str, run: ev.CheckRan) -> bool:
+    """Whether a command does not parse, or needs a scratch file that only the reviewer's own copy had."""
+    inline = 'File "<string>"' in run.output or 'File "<stdin>"' in run.output or "eval:" in run.output
+    if inline and _UNPARSED.search(run.output) and "Traceback" not in run.output:
+        return True
+    scripts = re.findall(r"\b(?:python[\d.]*|pytest|node|(?:ba)?sh|ruby|perl)(?: +-\w+)* +([\w./-]+\.\w+)", command)
+    absences = [line for line in run.output.splitlines() if _ABSENCE.search(line)]
+    return any(script.removeprefix("./") in line for script in scripts for line in absences)
+
+
+def _may_block_again(state: State, finding: Finding, changed_since: ChangedLines, weakened: Collection[str]) -> bool:
+    """Whether a finding in a later review restates an open one, or concerns changed lines or a weakened test."""
+    for earlier in state.verification.objections:
+        alike = SequenceMatcher(None, earlier.text[:2000].split(), finding.text[:2000].split()).ratio() > 0.6
+        if (
+            finding.repeats == earlier.id
+            or alike
+            or (earlier.line and _is_at(finding, earlier.path, [range(earlier.line, earlier.line + 1)]))
+        ):
+            return True
+    said = f"{finding.path} {finding.text}"
+    if any(re.split(r"::|[ /]", name)[-1] in said for name in weakened):
+        return True
+    return any(_is_at(finding, path, lines) for path, lines in changed_since.items())
+
+
+def _is_at(finding: Finding, path: str | None, lines: Sequence[range]) -> bool:
+    """Whether a finding is about these lines, by its own fields or else by its words. A file alone means all of it."""
+    if not path:
+        return False
+    if finding.path:
+        named, _, number = finding.path.removeprefix("./").partition(":")
+        if not (f"/{path}".endswith(f"/{named}") or named.endswith(f"/{path}")):
+            return False
+        line = finding.line or (int(number) if number.isdecimal() else None)
+    elif found := re.search(rf"(?<![\w-]){re.escape(path.rpartition('/')[2])}(?::(\d{{1,9}}))?", finding.text):
+        line = int(found[1]) if found[1] else None
+    else:
+        return False
+    return line is None or any(each.start - _NEAR <= line < each.stop + _NEAR for each in lines)

@@ -1,12 +1,58 @@
-"""What a finished run says of itself."""
+"""What a finished run says of itself: what changed, what was shown, and what was not."""
+
+from collections.abc import Iterator
 
 from olympus.core.state import State
+from olympus.core.text import listing
+from olympus.gates import completion, review, wording
 
 
 def summary(state: State) -> str:
-    """Returns the words that close a run."""
-    if state.decision and state.decision.summary:
-        return state.decision.summary
-    reported = [task for task in state.tasks.batch if task.report]
-    speakers = [task for task in reported if task.writes] or reported
-    return "\n".join(dict.fromkeys(task.report.summary for task in speakers if task.report))
+    """Returns the words that close a run. For a change they come from those who saw it made."""
+    decision = state.decision
+    if decision and decision.action == "finish" and decision.summary:
+        return decision.summary
+    writers = [task for task in state.tasks.values() if task.merged and task.end and task.end.changed]
+    if state.settings.verify and not writers:
+        return "The change holds." if state.is_change(state.candidate) else "There is no change to verify."
+    reports = (task.report.summary for task in writers or state.tasks.batch if task.report)
+    return "\n".join(dict.fromkeys(reports))
+
+
+def shown(state: State) -> list[str]:
+    """Returns what the checks and the review have shown of the candidate, a sentence for each."""
+    tree = state.candidate
+    found = (each for each in completion.comparisons(state, tree) if each.standing not in ("not run", "unusable"))
+    lines = [wording.shown(each) for each in found]
+    if state.is_change(tree) and (reviewed := review.latest(state, tree)):
+        lines.append(
+            f"Vera, the independent reviewer, {'approved' if reviewed.verdict == 'approve' else 'rejected'} it."
+        )
+    return lines
+
+
+def caveats(state: State) -> Iterator[str]:
+    """Yields what the checks leave open."""
+    tree, verified = state.candidate, state.verification.verified
+    compared = completion.comparisons(state, tree)
+    for found in compared:
+        name, tests = found.check.name, found.after.tests
+        if found.standing == "unusable":
+            yield f"The project's own tests did not run. {wording.failure(found)}"
+        elif found.flaky:
+            yield f"These tests both passed and failed on one tree, so they are flaky: {listing(sorted(found.flaky))}."
+        elif found.after.wavers:
+            yield f"{name} both passed and failed on the same tree, so it is flaky."
+        if not (verified and state.is_change(tree)):
+            continue
+        if found.standing in ("fails", "failed before") or (found.standing, found.check.by) == ("old failures", "user"):
+            how = {"kael": "Kael withdrew it, with Vera's approval.", "project": "It tells nothing about the change."}
+            yield f"{wording.failure(found)} {how.get(found.check.by, 'You approved the delivery.')}"
+        elif tests and not tests.complete and found.standing == "old failures":
+            yield f"{name} stops at an old failure, so the tests after that did not run."
+    if not (verified and state.is_change(tree)):
+        return
+    if not any(found.standing in ("passes", "old failures") for found in compared):
+        yield "No check passed on this change; only Vera's review vouches for it."
+    elif not any(found.proof for found in compared):
+        yield "No test or check fails without the change and passes with it, so none shows that the goal is met."

@@ -18,6 +18,7 @@ _SKIP = re.compile(
       | \b(?:skip|todo):\s*true | __test__\s*=\s*False | \b(?:os\._exit|(?:sys|process)\.exit)\(0?\)""",
     re.X,
 )
+_RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:#\[.*\s*)*(?:pub\S*\s+)?mod\s+\w+\s*\{|#\[(?:\w+::)?test\b")
 # Ordinary in a new file. Added to an old one, they can cut its checks short.
 _EARLY_EXIT = re.compile(r"^\s*(?:exit(?: 0)?|return;?)$")
 _RUNNER_FILES = (
@@ -62,6 +63,28 @@ def is_relevant(path: str, scripts: Sequence[str], paths: Paths) -> bool:
     return known or _is_test(path, scripts, paths)
 
 
+def holds_tests(path: str, old: str | None, new: str | None, scripts: Sequence[str], paths: Paths) -> bool:
+    """Whether a changed file is a test or a part of the tests' set-up, as a whole."""
+    name = posixpath.basename(path)
+    if name in _RUNNER_SECTIONS:
+        return is_weakened(path, old, new, scripts, paths)
+    return globs.covers(_RUNNER_FILES, name) or _is_test(path, scripts, paths)
+
+
+def mixes(path: str, old: str | None, new: str | None) -> tuple[str, str] | None:
+    """Returns the old code with the new tests, and the new code with the old, for a file that has both."""
+    if not (path.endswith(".rs") and old and new):
+        return None
+    (old_code, old_tests), (new_code, new_tests) = _split_rust(old), _split_rust(new)
+    return (old_code + new_tests, new_code + old_tests) if old_tests != new_tests else None
+
+
+def _split_rust(text: str) -> tuple[str, str]:
+    """Returns a Rust file's code and its unit tests, which by custom end the file."""
+    start = found.start() if (found := _RUST_TESTS.search(text)) else len(text)
+    return text[:start], text[start:]
+
+
 def is_weakened(path: str, old: str | None, new: str | None, scripts: Sequence[str], paths: Paths) -> bool:
     name = posixpath.basename(path)
     if globs.covers(_RUNNER_FILES, name):
@@ -72,8 +95,7 @@ def is_weakened(path: str, old: str | None, new: str | None, scripts: Sequence[s
         except (ValueError, AttributeError, configparser.Error):
             return True
     if not _is_test(path, scripts, paths):
-        # Rust keeps unit tests at the end of the file that they test.
-        old, new = (text and text.partition("#[cfg(test)]")[2] for text in (old, new))
+        old, new = (text and _split_rust(text)[1] for text in (old, new))
     before, after = _lines(old), _lines(new)
     return bool(before - after) or any(
         _SKIP.search(line) or (old and _EARLY_EXIT.match(line)) for line in after - before

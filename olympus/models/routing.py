@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from olympus.core.catalog import Catalog, Dialect
+from olympus.core.catalog import Dialect
 from olympus.core.config import Assignment, Config, Key, Preset, RouteConfig
 from olympus.core.decision import TaskSpec
 from olympus.core.definitions import Definitions, Role
@@ -39,17 +39,24 @@ def routes_for(
 ) -> list[Route]:
     """Returns the routes to try for a role, in order. `harness` is the run's own, for roles that name none."""
     template = definitions.templates.get(settings.goal.template or "")
-    planner = Planner(settings.config, definitions.catalog, harness, role)
+    planner = Planner(settings.config, definitions, harness, role)
     return [option.route for option in planner.options(task, template.category if template else None)]
 
 
 class Planner:
     """Works out one role's routes."""
 
-    def __init__(self, config: Config, catalog: Catalog, harness: str, role: Role) -> None:
-        self._config, self._catalog, self._harness = config, catalog, harness
+    def __init__(self, config: Config, definitions: Definitions, harness: str, role: Role) -> None:
+        self._config, self._catalog, self._harness = config, definitions.catalog, harness
         self._own, self._own_key = config.roles.get(role.id, Assignment()), ("roles", role.id)
-        self._preset = list(preset_says(config, catalog, role))
+        self._preset = list(preset_says(config, self._catalog, role))
+        routed = self._own.names_a_route or any(not isinstance(table.wishes, Preset) for table in self._preset)
+        if "review" in role.duties and not routed:
+            # A reviewer who is weaker than the rest of the team does harm, so she takes the lead's route.
+            lead = definitions.role_for("lead")
+            leads = config.roles.get(lead.id, Assignment())
+            self._own = leads.model_copy(update={"effort": self._own.effort or leads.effort})
+            self._own_key, self._preset = ("roles", lead.id), list(preset_says(config, self._catalog, lead))
 
     def options(self, task: TaskSpec | None = None, template_category: str | None = None) -> list[Option]:
         """Returns the role's routes. Those that the user can serve come first, and none is left out."""

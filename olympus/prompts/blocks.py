@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-from olympus.core.events import CheckRan
 from olympus.core.goal import LONGEST_GOAL
 from olympus.core.records import Settings
 from olympus.core.text import clip
+from olympus.gates import wording
+from olympus.gates.evidence import Comparison
 
 REPORT_LIMIT = 12_000
 OUTPUT_LIMIT = 4_000
@@ -39,15 +41,28 @@ def numbered(heading: str, items: Iterable[str]) -> str:
     return "\n".join([heading, *lines]) if lines else ""
 
 
-def user_goal(settings: Settings, limit: int = LONGEST_GOAL) -> str:
+def user_goal(settings: Settings) -> str:
     return join(
-        "The user's goal:\n" + marked("goal", settings.goal.text, limit),
+        "The user's goal:\n" + marked("goal", settings.goal.text, LONGEST_GOAL),
         numbered("The user counts it a success only if:", settings.criteria),
         bullets("The user wants this avoided:", settings.avoid),
     )
 
 
-def check_result(check: CheckRan) -> str:
-    if check.verdict == "pass":
-        return f"Check `{check.command}` passed."
-    return f"Check `{check.command}` failed:\n{data('check output', check.output, OUTPUT_LIMIT)}"
+def check_result(found: Comparison) -> str:
+    """Returns what a check has shown, with its output where it does not hold."""
+    last = found.after.last
+    output = data("check output", last.output, OUTPUT_LIMIT) if last and found.standing != "passes" else None
+    return "\n".join(filter(None, [wording.shown(found), output]))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A first look at the project, which often saves an agent a request."""
+
+    overview: str
+    test_command: str | None = None
+    other_commands: tuple[str, ...] = ()
+    """Those that lint or check types."""
+    cwd: str = "."
+    """The folder in which these commands run."""

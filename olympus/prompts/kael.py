@@ -1,7 +1,6 @@
 """What Kael is told: the goal once, and from then on only what is new."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
@@ -9,10 +8,11 @@ from olympus.core.goal import Modifier
 from olympus.core.records import Denial, EarlierGoal
 from olympus.core.state import News, State, Task
 from olympus.core.text import listing, one_line
-from olympus.gates import approval
+from olympus.gates import approval, completion
 from olympus.prompts.blocks import (
     OUTPUT_LIMIT,
     REPORT_LIMIT,
+    Survey,
     bullets,
     check_result,
     data,
@@ -20,6 +20,7 @@ from olympus.prompts.blocks import (
     marked,
     user_goal,
 )
+from olympus.prompts.review import review_text
 
 _ROUND_LIMIT = 100_000
 _MODIFIERS: dict[Modifier, str] = {
@@ -27,6 +28,19 @@ _MODIFIERS: dict[Modifier, str] = {
     "fast-mode": "fast-mode: split independent work evenly over up to {jobs} tasks that run at once. Skip no check.",
     "surgical-mode": "surgical-mode: scopes name exact files, and only those that the goal needs. No tidying.",
 }
+_UNREVIEWED = (
+    "The user has switched the review off. A change then needs a check that fails without it and passes with it, or a"
+    " passing check from the list above, and it may not alter or remove an existing test."
+)
+_REPAIR = (
+    "The user's checkout already has a change, and the program has found that it does not hold. Have what follows"
+    " repaired, and keep the rest of that change."
+)
+_WAYS_FORWARD = (
+    "Where the change is at fault, continue the writer's task: he is shown the failures and the open findings. What"
+    " failed before the change too is not his to fix, unless the goal asks for it. If a reproduction is itself wrong,"
+    " give vera a task that says why. If the goal cannot be met, finish as failed and say what you learned."
+)
 _AUTHORITY = {
     "allow": "may be granted: continue the task with it in `write`",
     "ask": "needs the user's approval, which is asked for if you continue the task with it in `write`",
@@ -34,19 +48,10 @@ _AUTHORITY = {
 }
 
 
-@dataclass(frozen=True)
-class Survey:
-    """A first look at the project, which often saves Kael a request."""
-
-    overview: str
-    test_command: str | None
-
-
 def opening(state: State, definitions: Definitions, survey: Survey) -> str:
     """Starts a session. In mid-run it also rebuilds what a lost one knew."""
     settings = state.settings
     template = definitions.templates.get(settings.goal.template or "")
-    suggested = survey.test_command if not any(check.by == "user" for check in settings.checks) else None
     earlier = [task for task in state.tasks.values() if task.consumed]
     return join(
         _change_of_goal(settings.earlier) if settings.earlier else None,
@@ -54,8 +59,10 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         template.prompt if template else None,
         "No writer may be used for this goal." if template and not template.writes else None,
         *(_MODIFIERS[name].format(jobs=settings.config.limits.jobs) for name in settings.goal.modifiers),
-        bullets("These checks always run and need no naming:", (f"`{c.command}`" for c in settings.checks)),
-        suggested and f"The project's usual test command seems to be `{suggested}`.",
+        bullets("These checks always run and need no naming:", (check.name for check in settings.checks)),
+        _usual_commands(state, survey),
+        None if settings.config.review else _UNREVIEWED,
+        _REPAIR if settings.verify else None,
         (settings.cwd != "." and f"The user is in the folder `{settings.cwd}`. Scopes start at the project root.")
         or None,
         data("project files", survey.overview),
@@ -84,6 +91,24 @@ def news(state: State, definitions: Definitions) -> str:
     return join(*(_tell(item, state, definitions, share) for item in state.kael.inbox), request)
 
 
+def _usual_commands(state: State, survey: Survey) -> str:
+    named = {check.command for check in state.settings.checks}
+    commands = [
+        command for command in (survey.test_command, *survey.other_commands) if command and command not in named
+    ]
+    where = "" if survey.cwd == "." else f" They run in the folder {survey.cwd}."
+    heading = f"The project also has these commands to test, lint or check types. Name any that should hold.{where}"
+    return bullets(heading, (f"`{command}`" for command in commands))
+
+
+def _check_news(item: ev.CheckRan, state: State) -> str:
+    """Tells of a check once, however often it had to run."""
+    for found in completion.comparisons(state, item.tree):
+        if found.after.last is item:
+            return check_result(found)
+    return ""
+
+
 def _change_of_goal(earlier: EarlierGoal) -> str:
     where = "on a branch only" if earlier.branch else "in the project"
     fate = f"Its change is {where}." if earlier.delivered else "It delivered no change."
@@ -101,10 +126,11 @@ def _tell(item: News, state: State, definitions: Definitions, share: int) -> str
         case ev.Denied():
             return _denials("Your decision was denied, and none of it was carried out:", item.denials)
         case ev.Unverified():
-            return _denials("The run cannot be completed yet:", item.denials)
+            return join(_denials("The run cannot be completed yet:", item.denials), _WAYS_FORWARD)
         case ev.CheckRan():
-            before = state.verification.verdict(item.command, state.start) if item.verdict == "fail" else None
-            return check_result(item) + (f"\nIt {before}ed before the run." if before else "")
+            return _check_news(item, state)
+        case ev.Rewritten():
+            return f"`{item.command}` rewrote files of the change. Its edits are kept, so this is a new tree."
         case ev.Measured():
             when = "Before" if item.tree == state.start else "After"
             return f"{when} the change, `{item.command}` gave:\n{data('measure', item.output, OUTPUT_LIMIT)}"
@@ -129,7 +155,10 @@ def _task_result(task: Task, end: ev.TaskEnded, state: State, definitions: Defin
         f"Ignored by git, so never delivered: {listing(end.ignored)}" if end.ignored else "",
         f"[{end.denial.rule}] {end.denial.message}" if end.denial else "",
         data("what went wrong", end.problem, OUTPUT_LIMIT) if end.problem else "",
-        data(f"report of {task.id}", end.report.as_text(), share) if end.report else "",
+        data(f"review by {task.id}", review_text(end.report.summary, end.review), share)
+        if end.report and end.review
+        else "",
+        data(f"report of {task.id}", end.report.as_text(), share) if end.report and not end.review else "",
         *(f"{one_line(path)} {_AUTHORITY[approval.authority(path, state, definitions)]}." for path in wanted[:20]),
     ]
     return "\n".join(filter(None, lines))

@@ -9,6 +9,7 @@ from olympus.core.records import Route, Settings
 from olympus.core.state import Task
 from olympus.fold import begin
 from olympus.prompts import kael, worker
+from olympus.prompts.blocks import Survey
 from olympus.prompts.instructions import instruction_blocks
 from olympus.prompts.tuning import tuning
 
@@ -26,17 +27,27 @@ def preview(
 ) -> list[Block]:
     """Returns the blocks that a role is sent. What only a run can know is shown in angle brackets."""
     state = begin("preview", ev.Entry(0, 0, ev.RunStarted(settings=settings, harness=route.harness, tree="")))
+    survey = Survey("<the project's files>")
     modifiers, calibrated = settings.goal.modifiers, settings.config.calibration
     message = tuning(
         role, definitions.catalog, route.harness, route.model, route.effort, modifiers, calibrated=calibrated
     ).blocks
     if "lead" in role.duties:
-        message |= {"goal": kael.opening(state, definitions, kael.Survey("<the project's files>", None))}
+        message |= {"goal": kael.opening(state, definitions, survey)}
     else:
         scope = ("<paths>",) if role.access == "write" else ()
         task = Task(spec=TaskSpec(id="example", role=role.id, goal="<Kael's brief>", write=scope), duties=role.duties)
         task = state.tasks.batch[0] if settings.goal.maintenance else task
-        message |= {"task": worker.assignment(state, task, definitions, fresh=True, diff="<the diff>")}
+        message |= {
+            "task": worker.assignment(
+                state,
+                task,
+                definitions,
+                survey,
+                "<the change and its evidence>" * ("review" in role.duties),
+                fresh=True,
+            )
+        }
     return [
         *(Block(name, "instructions", text) for name, text in instruction_blocks(role, definitions, agents_md).items()),
         *(Block(name, "message", text) for name, text in message.items()),

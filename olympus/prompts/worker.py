@@ -6,28 +6,31 @@ from olympus.core import events as ev
 from olympus.core.definitions import Definitions
 from olympus.core.state import State, Task
 from olympus.core.text import listing
-from olympus.prompts.blocks import DIFF_LIMIT, bullets, check_result, data, join, marked, numbered, user_goal
+from olympus.gates import completion
+from olympus.prompts.blocks import Survey, bullets, check_result, data, join, marked, numbered, user_goal
+from olympus.prompts.review import findings_text
 
-# Kael has read all of a long goal and passes on what matters. Vera judges against every word.
-_GOAL_LIMIT = 20_000
 _EVIDENCE_LIMIT = 150_000
 
 
-def assignment(state: State, task: Task, definitions: Definitions, *, fresh: bool, diff: str = "") -> str:
+def assignment(
+    state: State, task: Task, definitions: Definitions, survey: Survey, material: str = "", *, fresh: bool
+) -> str:
     """Returns the message that gives a worker its task. `fresh` says that the session has heard nothing yet."""
     spec, settings = task.spec, state.settings
     if "maintain" in task.duties:
         return join(_header(task), marked("task", spec.goal, len(spec.goal)), _user_terms(state))
-    goal = user_goal(settings) if "review" in task.duties else user_goal(settings, _GOAL_LIMIT) if fresh else None
+    has_files = definitions.roles[spec.role].access != "none"
     return join(
         _header(task),
-        goal,
+        user_goal(settings) if fresh or "review" in task.duties else None,
+        data("project files", survey.overview) if fresh and has_files else None,
         bullets("The user has since said:", _later_words(state)),
         f"Your task:\n{spec.goal}",
-        numbered("Criteria:", spec.criteria or ["The task above is done, or its question answered."]),
+        numbered("It is done only when these hold, at the least:", spec.criteria),
         *(_writer_terms(state, task, fresh) if task.writes else ()),
         *_evidence(state, task, definitions, fresh),
-        *(_review_material(state, diff) if "review" in task.duties else ()),
+        material,
     )
 
 
@@ -39,12 +42,16 @@ def interrupted(task: Task, text: str) -> str:
     return text.replace(_header(task), join(_header(task), notice), 1)
 
 
-def report_request(task: Task, problem: str) -> str:
+def report_request(problem: str) -> str:
     wanted = (
         "Do no more work. Reply with only your whole report, with any findings, request, verdict and details that"
         ' you had, since it replaces your last reply: {"status": "...", "summary": "...", ...}'
     )
-    return join(_header(task), problem, wanted)
+    return join(problem, wanted)
+
+
+def follow_up(task: Task, text: str) -> str:
+    return join(_header(task), text)
 
 
 def _header(task: Task) -> str:
@@ -66,18 +73,15 @@ def _writer_terms(state: State, task: Task, fresh: bool) -> Iterator[str]:
         yield "Change only what the task needs: no refactoring, upgrades or tidying."
     if state.settings.in_place:
         yield "This time your folder is the user's real checkout, so take extra care of what is there."
-    checks = [check for check in state.checks if check.by != "kael" or state.verification.kael_checks[check.command]]
-    where = {".": ""}
-    yield bullets("Checks:", (f"`{c.command}`{where.get(c.cwd, f' (in {c.cwd})')}" for c in checks))
-    for check in checks:
-        if (
-            (result := state.verification.result(check.command, state.candidate))
-            and not result.baseline
-            and result.verdict == "fail"
-        ):
-            yield check_result(result)
+    compared = [found for found in completion.comparisons(state, "") if not completion.is_withdrawn(state, found.check)]
+    yield bullets("Olympus runs these checks on your work:", (found.check.name for found in compared))
+    if known := sorted({test for found in compared for test in found.before.failed}):
+        yield data("tests that fail before any change", listing(known, 30))
+    for found in completion.comparisons(state, state.candidate) if state.is_change(state.candidate) else ():
+        if found.standing in ("fails", "failed before") or (found.standing, found.check.by) == ("old failures", "user"):
+            yield check_result(found)
     if state.verification.objections:
-        yield data("open findings", "\n".join(state.verification.objections))
+        yield data("open findings", findings_text(state.verification.objections))
     if (earlier := task.last_started) and earlier.end:
         yield _what_became_of(earlier, earlier.end, fresh)
 
@@ -105,16 +109,3 @@ def _evidence(state: State, task: Task, definitions: Definitions, fresh: bool) -
         items = {item.text: item.source for item in known} | items
     share = max(500, _EVIDENCE_LIMIT // max(1, len(items)))
     return [data(source, text, share) for text, source in items.items()]
-
-
-def _review_material(state: State, diff: str) -> Iterator[str]:
-    yield data("the change", diff, DIFF_LIMIT) if diff else "No file has been changed."
-    if (inspection := state.verification.inspections.get(state.candidate)) and inspection.edited_tests:
-        yield f"These edits could make the checks easier to pass: {listing(inspection.edited_tests, 100)}."
-    for check in state.checks:
-        if result := state.verification.result(check.command, state.candidate):
-            yield check_result(result)
-        if check.by == "kael" and not state.verification.kael_checks[check.command]:
-            yield f"Kael has withdrawn his check `{check.command}`. Judge whether that hides a fault."
-    if state.verification.objections:
-        yield data("earlier findings", "\n".join(state.verification.objections))

@@ -6,11 +6,12 @@ from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
 from olympus.core.state import Task
 from olympus.gates import no_progress, scope
+from olympus.runtime.checks.checker import Checker
 from olympus.runtime.run import Run
 from olympus.runtime.task import perform
 
 
-async def run_batch(run: Run) -> None:
+async def run_batch(run: Run, checker: Checker) -> None:
     batch = [task for task in run.state.tasks.batch if not task.end]
     ended = {task.id: anyio.Event() for task in batch}
     jobs = anyio.Semaphore(run.state.settings.config.limits.jobs)
@@ -26,7 +27,7 @@ async def run_batch(run: Run) -> None:
             if skip := _reason_to_skip(run, task):
                 await run.record(skip)
             else:
-                await perform(run, task)
+                await perform(run, checker, task)
         ended[task.id].set()
 
     async with anyio.create_task_group() as group:

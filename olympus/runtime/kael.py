@@ -1,21 +1,22 @@
 """Kael's turn, and the gates' verdict on it."""
 
+from functools import cached_property
+
 from anyio.to_thread import run_sync
 
 from olympus import gates
 from olympus.adapters.base import HarnessError
 from olympus.core import events as ev
-from olympus.core.decision import Decision
+from olympus.core.decision import Decision, SpokenDecision
 from olympus.core.errors import Conflict
 from olympus.core.records import Denial
 from olympus.core.replies import Unusable, parse
 from olympus.gates import approval, no_progress
 from olympus.prompts import kael as prompts
-from olympus.runners.detection import project_commands
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
 from olympus.runtime.sessions.turn import Stalled
-from olympus.workspace import survey
+from olympus.workspace.copies.view import View
 
 
 class Kael:
@@ -23,18 +24,23 @@ class Kael:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._view = run.placement.view(run.definitions.role_for("lead").id)
-        self._conversation = Conversation(run, run.definitions.role_for("lead"), None, self._view.copy)
-        self._survey: prompts.Survey | None = None
+        self._role = run.definitions.role_for("lead")
+
+    @cached_property
+    def _view(self) -> View:
+        return self._run.placement.view(self._role.id)
+
+    @cached_property
+    def _conversation(self) -> Conversation:
+        return Conversation(self._run, self._role, None, self._view.copy)
 
     async def decide(self) -> None:
         run = self._run
         self._stop_if_stuck()
         await self._view.show(run.state.candidate)
-        self._survey = self._survey or await run_sync(self._look_around)
         try:
             reply = await self._conversation.recall() or await self._conversation.ask(self._compose)
-            event: ev.Event = ev.Proposed(decision=parse(reply, Decision))
+            event: ev.Event = ev.Proposed(decision=parse(reply, SpokenDecision).plain())
         except Unusable as error:
             event = _unusable(f"{error} End your reply with one decision.")
         except Stalled as stall:
@@ -64,15 +70,11 @@ class Kael:
 
     def _compose(self, situation: Situation) -> str:
         state, definitions = self._run.state, self._run.definitions
-        assert self._survey
         return (
-            prompts.opening(state, definitions, self._survey) if situation.fresh else prompts.news(state, definitions)
+            prompts.opening(state, definitions, self._run.survey)
+            if situation.fresh
+            else prompts.news(state, definitions)
         )
-
-    def _look_around(self) -> prompts.Survey:
-        checkout = self._run.checkout
-        files = checkout.store.git.names("ls-tree", "-r", "--name-only", self._run.state.candidate)
-        return prompts.Survey(survey.overview(files), project_commands(checkout.project.root, ".", files).test)
 
 
 def _unusable(message: str) -> ev.Denied:

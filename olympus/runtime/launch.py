@@ -21,14 +21,17 @@ from olympus.journal.control_files import ControlFiles
 from olympus.journal.recorder import Recorder
 from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
+from olympus.prompts.blocks import Survey
 from olympus.runtime.delivery.deliver import record_work_in_place
 from olympus.runtime.kael import Kael
 from olympus.runtime.loop import drive
+from olympus.runtime.project_survey import look_around, with_project_check
 from olympus.runtime.run import Asker, Halt, Run
 from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 from olympus.runtime.sessions.preflight import Preflight
 from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.committed import committed_tree
 from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.placement import Placement
 from olympus.workspace.project import Project
@@ -78,9 +81,11 @@ class Launch:
                     harnesses = await self._warm.harnesses(config, self._definitions)
                 else:
                     harnesses = HarnessPool(config, self._definitions, group, self._warnings.append)
-                await self._begin(harnesses, placement, first)
-                agents_md = read_inside(self._project.root, "AGENTS.md")
-                run = Run(self._recorder, self._definitions, self._checkout, placement, harnesses, asker, agents_md)
+                survey = await self._begin(harnesses, placement, first)
+                agents_md = await run_sync(self._conventions)
+                run = Run(
+                    self._recorder, self._definitions, self._checkout, placement, harnesses, asker, agents_md, survey
+                )
                 self._kael = Kael(run)
                 await drive(run, self._kael, self._control)
         except Exception as raised:
@@ -96,51 +101,80 @@ class Launch:
                 if self._begun:
                     await self._end(ending)
 
-    async def _begin(self, harnesses: HarnessPool, placement: Placement, first: list[ev.Event] | None) -> None:
+    async def _begin(self, harnesses: HarnessPool, placement: Placement, first: list[ev.Event] | None) -> Survey:
         """Checks the set-up and records the first events.
 
         Everything that can be known to be wrong is found here, before a model is called.
         """
-        settings, tree, head = self._settings, "", None
+        settings, checkout = self._settings, self._checkout
+        tree, head, against = "", None, None
+
+        async def read_checkout() -> None:
+            nonlocal tree, head, against
+            await run_sync(checkout.open)
+            if first is None:
+                tree, head = await run_sync(checkout.snapshot), await run_sync(self._project.head)
+                if settings.verify:
+                    against = await run_sync(committed_tree, checkout, tree, settings.verify_from)
+
         harness = (
             run_harness(settings.config, self._definitions.catalog) if first is None else self._recorder.state.harness
         )
-
-        async def read_checkout() -> None:
-            nonlocal tree, head
-            await run_sync(self._checkout.open)
-            if first is None:
-                tree, head = await run_sync(self._checkout.snapshot), await run_sync(self._project.head)
-
         async with anyio.create_task_group() as group:
             group.start_soon(read_checkout)
             group.start_soon(self._host.confines)
-            if gateway := endpoint(settings.config):
-                key = settings.config.gateway.api_key_env
-                group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
-            roles = self._definitions.roles_in_run(maintenance=settings.goal.maintenance)
-            await placement.connect(role.id for role in roles)
-            root = self._definitions.first_role(maintenance=settings.goal.maintenance)
-            harness = harness or await harnesses.first_ready(placement.host(root.id))
-            preflight = Preflight(harnesses, settings.config, self._definitions, self._warnings.append)
-            preflight.require_model(routes_for(settings, self._definitions, harness, root))
-            needs = (
-                (tuple(routes_for(settings, self._definitions, harness, role)), placement.host(role.id))
-                for role in roles
-            )
-            for routes, host in dict.fromkeys(needs):
-                group.start_soon(preflight.require_one, routes, host)
+            harness = await self._ready_harnesses(harnesses, placement, harness)
+        trees = (tree, against or tree) if first is None else (self._recorder.state.candidate,)
         await placement.open(tree or self._recorder.state.start)
-        caller = encodable(os.environ.get("TRACEPARENT", "")) or None
+        survey = await run_sync(look_around, checkout, settings.cwd, *trees)
         for event in first or [
             ev.RunStarted(
-                settings=settings, harness=harness, tree=tree, head=head and encodable(head), traceparent=caller
+                settings=with_project_check(settings, survey),
+                harness=harness,
+                tree=tree,
+                against=against,
+                head=head and encodable(head),
+                traceparent=encodable(os.environ.get("TRACEPARENT", "")) or None,
             )
         ]:
             await self._recorder.record(event)
         self._begun = True
         if not await self._host.confines() and not settings.goal.maintenance:
             await self._recorder.note(_UNCONFINED)
+        return survey
+
+    async def _ready_harnesses(self, harnesses: HarnessPool, placement: Placement, harness: str | None) -> str:
+        """Returns the run's harness, once each role has a route that can be used. A run without agents has none."""
+        settings, definitions = self._settings, self._definitions
+        if settings.verify == "only":
+            roles = [definitions.role_for("review")] * settings.config.review
+            first = next(iter(roles), None)
+        else:
+            roles = definitions.roles_in_run(maintenance=settings.goal.maintenance)
+            first = definitions.first_role(maintenance=settings.goal.maintenance)
+        async with anyio.create_task_group() as group:
+            if first and (gateway := endpoint(settings.config)):
+                key = settings.config.gateway.api_key_env
+                group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
+            await placement.connect(role.id for role in roles)
+            if not first:
+                return ""
+            harness = harness or await harnesses.first_ready(placement.host(first.id))
+            preflight = Preflight(harnesses, settings.config, definitions, self._warnings.append)
+            preflight.require_model(routes_for(settings, definitions, harness, first))
+            needs = (
+                (tuple(routes_for(settings, definitions, harness, role)), placement.host(role.id)) for role in roles
+            )
+            for routes, host in dict.fromkeys(needs):
+                group.start_soon(preflight.require_one, routes, host)
+        assert harness
+        return harness
+
+    def _conventions(self) -> str | None:
+        """Returns the project's AGENTS.md. A change that is being verified does not get to instruct its reviewer."""
+        if against := self._recorder.state.against:
+            return encodable(self._checkout.store.git.lookup("cat-file", "blob", f"{against}:AGENTS.md") or "")
+        return read_inside(self._project.root, "AGENTS.md")
 
     async def _release_harnesses(self, warm: WarmHarnesses, placement: Placement) -> None:
         """Keeps the harnesses for the next run, or ends them.

@@ -17,6 +17,7 @@ from olympus.runtime.delivery.deliver import deliver
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.conversation import Unconfirmed
 from olympus.runtime.sessions.spec import prepare_writer
+from olympus.runtime.task import perform
 
 
 async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
@@ -27,7 +28,7 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
         group.start_soon(_attend, run, control)
         if run.in_private_copies:
             group.start_soon(checker.take_baselines)
-            if not state.tasks:
+            if not state.tasks and not state.settings.verify:
                 group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
@@ -48,6 +49,9 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
                     raise Halt(ending.status, ending.reason, ending.summary)
                 case "verifying":
                     await verify(run, checker)
+                case "reviewing":
+                    assert state.verification.review_task
+                    await perform(run, checker, state.verification.review_task)
                 case "delivering":
                     await deliver(run)
                 case "giving_up":
@@ -65,16 +69,16 @@ async def _work(run: Run, checker: Checker) -> None:
         return
     if not run.in_private_copies and any(task.writes for task in state.tasks.batch) and not state.tasks.writer_ran:
         # The starting tree is about to be gone.
-        await checker.baselines(state.checks)
+        await checker.baselines(completion.required_checks(state, ""))
         await checker.measure(state.start)
     try:
-        await run_batch(run)
+        await run_batch(run, checker)
     except* Unconfirmed:
         pass  # The task stays open, and the next step asks the user.
     if not all(task.end for task in state.tasks.batch):
         return
     if decision and decision.checks and not decision.final:
-        await checker.check(completion.required_checks(state, state.candidate), state.candidate)
+        await checker.gather(state.candidate)
     await run.record(ev.BatchSettled())
 
 

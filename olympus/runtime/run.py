@@ -10,6 +10,7 @@ from olympus.core.definitions import Definitions
 from olympus.core.records import Denial, Question, RunStatus
 from olympus.core.state import State
 from olympus.journal.recorder import Recorder
+from olympus.prompts.blocks import Survey
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from olympus.runtime.sessions.prompt_cache_delay import PromptCacheDelay
 from olympus.workspace.checkout import Checkout
@@ -42,6 +43,7 @@ class Run:
     harnesses: HarnessPool
     asker: Asker | None
     agents_md: str | None
+    survey: Survey
     merging: anyio.Lock = field(default_factory=anyio.Lock)
     prompt_cache_delay: PromptCacheDelay = field(default_factory=PromptCacheDelay)
 

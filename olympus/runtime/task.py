@@ -2,8 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
-
-from anyio.to_thread import run_sync
+from functools import partial
 
 from olympus.adapters.base import HarnessError
 from olympus.core import events as ev
@@ -12,7 +11,8 @@ from olympus.core.report import Report
 from olympus.core.state import Task
 from olympus.core.text import clip
 from olympus.prompts import worker as prompts
-from olympus.runtime.checks.inspection import inspect
+from olympus.runtime import review
+from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.setup import set_up
 from olympus.runtime.reconcile import reconcile
 from olympus.runtime.run import Run
@@ -21,11 +21,14 @@ from olympus.runtime.sessions.turn import Stalled
 from olympus.workspace.copies.base import Copy
 
 
-async def perform(run: Run, task: Task) -> None:
+async def perform(run: Run, checker: Checker, task: Task) -> None:
     role = run.definitions.roles[task.spec.role]
+    # Before the reviewer takes a copy, since in place the checks need the very same one.
+    tree = task.start.tree if task.start else run.state.candidate
+    material = await review.material(run, checker, tree) if "review" in task.duties else ""
     async with _workplace(run, task) as place:
         conversation = Conversation(run, role, task, place)
-        ending = await _converse(run, task, conversation)
+        ending = await _converse(run, checker, task, conversation, material)
         # Its commands must have ended before its files are read.
         await conversation.close()
         await reconcile(run, task, place, ending)
@@ -62,10 +65,13 @@ async def _starting_point(run: Run, task: Task, copy: Copy) -> ev.TaskStarted:
     return ev.TaskStarted(task=task.id, base=base, tree=tree, copy_name=copy.name)
 
 
-async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.TaskEnded:
+async def _converse(run: Run, checker: Checker, task: Task, conversation: Conversation, material: str) -> ev.TaskEnded:
     """Returns how the task ended by the worker's account, which `reconcile` holds against the facts."""
     try:
-        report = await _obtain_report(run, task, conversation)
+        reports = _Reports(run, task, conversation, material)
+        report = await reports.first()
+        if reports.judges_a_change:
+            return await review.conclude(run, checker, task, report, reports.again)
     except Stalled as stall:
         return ev.TaskEnded(task=task.id, status="interrupted", denial=stall.denial)
     except Unusable as error:
@@ -83,31 +89,42 @@ async def _converse(run: Run, task: Task, conversation: Conversation) -> ev.Task
     return ev.TaskEnded(task=task.id, status=report.status, report=report)
 
 
-async def _obtain_report(run: Run, task: Task, conversation: Conversation) -> Report:
-    already_asked = bool(task.turn and task.turn.asks_for_report)
-    diff = await _change_to_review(run, task) if "review" in task.duties else ""
+class _Reports:
+    """Obtains a task's report, and asks once more for one that cannot be used."""
 
-    def assignment(situation: Situation) -> str:
-        text = prompts.assignment(run.state, task, run.definitions, fresh=situation.fresh, diff=diff)
+    def __init__(self, run: Run, task: Task, conversation: Conversation, material: str) -> None:
+        assert task.start
+        self._run, self._task, self._conversation, self._material = run, task, conversation, material
+        self.judges_a_change = "review" in task.duties and run.state.is_change(task.start.tree)
+
+    async def first(self) -> Report:
+        already_asked = bool(self._task.turn and self._task.turn.asks_for_report)
+        reply = await self._conversation.recall()
+        if reply is None:
+            reply, already_asked = await self._conversation.ask(self._assignment), False
+        return self._read(reply) if already_asked else await self._insist(reply)
+
+    async def again(self, request: str) -> Report:
+        """Has the worker answer a request with a new report."""
+        return await self._insist(await self._conversation.ask(partial(self._follow_up, request)))
+
+    async def _insist(self, reply: str) -> Report:
+        try:
+            return self._read(reply)
+        except Unusable as error:
+            request = prompts.report_request(str(error))
+        return self._read(await self._conversation.ask(partial(self._follow_up, request), asks_for_report=True))
+
+    def _read(self, reply: str) -> Report:
+        report = parse(self._run.recorder.secrets.hide(reply), Report)
+        if self.judges_a_change:
+            review.require_verdict(report)
+        return report
+
+    def _assignment(self, situation: Situation) -> str:
+        run, task = self._run, self._task
+        text = prompts.assignment(run.state, task, run.definitions, run.survey, self._material, fresh=situation.fresh)
         return prompts.interrupted(task, text) if situation.interrupted else text
 
-    reply = await conversation.recall()
-    if reply is None:
-        reply, already_asked = await conversation.ask(assignment), False
-    try:
-        return parse(run.recorder.secrets.hide(reply), Report)
-    except Unusable as error:
-        if already_asked:
-            raise
-        request = prompts.report_request(task, str(error))
-    reply = await conversation.ask(
-        lambda now: assignment(Situation(True, True)) if now.fresh else request, asks_for_report=True
-    )
-    return parse(run.recorder.secrets.hide(reply), Report)
-
-
-async def _change_to_review(run: Run, task: Task) -> str:
-    assert task.start
-    await inspect(run, run.state.candidate)
-    patch = await run_sync(run.checkout.store.patch, run.state.base, task.start.tree)
-    return patch.decode(errors="replace")
+    def _follow_up(self, request: str, situation: Situation) -> str:
+        return self._assignment(Situation(True, True)) if situation.fresh else prompts.follow_up(self._task, request)

@@ -24,3 +24,12 @@ def gate_results(event: ev.Event) -> list[GateResult]:
         case ev.TaskEnded() | ev.RunEnded() if event.denial:
             return [GateResult("denied", event.denial)]
     return []
+
+
+def side_run(event: ev.CheckRan) -> str:
+    """Says what a run of a check that is only there to compare with has found."""
+    where = f"with the {event.mix}" if event.mix else "on the old code"
+    if event.only and event.tests:
+        failed = len(event.tests.failed)
+        return f"{failed:,} of {failed + len(event.tests.passed):,} chosen tests failed {where}"
+    return f"{event.verdict}ed {where}{' in an earlier run' * event.cached}"

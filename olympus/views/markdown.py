@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from olympus.core.state import Task
 from olympus.core.text import one_line, printable
 from olympus.views.run_report import SOURCES, RunReport, contract
-from olympus.views.terminal.brief import headline, remarks
+from olympus.views.terminal.brief import findings, headline, remarks
 from olympus.views.units import counted, duration, spent
 
 # GitHub refuses a pull request's body beyond 65,536 characters, and the author needs some of them.
@@ -43,12 +43,12 @@ def _criteria(run_report: RunReport) -> Iterator[str]:
 
 
 def _observed(run_report: RunReport) -> Iterator[str]:
-    outcome, state = run_report.outcome, run_report.state
+    outcome = run_report.outcome
     for check in outcome.checks:
         verdicts = f"{check.before or 'not run'} before, **{check.after or 'not run'}** after"
         yield f"- **[check]** {_code(check.command)}, named by {check.by}: {verdicts}"
-    if state.candidate in state.verification.reviewed:
-        yield f"- **[review]** Vera was shown tree {state.candidate[:8]}, and raised no objection"
+    yield from (f"- **[shown]** {_code(line)}" for line in outcome.shown)
+    yield from (f"- **[review]** {_code(line)}" for line in findings(outcome))
     yield from (f"- **[note]** {_code(remark)}" for remark in remarks(outcome))
     sizes = {file.path: "binary" if file.added is None else f"+{file.added} -{file.removed}" for file in outcome.stat}
     fate = "delivered" if outcome.delivered else "not delivered"

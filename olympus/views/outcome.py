@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from olympus.core.records import RunStatus, TaskStatus, Usage, Verdict
+from olympus.core.records import JudgedFinding, RunStatus, TaskStatus, Usage, Verdict
 from olympus.core.schema import Schema
 from olympus.core.state import State, Task
 from olympus.core.text import one_line
-from olympus.gates import completion
+from olympus.gates import completion, review, summary
+from olympus.gates.evidence import Comparison
+from olympus.gates.observations import observe
 
 
 class FileStat(Schema):
@@ -23,15 +25,36 @@ class FileStat(Schema):
         return (self.added or 0) + (self.removed or 0)
 
 
+class TestChanges(Schema):
+    """The ids of the tests that differ between the old code and the new, or that fail on both."""
+
+    fixed: tuple[str, ...]
+    broken: tuple[str, ...]
+    still_failing: tuple[str, ...]
+    gone: tuple[str, ...]
+    flaky: tuple[str, ...]
+
+
 class CheckOutcome(Schema):
     """How one check did before and after the change."""
 
     command: str
+    cwd: str = "."
     by: str
     before: Verdict | None
     after: Verdict | None
     output: str | None
     """Of a check that fails."""
+    tests: TestChanges | None = None
+    """None where the results could not be read test by test, so that the exit status decides."""
+
+
+class ReviewOutcome(Schema):
+    """The latest review of the change."""
+
+    verdict: Literal["approve", "reject"]
+    summary: str
+    findings: tuple[JudgedFinding, ...]
 
 
 class TaskOutcome(Schema):
@@ -88,6 +111,13 @@ class Outcome(Schema):
     branch: str | None
     edited_tests: tuple[str, ...]
     checks: tuple[CheckOutcome, ...]
+    proof: tuple[str, ...]
+    """The tests, or else whole checks, that fail on the old code and pass on the new."""
+    shown: tuple[str, ...]
+    """What the checks and the review have shown, in sentences."""
+    review: ReviewOutcome | None
+    verify: bool
+    """Whether the change is one that the checkout already had."""
     measure: MeasureOutcome | None
     tasks: tuple[TaskOutcome, ...]
     dropped: tuple[str, ...]
@@ -111,7 +141,8 @@ class Outcome(Schema):
 def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
     ending, tasks = state.ending, state.tasks.values()
     inspection = state.verification.inspections.get(state.candidate)
-    caveats = list(_caveats(state))
+    compared = completion.comparisons(state, state.candidate)
+    caveats = [*_assumptions(state), *summary.caveats(state)]
     return Outcome(
         run=state.id,
         status=ending.status if ending else "unfinished",
@@ -125,7 +156,11 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
         delivered=bool(state.delivery.done),
         branch=next((done.branch for done in state.delivery.done if done.branch), None),
         edited_tests=inspection.edited_tests if inspection else (),
-        checks=tuple(_checks(state)),
+        checks=tuple(_check(state, found) for found in compared),
+        proof=tuple(sorted({test for found in compared for test in found.proof})),
+        shown=tuple(summary.shown(state)),
+        review=_review(state),
+        verify=bool(state.settings.verify),
         measure=_measure(state),
         tasks=tuple(_task(task, ended=ending is not None) for task in tasks),
         dropped=tuple(task.id for task in tasks if task.dropped),
@@ -142,9 +177,8 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
 
 def change_of(state: State) -> list[tuple[str, str]]:
     """Returns the pairs of trees between which the run's change lies."""
-    return [(done.before, done.after) for done in state.delivery.done] or [
-        (state.base, state.candidate)
-    ] * state.has_change
+    delivered = [(done.before, done.after) for done in state.delivery.done]
+    return delivered or [(state.old, state.candidate)] * (state.candidate != state.old)
 
 
 def _changed(state: State) -> tuple[str, ...]:
@@ -157,27 +191,43 @@ def _changed(state: State) -> tuple[str, ...]:
     )
 
 
-def _checks(state: State) -> Iterator[CheckOutcome]:
-    for check in completion.required_checks(state, state.candidate):
-        runs = state.verification.results.get((check.command, state.candidate), [])
-        # A baseline says nothing of a run that never got as far as checking.
-        after = runs[-1] if runs and (state.verification.verified or not runs[-1].baseline) else None
-        yield CheckOutcome(
-            command=check.command,
-            by=check.by,
-            before=next(
-                (run.verdict for run in state.verification.results.get((check.command, state.start), [])), None
-            ),
-            after=after.verdict if after else None,
-            output=after.output[-4000:] if after and after.verdict == "fail" else None,
-        )
+def _check(state: State, found: Comparison) -> CheckOutcome:
+    check, last = found.check, found.after.last
+    # A baseline says nothing of a run that never got as far as checking.
+    last = last if last and (state.verification.verified or not last.baseline) else None
+    before = observe(state, check, state.old).last or observe(state, check, state.start).last
+    fails = last is not None and (last.verdict == "fail" or found.standing == "fails")
+    by_test = last and found.by_test
+    return CheckOutcome(
+        command=check.command,
+        cwd=check.cwd,
+        by=check.by,
+        before=before.verdict if before else None,
+        after="fail" if fails else "pass" if last else None,
+        output=last.output[-4000:] if last and fails else None,
+        tests=TestChanges(**{name: tuple(sorted(getattr(found, name))) for name in TestChanges.model_fields})
+        if by_test
+        else None,
+    )
+
+
+def _review(state: State) -> ReviewOutcome | None:
+    """Returns the review of the candidate. Where a repair was never reviewed, the last rejection still stands."""
+    reviews = state.verification.reviews
+    rejection = reviews[-1] if reviews and reviews[-1].verdict == "reject" else None
+    if not state.is_change(state.candidate) or not (found := review.latest(state, state.candidate) or rejection):
+        return None
+    said = (
+        task.report.summary for task in state.tasks.values() if task.report and task.end and task.end.review is found
+    )
+    return ReviewOutcome(verdict=found.verdict, summary=next(said, ""), findings=found.findings)
 
 
 def _measure(state: State) -> MeasureOutcome | None:
     if not state.verification.measure:
         return None
     before, after = (
-        state.verification.value(state.start),
+        state.verification.value(state.against or state.start),
         state.verification.value(state.candidate) if state.has_change else None,
     )
     delta = None if before is None or after is None else after - before
@@ -198,25 +248,10 @@ def _task(task: Task, *, ended: bool) -> TaskOutcome:
     )
 
 
-def _caveats(state: State) -> Iterator[str]:
+def _assumptions(state: State) -> Iterator[str]:
     for question, answer in state.approvals.answers:
         if answer.assumed:
             yield f"long-mode assumed {answer.text!r} for the question: {one_line(question.text, 300)}"
-    for command in dict.fromkeys(
-        c for (c, _), runs in state.verification.results.items() if len({run.verdict for run in runs}) > 1
-    ):
-        yield f"`{command}` both passed and failed on the same tree, so it is flaky."
-    if not (state.verification.verified and state.has_change):
-        return
-    checks = list(_checks(state))
-    for check in checks:
-        if check.after != "pass":
-            how = "Kael withdrew it, with Vera's review" if check.by == "kael" else "you approved delivery"
-            yield f"`{check.command}` fails, as it did before the run; {how}."
-    if not any(check.after == "pass" for check in checks):
-        yield "No check passed on this change; only Vera's review vouches for it."
-    elif not any(check.before == "fail" and check.after == "pass" for check in checks):
-        yield "No check told the old code from the new: none was seen to fail before the change."
 
 
 def _other_ways(state: State) -> Iterator[str]:
@@ -235,8 +270,8 @@ def _unchecked(state: State) -> Iterator[str]:
             yield "No check was given; only Aegis's report says that the task is done."
     elif not succeeded and _changed(state) and not state.verification.verified:
         yield "The change has not passed the completion gate."
-    elif succeeded and not state.has_change:
+    elif succeeded and not state.has_change and not state.settings.verify:
         yield "The answer is a model's own."
-    if succeeded and state.candidate not in state.verification.reviewed:
+    if succeeded and not review.latest(state, state.candidate):
         asked = [*state.settings.criteria, *(f"Avoid: {text}" for text in state.settings.avoid)]
         yield from (f"No review judged your criterion: {one_line(text, 300)}" for text in asked)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from olympus.core import events as ev
 from olympus.core.state import State, Task
 from olympus.core.text import listing
-from olympus.views.gate_results import gate_results
+from olympus.views.gate_results import gate_results, side_run
 from olympus.views.outcome import Outcome
 from olympus.views.traces.spans import SpanBuilder
 from olympus.views.traces.trace import Trace
@@ -107,7 +107,7 @@ def _steps(now: float, event: ev.Event, state: State) -> Iterator[Step]:
             good = event.status in ("done", "evidence_request")
             yield Step(now, "Task", f"ended as {event.status.replace('_', ' ')}", event.task, "" if good else "bad")
         case ev.CheckRan(baseline=True):
-            yield Step(now, "Check", f"{event.verdict}ed on the starting tree", event.command)
+            yield Step(now, "Check", side_run(event), event.command)
         case ev.CheckRan():
             tone: Literal["good", "bad"] = "good" if event.verdict == "pass" else "bad"
             yield Step(now, "Check", f"{event.verdict}ed on tree {event.tree[:8]}", event.command, tone)
@@ -125,6 +125,10 @@ def _steps(now: float, event: ev.Event, state: State) -> Iterator[Step]:
             yield Step(now, "User", "said", event.text)
         case ev.RunResumed():
             yield Step(now, "User", "resumed the run" + "".join(f", lifting {what}" for what in event.lifted))
+        case ev.ReviewOrdered():
+            yield Step(now, "Olympus", "ordered a review", event.task.id)
+        case ev.Rewritten():
+            yield Step(now, "Check", "rewrote files of the change", event.command)
         case ev.Rebased():
             yield Step(now, "Olympus", "merged edits that were made meanwhile")
         case ev.Delivered() if state.delivery.done:

@@ -3,6 +3,7 @@
 The store borrows nothing from the user's repository, so no rewrite or clean-up there can take work away.
 """
 
+import io
 import os
 import posixpath
 import stat
@@ -79,6 +80,18 @@ class Store:
     def read(self, blob: Blob) -> bytes:
         return self.git.run("cat-file", "blob", blob.id)
 
+    def read_all(self, blobs: Iterable[Blob]) -> dict[Blob, bytes]:
+        """Returns the content of each blob, from one git process."""
+        wanted, contents = list(blobs), {}
+        asked = "".join(f"{blob.id}\n" for blob in wanted).encode()
+        stream = io.BytesIO(self.git.run("cat-file", "--batch=%(objectsize)", stdin=asked) if wanted else b"")
+        for blob in wanted:
+            contents[blob] = stream.read(int(stream.readline()) + 1)[:-1]
+        return contents
+
+    def add(self, mode: str, content: bytes) -> Blob:
+        return Blob(mode, self.git.line("hash-object", "-w", "--stdin", stdin=content))
+
     def edit(self, tree: str, edits: Mapping[str, Blob | None]) -> str:
         if not edits:
             return tree
@@ -130,7 +143,7 @@ class Store:
             merged = self.git.attempt("merge-file", "-p", *labels, *(Path(folder, name) for name in sides))
         if not 0 <= merged.returncode < 128:  # Binary files.
             return theirs, False
-        return Blob(mode, self.git.line("hash-object", "-w", "--stdin", stdin=merged.stdout)), not merged.returncode
+        return self.add(mode, merged.stdout), not merged.returncode
 
     @contextmanager
     def scratch_index(self, folder: Path | None = None) -> Iterator[Git]:

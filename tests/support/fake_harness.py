@@ -18,7 +18,7 @@ from olympus.api import driving
 from olympus.core.records import Usage
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from tests.support.machine import Ran
-from tests.support.moves import CHECK, GOAL, report
+from tests.support.moves import CHECK, GOAL, approve, report
 
 
 @dataclass
@@ -50,7 +50,7 @@ class FakeHarness:
 
     def next_move(self, heard):
         who = heard.task if heard.task in self.script else heard.role
-        moves = self.script.get(who, [report()])
+        moves = self.script.get(who, [approve() if heard.role == "vera" else report()])
         self.played[who] += 1
         return moves[min(self.played[who], len(moves)) - 1]
 

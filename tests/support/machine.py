@@ -70,6 +70,8 @@ class Machine:
         self.harness = "codex"
         self.env = {"HOME": str(self.home), "OLYMPUS_HOME": str(self.state), "OLYMPUS_API_KEY": KEY}
         self.env |= {"PATH": str(programs), "LANG": "C.UTF-8", "OLYMPUS_DEBUG": "1", **NO_PHONING_HOME}
+        # The review costs a session, so only the tests that call `with_review` pay for it.
+        self.env["OLYMPUS_REVIEW"] = "false"
         self._started = []
         identity = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
         self.write({".codex/config.toml": QUIET_CODEX, ".gitconfig": identity}, self.home)
@@ -83,6 +85,10 @@ class Machine:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{harness} is not installed; run scripts/test")
         self.env["PATH"] = os.pathsep.join([*map(str, folders), self.env["PATH"]])
         self.harness = harness.removesuffix("-v1")
+
+    def with_review(self):
+        """Has every change reviewed, as it is by default."""
+        del self.env["OLYMPUS_REVIEW"]
 
     def sh(self, command):
         done = subprocess.run(command, shell=True, cwd=self.project, env=self.env, capture_output=True, text=True)

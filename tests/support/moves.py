@@ -29,6 +29,15 @@ def report(summary="did it", status="done", **fields):
     return say({"status": status, "summary": summary, **fields})
 
 
+def approve(summary="it is right", **fields):
+    return report(summary, verdict="approve", **fields)
+
+
+def reject(text="it is wrong", reproduction=None, **finding):
+    findings = [{"severity": "blocking", "text": text, "reproduction": reproduction, **finding}]
+    return report("not yet", verdict="reject", findings=findings)
+
+
 def does(command, summary="did it"):
     return [sh(command), report(summary)]
 

@@ -24,7 +24,7 @@ async def prompt(arguments: Namespace) -> int:
         raise UsageError(f"There is no role `{arguments.role}`.{suggest(arguments.role, list(definitions.roles))}")
     maintains = "maintain" in role.duties
     goal = read_goal("/maintain " * maintains + arguments.goal, definitions.templates, may_maintain=maintains)
-    checks = tuple(Check(command=command, by="config") for command in config.checks)
+    checks = tuple(Check(command=command, by="config") for command in config.checks or ())
     settings = Settings(goal=goal, config=config, checks=checks, in_place=maintains)
     route = routes_for(
         settings, definitions, run_harness(config, definitions.catalog) or _likely_harness(definitions), role

@@ -1,4 +1,4 @@
-"""`run`, `maintain`, `resume`, `say` and `stop`."""
+"""`run`, `verify`, `maintain`, `resume`, `say` and `stop`."""
 
 import sys
 from argparse import Namespace
@@ -14,6 +14,15 @@ async def run(arguments: Namespace) -> int:
         return await _start(arguments, arguments.goal, may_maintain=True)
     piped = sys.stdin.buffer.read(LONGEST_GOAL * 4 + 4).decode("utf-8-sig", errors="surrogateescape")
     return await _start(arguments, piped, may_maintain=False)
+
+
+async def verify(arguments: Namespace) -> int:
+    async with terminal_hooks(events=arguments.events) as hooks:
+        outcome = await olympus.verify(
+            arguments.goal, base=arguments.base, fix=arguments.fix, hooks=hooks, **options(arguments)
+        )
+    print_outcome(outcome, as_json=arguments.json, as_event=arguments.events)
+    return outcome.exit_code
 
 
 async def maintain(arguments: Namespace) -> int:

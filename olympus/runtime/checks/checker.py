@@ -1,25 +1,36 @@
 """Runs checks and measurements, one at a time, in a copy that no worker has touched."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property, partial
+from typing import Literal
 
 import anyio
+from anyio.to_thread import run_sync
 
 from olympus.core import events as ev
 from olympus.core.check_output import measured_value, ran_no_tests
 from olympus.core.records import Check
+from olympus.core.suite_commands import could_not_start
 from olympus.core.text import encodable, listing
+from olympus.gates import completion, trials
+from olympus.gates.observations import observe
+from olympus.gates.trials import Trial
 from olympus.hosts.base import again_if_cut
+from olympus.runtime.checks.inspection import inspect
+from olympus.runtime.checks.result_cache import ResultCache
 from olympus.runtime.checks.setup import set_up
 from olympus.runtime.checks.shell import Result, run_shell
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
+from olympus.workspace.store import LINK
 
-_BASELINE_GRACE = 1.0
+Plan = Callable[[Check], Iterator[Trial]]
+"""Yields the runs of a check that are still needed."""
 
 
 class Checker:
-    """Runs a run's checks and measurements, one at a time."""
+    """Carries out the runs of checks that `gates.trials` asks for."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -27,58 +38,97 @@ class Checker:
         self._background = anyio.CancelScope()
 
     async def take_baselines(self) -> None:
-        """Runs the known checks on the starting tree while models work, and gives way to any other run of them."""
+        """Runs the known checks on the old tree while models work."""
         state = self._run.state
+        plan = partial(trials.of_the_old_tree, state)
+        handled: list[Check] = []
         while True:
-            # Configured checks guard changes, so a mere question does not pay for them.
+            # A mere question does not pay for checks that guard changes.
             writing = any(task.writes for task in state.tasks.batch)
-            wanted = self._without_baseline([check for check in state.checks if writing or check.by == "user"])
-            if wanted and state.phase in ("deciding", "working") and not self._turn.locked():
-                async with self._turn:
-                    with anyio.CancelScope() as self._background:
-                        await self._check(wanted, state.start, baseline=True)
+            checks = completion.required_checks(state, "" if writing else state.old)
+            wanted = [check for check in checks if check.by == "user" or (writing and check.by != "vera")]
+            if wanted != handled and state.phase in ("deciding", "working") and not self._turn.locked():
+                with anyio.CancelScope() as self._background:
+                    await self._carry_out(wanted, plan)
+                handled = wanted
             else:
                 await self._run.recorder.next_change()
 
     async def baselines(self, checks: Sequence[Check]) -> None:
-        if self._can_show(self._run.state.start) and (missing := self._without_baseline(checks)):
-            async with self._urgently():
-                await self._check(self._without_baseline(missing), self._run.state.start, baseline=True)
+        await self._carry_out(checks, partial(trials.of_the_old_tree, self._run.state))
 
     async def check(self, checks: Sequence[Check], tree: str) -> None:
-        """Runs checks on a tree. A pass is not repeated; a failure is, since it may have been chance."""
+        """Finds out whether these checks hold on a tree."""
         state = self._run.state
+        if not state.is_change(tree) and state.tasks.writer_ran:
+            self._background.cancel()  # It may be busy with a check that an answer does not need.
+        await self._carry_out(checks, partial(trials.for_the_verdict, state, tree=tree), tree)
 
-        def due() -> list[Check]:
-            unproven = [check for check in checks if state.verification.verdict(check.command, tree) != "pass"]
-            # A check may build on an earlier one, so those before it run again too.
-            return list(checks[: checks.index(unproven[-1]) + 1]) if unproven else []
-
-        if due():
-            async with self._urgently():
-                await self._check(due(), tree, baseline=False)
+    async def gather(self, tree: str) -> None:
+        """Gathers all the evidence on a tree: its checks and, if they hold, the proof."""
+        state = self._run.state
+        await inspect(self._run, tree)
+        # The project's test command stands in for Kael's like one only once it is known to work.
+        for _ in range(2):
+            await self.check(completion.required_checks(state, tree), tree)
+        if not any(found.standing == "fails" for found in completion.comparisons(state, tree)):
+            checks = completion.required_checks(state, tree)
+            await self._carry_out(checks, partial(trials.for_the_proof, state, tree=tree), tree)
 
     async def measure(self, tree: str) -> None:
         run, measure = self._run, self._run.state.verification.measure
         if measure and self._can_show(tree) and run.state.verification.value(tree) is None:
-            async with self._urgently(), self._copy_at(tree) as (copy, failure):
+            async with self._turn, self._copy_at(tree) as (copy, failure):
                 result = failure or await run_shell(run, copy, measure.command)
                 value = measured_value(result.output) if result.code == 0 else None
                 await run.record(ev.Measured(command=measure.command, tree=tree, value=value, output=result.output))
 
+    @cached_property
+    def _cache(self) -> ResultCache:
+        return ResultCache(self._run.checkout.project, self._run.state.settings.config)
+
     def _can_show(self, tree: str) -> bool:
         return self._run.placement.check_copies.private or tree == self._run.state.candidate
 
-    def _without_baseline(self, checks: Sequence[Check]) -> list[Check]:
-        state = self._run.state
-        return [check for check in checks if not state.verification.result(check.command, state.start)]
-
-    @asynccontextmanager
-    async def _urgently(self) -> AsyncIterator[None]:
-        # A quick baseline is worth a moment; a slow one must not hold up the result.
-        self._background.deadline = min(self._background.deadline, anyio.current_time() + _BASELINE_GRACE)
+    async def _carry_out(self, checks: Sequence[Check], plan: Plan, judged: str | None = None) -> None:
+        """Runs what the plan asks for, a tree at a time, until it asks for nothing. `judged` is the new tree."""
         async with self._turn:
-            yield
+            while due := await self._due(checks, plan, judged):
+                tree = next(iter(due.values())).tree
+                # Each attempt starts from a reset copy, and one that was cut off has no verdict.
+                await again_if_cut(self._run_on, tree, {c: t for c, t in due.items() if t.tree == tree}, judged)
+            for check in checks:
+                for tree in filter(None, {self._run.state.old, judged}):
+                    self._keep(check, tree)
+
+    async def _due(self, checks: Sequence[Check], plan: Plan, judged: str | None) -> dict[Check, Trial]:
+        run = self._run
+        due: dict[Check, Trial] = {}
+        for check in checks:
+            is_new = run.state.old != judged and not observe(run.state, check, run.state.old).runs
+            if (
+                is_new
+                and check.by != "vera"
+                and self._can_show(run.state.old)
+                and (kept := self._cache.get(check, run.state.old))
+            ):
+                await run.record(kept)
+        for check in checks:
+            trial = next((trial for trial in plan(check) if self._can_show(trial.tree)), None)
+            if trial and all(other.key != check.key for other in due):
+                due[check] = trial
+        return due
+
+    def _keep(self, check: Check, tree: str) -> None:
+        """Keeps a result for later runs, once every failure in it has been repeated."""
+        seen = observe(self._run.state, check, tree)
+        if not seen.last or seen.due or seen.only_cached or seen.obstacle or seen.flaky or seen.wavers:
+            return
+        repeated = seen.failed == seen.failed_twice if seen.failed else not seen.fails or seen.always_fails
+        if repeated and check.by != "vera":
+            self._cache.put(
+                check, seen.last.model_copy(update={"output": self._run.recorder.secrets.hide(seen.last.output)})
+            )
 
     @asynccontextmanager
     async def _copy_at(self, tree: str) -> AsyncIterator[tuple[Copy, Result | None]]:
@@ -86,35 +136,106 @@ class Checker:
             await copy.reset(tree)
             yield copy, await set_up(self._run, copy, tree)
 
-    async def _check(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
-        # Each attempt starts from a reset copy, and one that was cut off has no verdict.
-        if checks:
-            await again_if_cut(self._check_once, checks, tree, baseline=baseline)
-
-    async def _check_once(self, checks: Sequence[Check], tree: str, *, baseline: bool) -> None:
-        run = self._run
+    async def _run_on(self, tree: str, due: dict[Check, Trial], judged: str | None) -> None:
+        state = self._run.state
+        order = list(dict.fromkeys([*completion.required_checks(state, judged or ""), *due]))
         async with self._copy_at(tree) as (copy, failure):
-            for index, check in enumerate(checks):
-                if index:
+            touched = False
+            for check in order[: max(map(order.index, due)) + 1]:
+                if check not in due and (failure or not copy.private or not self._may_build(check)):
+                    continue
+                if touched:
                     # Build products stay for the next check. An edit that a check made to the project does not.
                     await copy.reset(tree, keep_ignored=True)
-                began = anyio.current_time()
-                result = failure or await run_shell(run, copy, check.command, check.cwd)
-                problem = await self._problem(copy, result)
-                await run.record(
-                    ev.CheckRan(
-                        command=check.command,
-                        tree=tree,
-                        verdict="fail" if problem else "pass",
-                        output="\n".join(filter(None, (result.output.strip(), problem))),
-                        seconds=round(anyio.current_time() - began, 3),
-                        baseline=baseline,
-                    )
-                )
+                touched = True
+                if check in due:
+                    await self._try(copy, check, due[check], judged, failure)
+                else:
+                    await run_shell(self._run, copy, check.command, check.cwd)
 
-    async def _problem(self, copy: Copy, result: Result) -> str | None:
-        if result.code == 0:
-            return "[It ran no tests, which is not a pass.]" if ran_no_tests(result.output) else None
-        left_out = await copy.left_out()
-        hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
-        return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")
+    def _may_build(self, check: Check) -> bool:
+        """Whether later checks may rely on what this one leaves behind. One that runs tests is taken not to."""
+        known = [
+            run
+            for (*key, _), runs in self._run.state.verification.results.items()
+            if tuple(key) == check.key
+            for run in runs
+        ]
+        idle = any(run.tests or run.obstacle == "timeout" for run in known)
+        return check.by not in ("project", "vera") and not idle
+
+    async def _try(self, copy: Copy, check: Check, trial: Trial, judged: str | None, failure: Result | None) -> None:
+        run, began = self._run, anyio.current_time()
+        result = failure or await run_shell(run, copy, check.command, check.cwd, read_tests=True, only=trial.only)
+        seconds, problem = anyio.current_time() - began, await _problem(copy, result)
+        obstacle = "setup" if failure else _obstacle(result)
+        rewritten = await self._own_edits(copy, check, trial.tree) if trial.tree == judged and not trial.only else None
+        await run.record(
+            ev.CheckRan(
+                command=check.command,
+                cwd=check.cwd,
+                tree=trial.tree,
+                verdict="fail" if problem else "pass",
+                output="\n".join(filter(None, (result.output.strip(), problem))),
+                seconds=round(seconds, 3),
+                baseline=trial.tree != judged or bool(trial.only),
+                mix=self._mix(trial.tree, judged),
+                tests=None if obstacle else result.tests,
+                only=trial.only,
+                obstacle=obstacle,
+                rewritten=rewritten,
+            )
+        )
+        if obstacle == "timeout" and trial.tree == run.state.old:
+            limit = run.state.settings.config.limits.check_timeout
+            await run.recorder.note(
+                f"{check.name} takes longer than limits.check_timeout ({limit:g} s) even without the change."
+                " Raise that setting, or name a quicker check."
+            )
+
+    def _mix(self, tree: str, judged: str | None) -> Literal["new tests on old code", "old tests on new code"] | None:
+        inspection = self._run.state.verification.inspections.get(judged or "")
+        if not inspection or tree in (judged, self._run.state.old):
+            return None
+        return "new tests on old code" if tree == inspection.new_tests_on_old_code else "old tests on new code"
+
+    async def _own_edits(self, copy: Copy, check: Check, tree: str) -> str | None:
+        """Returns the tree with a check's edits to files of the change, if they count. Tells the user of the rest."""
+        run, store = self._run, self._run.checkout.store
+        if (
+            not run.state.is_change(tree)
+            or run.state.settings.goal.maintenance
+            or (now := await copy.capture()) == tree
+        ):
+            return None
+        edits = await run_sync(store.differences, tree, now)
+        changed = {change.path for change in await run_sync(store.differences, run.state.old, tree)}
+        counts = check.by in ("user", "config") or not copy.private
+        kept = {
+            path: new for path, old, new in edits if counts and path in changed and old and new and new.mode != LINK
+        }
+        if not copy.private:
+            return now if kept else None
+        if discarded := [encodable(change.path) for change in edits if change.path not in kept]:
+            await run.recorder.note(f"{check.name} changed {listing(discarded)} while it ran. That was discarded.")
+        return await run_sync(store.edit, tree, kept) if kept else None
+
+
+def _obstacle(result: Result) -> Literal["timeout", "missing"] | None:
+    if result.code is None:
+        return "timeout"
+    return "missing" if result.code and not result.tests and could_not_start(result.code, result.output) else None
+
+
+async def _problem(copy: Copy, result: Result) -> str | None:
+    """Returns why a result is no pass, as a last line for its output."""
+    if result.code == 0:
+        tests = result.tests
+        if tests and (tests.failed or tests.unloaded):
+            return "[It exits with 0, although tests fail.]"
+        if not tests.passed if tests else ran_no_tests(result.output):
+            return "[It ran no tests, which is not a pass.]"
+        return "[It stopped before its tests had ended, which is not a pass.]" if tests and not tests.complete else None
+    left_out = await copy.left_out()
+    hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
+    return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")

@@ -23,24 +23,17 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
 
 
 async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:
-    """Returns the installs that changed manifests call for.
-
-    No writer can mend a package manager that is missing, so the checks then judge with what is installed.
-    """
+    """Returns the installs that changed manifests call for. Without them a check would test the old packages."""
     store, installers = run.checkout.store, run.definitions.policy.installers
 
     def changed_manifests() -> list[str]:
         changes = store.differences(run.state.start, tree, *(name for each in installers for name in each.triggers))
         return [change.path for change in changes if not only_configures_tools(store, change)]
 
-    possible = []
-    for folder, command in await copy.installs(await run_sync(changed_manifests), installers):
+    installs = await copy.installs(await run_sync(changed_manifests), installers)
+    for folder, command in installs if tree == run.state.candidate else ():
         where = "" if folder == "." else f" in {folder}"
-        program = next(word for word in command.split() if "=" not in word)
-        if (await run_shell(run, copy, f"command -v {program}", folder)).code == 0:
-            possible.append((folder, command))
-            note = f"`{command}` ran first{where}. Do the same in your checkout."
-        else:
-            note = f"`{command}` was due{where}, but {program} is not installed. The checks had your old dependencies."
-        await run.recorder.note(encodable(f"Manifests changed, so {note}"))
-    return possible
+        await run.recorder.note(
+            encodable(f"Manifests changed, so the checks need `{command}`{where}. So does your checkout.")
+        )
+    return installs

@@ -1,45 +1,51 @@
 """An attempt to complete: gathers what the completion gate needs, and records its verdict."""
 
+from itertools import count
+
 from olympus import gates
 from olympus.core import events as ev
-from olympus.gates import approval, completion
+from olympus.core.decision import TaskSpec
+from olympus.gates import approval, completion, review
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
-from olympus.runtime.run import Run
+from olympus.runtime.run import Halt, Run
 
 
 async def verify(run: Run, checker: Checker) -> None:
-    """Records whether the candidate may be delivered."""
+    """Records the next step toward a verdict on the candidate."""
     if not run.in_private_copies:
         await _catch_up(run)
-    await run.record(await judge_tree(run, checker, run.state.candidate))
+    await run.record(event := await judge_tree(run, checker, run.state.candidate))
+    if isinstance(event, ev.Unverified) and run.state.settings.verify == "only":
+        raise Halt("failed", "completion", "\n".join(denial.message for denial in event.denials))
 
 
-async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Verified | ev.Unverified | ev.Asked:
+async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Event:
     """Gathers the evidence on one tree, and returns what the gates make of it."""
     state = run.state
-    assert state.decision
     await inspect(run, tree)
-    if not (denials := completion.unfinished(state, tree)) or state.decision.checks:
-        await _gather(run, checker, tree)
-        denials = completion.judge_attempt(state, tree)
-    if denials := gates.judge_merged(state, run.definitions) + denials:
+    denials = gates.judge_merged(state, run.definitions)
+    if (unfinished := completion.unfinished(state, tree)) and not (state.decision and state.decision.checks):
+        return ev.Unverified(denials=(*denials, *unfinished))
+    await checker.gather(tree)
+    if rewritten := completion.rewrite(state, tree):
+        return rewritten
+    if state.is_change(tree):
+        await checker.measure(state.against or state.start)
+        await checker.measure(tree)
+    if not denials and not completion.before_review(state, tree) and review.is_due(state, tree):
+        return ev.ReviewOrdered(task=_review_task(run))
+    if denials := denials + completion.judge_attempt(state, tree):
         return ev.Unverified(denials=tuple(denials))
     if question := approval.before_delivery(state, completion.waivable(state, tree)):
         return ev.Asked(question=question)
-    return ev.Verified(status="complete" if tree != state.base else "answered")
+    return ev.Verified(status="complete" if state.is_change(tree) else "answered")
 
 
-async def _gather(run: Run, checker: Checker, tree: str) -> None:
-    state = run.state
-    checks = completion.required_checks(state, tree)
-    waived = [check for check in completion.waivable(state, tree) if approval.waiver(state, check)]
-    await checker.check([check for check in checks if check not in waived], tree)
-    failing = [check for check in checks if state.verification.verdict(check.command, tree) != "pass"]
-    await checker.baselines([check for check in failing if completion.needs_baseline(state, check)])
-    if tree != state.base:
-        await checker.measure(state.start)
-        await checker.measure(tree)
+def _review_task(run: Run) -> TaskSpec:
+    name = next(name for number in count(1) if (name := f"review.{number}") not in run.state.tasks)
+    goal = "Judge whether this change should be delivered."
+    return TaskSpec(id=name, role=run.definitions.role_for("review").id, goal=goal)
 
 
 async def _catch_up(run: Run) -> None:

@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 from olympus.core import events as ev
 from olympus.core.errors import Conflict
 from olympus.core.text import encodable, one_line
-from olympus.gates.summary import summary
+from olympus.gates.summary import caveats, shown, summary
 from olympus.journal.recorder import Recorder
 from olympus.runtime.run import Halt, Run
 from olympus.workspace import branch, delivery
@@ -82,7 +82,9 @@ async def _commit(run: Run, name: str) -> None:
     state, checkout = run.state, run.checkout
     changes = await run_sync(checkout.store.differences, state.base, state.candidate)
     hide = run.recorder.secrets.hide
-    message = f"{one_line(hide(state.settings.goal.text.strip().splitlines()[0]), 72)}\n\n{hide(summary(state))}"
+    evidence = hide("\n".join([*shown(state), *caveats(state)]))
+    subject = one_line(hide(state.settings.goal.text.strip().splitlines()[0]), 72)
+    message = f"{subject}\n\n{hide(summary(state))}\n\n{evidence}"
     commits = await run_sync(branch.commit, checkout, changes, message.replace("\0", ""))
     if commits.users_edits:
         await run.recorder.note(

@@ -13,7 +13,7 @@ from olympus.views.html.markup import Content, document, tag
 from olympus.views.html.timeline import timeline
 from olympus.views.outcome import Outcome, TaskOutcome, change_of
 from olympus.views.run_report import SOURCES, RunReport, ToolCall, contract
-from olympus.views.terminal.brief import headline, next_steps, remarks, whereabouts
+from olympus.views.terminal.brief import findings, headline, next_steps, remarks, whereabouts
 from olympus.views.units import counted, duration, money
 
 Patcher = Callable[[str, str], str]
@@ -36,6 +36,8 @@ def page(run_report: RunReport, patch: Patcher) -> str:
         tag("style", files("olympus.views.html").joinpath("page.css").read_text(encoding="utf-8")),
     )
     sections: dict[str, list[Element]] = {
+        "Shown": [tag("ul.card", (tag("li", text) for text in (*outcome.shown, *findings(outcome))))]
+        * bool(outcome.shown),
         "Not verified": [tag("ul.card.doubts", (tag("li", text) for text in outcome.unverified))]
         * bool(outcome.unverified),
         "Checks": _checks(outcome),

@@ -16,7 +16,6 @@ _HEADLINES = {
     "waiting": "Waiting for you",
     "unfinished": "Unfinished: still running, or killed",
 }
-_VERDICTS = {"pass": "green", "fail": "red", None: "dim"}
 _MOST_FILES = 12
 _LONGEST_BAR = 20
 
@@ -32,7 +31,9 @@ def brief(outcome: Outcome, paint: Paint = lambda text, _: text, *, latest: bool
     )
     blocks: list[list[Phrases]] = [
         [[(f"{headline(outcome)}.", f"bold {colour}")], *([[(outcome.message, "")]] if outcome.message else [])],
-        [*_diff_stat(outcome), *_checks(outcome)],
+        [*_diff_stat(outcome)],
+        [*_evidence(outcome)],
+        [[(line, "")] for line in findings(outcome)],
         [[(remark, "")] for remark in remarks(outcome)],
         [[("Not verified:", "bold yellow")], *([(f"  - {doubt}", "")] for doubt in outcome.unverified)]
         if outcome.unverified
@@ -54,7 +55,17 @@ def headline(outcome: Outcome) -> str:
 def whereabouts(outcome: Outcome) -> str:
     if outcome.branch:
         return f"On branch {outcome.branch}"
-    return "Changed" if outcome.delivered else "Not in your checkout"
+    return "Changed" if outcome.delivered else "Judged" if outcome.verify else "Not in your checkout"
+
+
+def findings(outcome: Outcome) -> Iterator[str]:
+    """Yields the lines that tell each of the reviewer's findings."""
+    for finding in outcome.review.findings if outcome.review else ():
+        place = f" at {finding.place}" if finding.place else ""
+        text = " ".join(filter(None, [finding.text, finding.remark]))
+        yield f"{'Blocking' if finding.blocks else 'Minor'} finding{place}: {text}"
+        if finding.reproduced:
+            yield f"  To reproduce it: {finding.reproduction}"
 
 
 def remarks(outcome: Outcome) -> Iterator[str]:
@@ -76,13 +87,17 @@ def next_steps(outcome: Outcome, *, latest: bool = True) -> Iterator[str]:
     elif outcome.question:
         flags = '--answer "..."' if outcome.reason == "question" else "--approve (or --reject)"
         yield f"Next: olympus resume{run} {flags}"
+    elif outcome.verify and outcome.reason == "completion" and outcome.status == "failed":
+        yield "To have it repaired, run the same command with --fix."
     elif outcome.exit_code:
         renews = f" (with --approve to lift the limit on {' and '.join(outcome.renewable)})"
         yield f"To go on: olympus resume{run}{renews if outcome.renewable else ''}"
     if outcome.delivered:
         yield f"To review it: olympus diff{run}. To take it back: olympus undo{run}."
-    elif outcome.changed or any(task.changed or task.status == "interrupted" for task in outcome.tasks):
-        yield f"The work is kept: olympus diff{run} shows it, and olympus apply{run} writes it."
+    elif (outcome.changed and not outcome.verify) or any(
+        task.changed or task.status == "interrupted" for task in outcome.tasks
+    ):
+        yield f"The work is kept: olympus diff{run} shows it, and olympus apply{run} takes it unverified."
 
 
 def _diff_stat(outcome: Outcome) -> Iterator[Phrases]:
@@ -105,15 +120,11 @@ def _diff_stat(outcome: Outcome) -> Iterator[Phrases]:
         yield [(f"  and {len(stat) - len(shown):,} more", "dim")]
 
 
-def _checks(outcome: Outcome) -> Iterator[Phrases]:
-    for check in outcome.checks:
-        before, after = ((verdict or "not run", _VERDICTS[verdict]) for verdict in (check.before, check.after))
-        yield [
-            ("Check ", "bold"),
-            (f"{one_line(check.command)}: ", ""),
-            before,
-            (" before, ", ""),
-            after,
-            (" after", ""),
-        ]
-        yield from ([(f"  | {line[:300]}", "dim")] for line in (check.output or "").splitlines()[-8:])
+def _evidence(outcome: Outcome) -> Iterator[Phrases]:
+    if lines := [line for line in outcome.shown if line not in outcome.message]:
+        yield [("Shown:", "bold")]
+        yield from ([(f"  - {line}", "")] for line in lines)
+    for check in outcome.checks if outcome.exit_code else ():
+        if check.output:
+            yield [(f"The end of the output of {one_line(check.command)}:", "bold")]
+            yield from ([(f"  | {line[:300]}", "dim")] for line in check.output.splitlines()[-8:])

@@ -26,6 +26,7 @@ _KAEL_DOES = {
     "judging": "at the gates",
     "working": "waiting for tasks",
     "verifying": "Olympus is checking",
+    "reviewing": "waiting for the review",
     "delivering": "delivering",
     "giving_up": "giving up",
 }
@@ -69,9 +70,10 @@ class LiveTree:
         tasks, hidden = self._visible(max(options.size.height - 8, 3))
         priced = any(agent.spend.usage.cost_usd is not None for agent in (state.kael, *tasks))
         rows = [[Text(), *(Text(name, "dim") for name in ("role", "model", "activity", "time", "tokens", "cost"))]]
-        rows += [] if state.settings.goal.maintenance else [self._row("", None, state.kael, clock)]
+        alone = state.settings.goal.maintenance or state.settings.verify == "only"
+        rows += [] if alone else [self._row("", None, state.kael, clock)]
         for task in tasks:
-            branch = "" if state.settings.goal.maintenance else "└ " if task is tasks[-1] and not hidden else "├ "
+            branch = "" if alone else "└ " if task is tasks[-1] and not hidden else "├ "
             rows.append(self._row(branch, task.id, task, clock))
         total = (duration(clock), amount(state.budget.spend.tokens), money(state.budget.spend.usage))
         rows.append(

@@ -26,7 +26,7 @@ def profile(
         return f"preset {config.preset} ({source(key)})" if key[0] == "preset" else source(key)
 
     for role in definitions.roles.values():
-        for fallback, option in enumerate(Planner(config, definitions.catalog, harness, role).options()):
+        for fallback, option in enumerate(Planner(config, definitions, harness, role).options()):
             yield {
                 "role": role.id,
                 "fallback": fallback,

@@ -4,8 +4,9 @@ import json
 from typing import Literal, NamedTuple
 
 from olympus.core import events as ev
+from olympus.core.records import Review
 from olympus.core.text import listing, one_line, printable
-from olympus.views.gate_results import gate_results
+from olympus.views.gate_results import gate_results, side_run
 
 Tone = Literal["routine", "news", "good", "bad"]
 
@@ -34,7 +35,7 @@ def event_line(run: str, entry: ev.Entry) -> str:
 def _describe(run: str, event: ev.Event) -> Line | None:
     match event:
         case ev.RunStarted():
-            return Line("routine", f"Run {run} on {event.harness}")
+            return Line("routine", f"Run {run}{f' on {event.harness}' if event.harness else ''}")
         case ev.RunResumed():
             return Line("routine", f"Run {run} goes on")
         case ev.TurnStarted(task=None):
@@ -44,11 +45,14 @@ def _describe(run: str, event: ev.Event) -> Line | None:
             return Line("routine", f"kael: delegates {tasks}")
         case ev.ToolStarted():
             return Line("routine", one_line(f"{event.task or 'kael'}: {event.name} {event.detail}", 120))
+        case ev.TaskEnded(review=Review() as review):
+            blocking = "".join(f" {one_line(finding.text, 200)}" for finding in review.findings if finding.blocks)
+            return Line("bad" if blocking else "news", f"{event.task}: {review.verdict}s the change.{blocking}")
         case ev.TaskEnded():
             said = f"It says: {event.report.summary}" if event.report else event.problem
             return Line("news", f"{event.task}: {event.status}. {one_line(said or '', 200)}".rstrip())
         case ev.CheckRan(baseline=True):
-            return Line("news", f"check before the change: {event.verdict}: {one_line(event.command)}")
+            return Line("routine" if event.only else "news", f"check: {side_run(event)}: {one_line(event.command)}")
         case ev.CheckRan():
             tone: Tone = "good" if event.verdict == "pass" else "bad"
             return Line(tone, f"check: {event.verdict}: {one_line(event.command)}")
@@ -56,6 +60,10 @@ def _describe(run: str, event: ev.Event) -> Line | None:
             return Line("news", f"measured {event.value:g}: {one_line(event.command)}")
         case ev.Guided():
             return Line("news", f"you said: {one_line(event.text, 200)}")
+        case ev.ReviewOrdered():
+            return Line("routine", f"{event.task.id}: the checks hold, so {event.task.role} reviews the change")
+        case ev.Rewritten():
+            return Line("news", f"{one_line(event.command)} rewrote files of the change; checking the result.")
         case ev.Rebased():
             return Line("news", "You edited the project meanwhile; checking the two changes together.")
         case ev.Noted():

@@ -68,7 +68,7 @@ def _jobs(root: Span, started: list[Span]) -> Iterator[str]:
 
 
 def _quota(root: Span, started: list[Span]) -> Iterator[str]:
-    used: dict[str, float] = {"spawns": len(started)}
+    used: dict[str, float] = {"spawns": sum(not task.attributes.get("olympus.task.by_runtime") for task in started)}
     # Spending shows only once it has happened. What the rule forbids is to carry on to the end.
     if _succeeded(root):
         used |= {"tokens": root.tokens, "cost_usd": root.number("olympus.cost_usd")}

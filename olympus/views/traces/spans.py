@@ -139,6 +139,7 @@ class SpanBuilder:
     def _start_task(self, entry: ev.Entry, name: str) -> Span:
         task = self.state.tasks[name]
         attributes: Attributes = {"gen_ai.agent.name": task.spec.role, "gen_ai.agent.id": name}
+        attributes |= _present({"olympus.task.by_runtime": task.by_runtime})
         span = self._agents[name] = self._start(entry, self._root, f"invoke_agent {task.spec.role}", attributes)
         links = [(other, "after") for other in task.spec.after]
         links += [(task.previous.id, "continues")] if task.previous else []

@@ -1,0 +1,76 @@
+"""Says in plain words what a check has shown. Users and models are told the same."""
+
+from collections.abc import Collection
+
+from olympus.core.text import listing
+from olympus.gates.evidence import Comparison
+
+_MOST_NAMED = 8
+
+
+def failure(found: Comparison) -> str:
+    """Returns why a check does not pass, and whether the change is to blame."""
+    name, before, after = found.check.name, found.before, found.after
+    if found.standing == "not run":
+        return f"{name} has not run."
+    if obstacle := before.obstacle if found.standing == "unusable" else after.obstacle:
+        what = {
+            "timeout": "does not end within limits.check_timeout",
+            "missing": "cannot start, because a program is missing",
+            "setup": "cannot start, because its copy could not be set up",
+        }[obstacle]
+        advice = " Raise that setting and resume, or name a quicker check." * (obstacle == "timeout")
+        return f"{name} {what}, also without the change.{advice}" if obstacle == before.obstacle else f"{name} {what}."
+    if found.by_test and found.broken and found.standing == "fails":
+        return f"{name}: {_names(found.broken)} {_verb(found.broken, 'fail')} now, and did not before the change."
+    if found.fell_silent:
+        return f"{name} stopped before it had reported its tests, which is no pass."
+    if found.standing == "old failures":
+        red = found.still_failing | found.flaky
+        return f"{name} is still red: {_names(red)} failed before the change too."
+    if found.by_test and found.unreached:
+        return f"{name} stopped before it reached tests that ran before the change: {_names(found.unreached)}."
+    if found.by_test and not (before.passed or after.passed):
+        return f"{name} passes no test, with the change or without it."
+    if found.standing == "failed before":
+        return f"{name} fails, as it did before the change."
+    if found.by_test:
+        return f"{name} exits with a failure, although none of its tests fails."
+    return f"{name} fails{', and passed before the change' * bool(before.last and not before.fails)}."
+
+
+def shown(found: Comparison) -> str:
+    """Returns one sentence with all that a check has shown."""
+    name, after = found.check.name, found.after
+    if found.standing not in ("passes", "old failures"):
+        return failure(found)
+    if found.check.by == "vera":
+        return f"{name}, which reproduced a finding, passes now."
+    if not found.by_test:
+        return f"{name} fails on the old code and passes now." if found.proof else f"{name} passes."
+    proof, parts = found.proof, []
+    if proof:
+        parts.append(f"{_names(proof)} {_verb(proof, 'fail')} on the old code and {_verb(proof, 'pass')} now")
+    if old := (after.passed & found.before.passed) - proof:
+        parts.append(f"{_count(old, 'other' if proof else 'test')} still {_verb(old, 'pass')}")
+    if rest := after.passed - proof - old:
+        parts.append(f"{_count(rest, 'more test' if parts else 'test')} {_verb(rest, 'pass')}")
+    if found.still_failing:
+        parts.append(f"{_names(found.still_failing)} failed before too")
+    if found.gone:
+        parts.append(f"{_names(found.gone)} no longer {_verb(found.gone, 'run')}")
+    if found.flaky:
+        parts.append(f"{_names(found.flaky)} both passed and failed")
+    return f"{name}: {'; '.join(parts)}."
+
+
+def _names(tests: Collection[str]) -> str:
+    return listing(sorted(tests), _MOST_NAMED)
+
+
+def _count(tests: Collection[str], noun: str) -> str:
+    return f"{len(tests):,} {noun}{'s' * (len(tests) != 1)}"
+
+
+def _verb(tests: Collection[str], verb: str) -> str:
+    return verb if len(tests) != 1 else f"{verb}es" if verb.endswith("s") else f"{verb}s"

@@ -1,0 +1,69 @@
+"""What the reviewer is shown, and how her findings are told to others."""
+
+from collections.abc import Iterable, Mapping
+
+from olympus.core.records import Check, JudgedFinding, Review
+from olympus.core.state import State
+from olympus.gates import completion
+from olympus.gates.observations import observe
+from olympus.prompts.blocks import DIFF_LIMIT, OUTPUT_LIMIT, bullets, check_result, data, join
+
+
+def material(state: State, tree: str, old: str, diff: str) -> str:
+    """Returns the change from `old` to `tree`, and all that is known of it."""
+    if not diff:
+        return "This run has changed no file, and the user has no uncommitted edits."
+    whose = "the change" if state.is_change(tree) else "the user's uncommitted edits"
+    compared = completion.comparisons(state, tree) if state.is_change(tree) else []
+    verification = state.verification
+    return join(
+        data(whose, diff, DIFF_LIMIT),
+        f"Your folder has the project with {whose}. The code from before is git tree {old}: `git diff {old}` shows the"
+        f" whole difference, and `mkdir /tmp/old && git archive {old} | tar -x -C /tmp/old` unpacks it.",
+        *(check_result(found) for found in compared),
+        "No test or check was seen to fail on the old code and pass on the new."
+        if state.is_change(tree) and not any(found.proof for found in compared)
+        else None,
+        bullets("Your approval would also accept the following:", completion.needs_approval(state, tree)),
+        data("open findings", findings_text(verification.objections)) if verification.objections else None,
+        data("reproductions that are checks", "\n".join(f"{n}: {c}" for c, n in verification.reproductions.items()))
+        if verification.reproductions
+        else None,
+        "This is a later review. A new finding blocks only if it has a reproduction, or concerns lines that changed"
+        f" since the last review (`git diff {verification.reviews[-1].tree}`) or a weakened test."
+        if verification.reviews
+        else None,
+    )
+
+
+def wrong_reproductions(state: State, tree: str, problems: Mapping[str, str]) -> str:
+    """Returns the request to correct reproductions that show no fault."""
+    blocks = []
+    for command, problem in problems.items():
+        last = observe(state, Check(command=command, by="vera"), tree).last
+        blocks.append(
+            data(f"a reproduction that {problem}", f"$ {command}\n{last.output if last else ''}", OUTPUT_LIMIT)
+        )
+    return join(
+        "Olympus ran your reproductions in a fresh copy, which has none of your files. These show no fault:",
+        *blocks,
+        "A reproduction must exit with a non-zero status while the fault is there. Correct each one, or drop its"
+        " finding. A finding whose reproduction still passes will not block. End with your whole report again.",
+    )
+
+
+def review_text(summary: str, review: Review) -> str:
+    return join(f"Verdict: {review.verdict}. {summary}", findings_text(review.findings))
+
+
+def findings_text(findings: Iterable[JudgedFinding]) -> str:
+    return "\n".join(map(_finding_text, findings))
+
+
+def _finding_text(finding: JudgedFinding) -> str:
+    weight = "blocks" if finding.blocks else "does not block"
+    place = f" at {finding.place}" if finding.place else ""
+    shown = (
+        f"\n  This fails now, and must pass: {finding.reproduction}" if finding.reproduced and finding.blocks else ""
+    )
+    return f"{finding.id} ({weight}){place}: {finding.text}{shown}"

@@ -1,0 +1,29 @@
+"""A run's first look at the project: its files, and the commands that test it."""
+
+from olympus.core.records import Check, Settings
+from olympus.core.suite_commands import same_tests
+from olympus.prompts.blocks import Survey
+from olympus.runners.detection import project_commands
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.survey import overview
+
+
+def look_around(checkout: Checkout, cwd: str, *trees: str) -> Survey:
+    """Surveys the files of these trees. `cwd` is the folder in which the user stands."""
+    files = sorted(
+        {name for tree in set(trees) for name in checkout.store.git.names("ls-tree", "-r", "--name-only", tree)}
+    )
+    commands = project_commands(checkout.project.root, cwd, files)
+    return Survey(overview(files), commands.test, commands.others, commands.cwd)
+
+
+def with_project_check(settings: Settings, survey: Survey) -> Settings:
+    """Adds the project's own test command, unless the user has configured `checks` or already runs those tests."""
+    command = survey.test_command
+    if not command or settings.config.checks is not None or settings.goal.maintenance:
+        return settings
+    if any(check.cwd == survey.cwd and same_tests(check.command, command) for check in settings.checks):
+        return settings
+    return settings.model_copy(
+        update={"checks": (*settings.checks, Check(command=command, by="project", cwd=survey.cwd))}
+    )

@@ -1,0 +1,81 @@
+"""A review of the change: what the reviewer is shown, and what becomes of her findings."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+from anyio.to_thread import run_sync
+
+from olympus.core import events as ev
+from olympus.core.records import Check
+from olympus.core.replies import Unusable
+from olympus.core.report import Report
+from olympus.core.state import Task
+from olympus.core.text import encodable
+from olympus.gates import completion, review
+from olympus.gates.observations import observe
+from olympus.prompts import review as prompts
+from olympus.runtime.checks.checker import Checker
+from olympus.runtime.run import Run
+from olympus.workspace.committed import committed_tree
+from olympus.workspace.store import Store
+
+_HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))?", re.M)
+
+
+async def material(run: Run, checker: Checker, tree: str) -> str:
+    """Returns all that the reviewer is shown of a tree. If the run changed nothing, that is the user's edits."""
+    state, store, old = run.state, run.checkout.store, run.state.old
+    if state.is_change(tree):
+        await checker.gather(tree)
+    elif commit := await run_sync(run.checkout.project.commit):
+        old = await run_sync(committed_tree, run.checkout, tree, commit)
+    patch = await run_sync(store.patch, old, tree)
+    return prompts.material(state, tree, old, run.recorder.secrets.hide(patch.decode(errors="replace")))
+
+
+def require_verdict(report: Report) -> None:
+    """Raises Unusable unless a report says, in so many words, that it approves or rejects."""
+    if report.verdict not in ("approve", "reject"):
+        raise Unusable('The report needs a `verdict`, which is exactly "approve" or "reject".')
+    if report.verdict == "approve" and report.status != "done":
+        raise Unusable('Only a review whose `status` is "done" can approve.')
+
+
+async def conclude(
+    run: Run, checker: Checker, task: Task, report: Report, ask_again: Callable[[str], Awaitable[Report]]
+) -> ev.TaskEnded:
+    """Runs a report's reproductions, lets the reviewer correct those that show nothing, and judges the findings."""
+    assert task.start
+    state, tree = run.state, task.start.tree
+    problems = await _reproduce(run, checker, report, tree)
+    if wrong := {command: problem for command, problem in problems.items() if problem}:
+        report = await ask_again(prompts.wrong_reproductions(state, tree, wrong))
+        problems = await _reproduce(run, checker, report, tree)
+    earlier = next((each for each in reversed(state.verification.reviews) if each.patch), None)
+    since = await run_sync(_changed_lines, run.checkout.store, earlier.tree, tree) if earlier else None
+    weakened = set(state.verification.inspections[tree].edited_tests)
+    for found in completion.comparisons(state, tree):
+        weakened |= found.gone | found.passes_by_its_tests
+    judged = review.judge_report(state, report, tree, problems, since, weakened)
+    return ev.TaskEnded(task=task.id, status="done", report=report, review=judged)
+
+
+async def _reproduce(run: Run, checker: Checker, report: Report, tree: str) -> dict[str, str | None]:
+    """Returns, for each reproduction of a finding that would block, why it shows nothing, or None if it fails."""
+    commands = dict.fromkeys(finding.reproduction for finding in report.objections if finding.reproduction)
+    checks = [Check(command=command, by="vera") for command in commands][: review.MOST_REPRODUCTIONS]
+    await checker.check(checks, tree)
+    return {
+        check.command: review.reproduction_problem(check.command, observe(run.state, check, tree)) for check in checks
+    }
+
+
+def _changed_lines(store: Store, old: str, new: str) -> review.ChangedLines:
+    paths = store.git.names("diff-tree", "-r", "--no-renames", "--name-only", "--diff-filter=AM", old, new)
+    patches = re.split(rb"(?m)^diff --git ", store.patch(old, new, "-p", "-U0", "--no-renames", "--diff-filter=AM"))[1:]
+    lines = {encodable(change.path): [range(2**31)] for change in store.differences(old, new)}
+    for path, patch in zip(paths, patches, strict=True):
+        lines[encodable(path)] = [
+            range(int(start), int(start) + int(size or 1)) for start, size in _HUNK.findall(patch)
+        ]
+    return lines
