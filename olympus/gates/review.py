@@ -32,6 +32,11 @@ def latest(state: State, tree: str) -> Review | None:
     return next(same, None)
 
 
+def previous(state: State) -> Review | None:
+    """Returns the last review of any version of the change, which makes the next one a later review."""
+    return next((each for each in reversed(state.verification.reviews) if each.patch), None)
+
+
 def is_approved(state: State, tree: str) -> bool:
     review = latest(state, tree)
     return bool(review and review.verdict == "approve" and not any(finding.blocks for finding in review.findings))

@@ -47,7 +47,9 @@ def shown(found: Comparison) -> str:
     if found.check.by == "vera":
         return f"{name}, which reproduced a finding, passes now."
     if not found.by_test:
-        return f"{name} fails on the old code and passes now." if found.proof else f"{name} passes."
+        if found.proof:
+            return f"{name} fails on the old code and passes now."
+        return f"{name} passes{', and failed before the change' * found.before.fails}."
     proof, parts = found.proof, []
     if proof:
         parts.append(f"{_names(proof)} {_verb(proof, 'fail')} on the old code and {_verb(proof, 'pass')} now")

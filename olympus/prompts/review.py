@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from olympus.core.records import Check, JudgedFinding, Review
 from olympus.core.state import State
-from olympus.gates import completion
+from olympus.gates import completion, review
 from olympus.gates.observations import observe
 from olympus.prompts.blocks import DIFF_LIMIT, OUTPUT_LIMIT, bullets, check_result, data, join
 
@@ -30,8 +30,8 @@ def material(state: State, tree: str, old: str, diff: str) -> str:
         if verification.reproductions
         else None,
         "This is a later review. A new finding blocks only if it has a reproduction, or concerns lines that changed"
-        f" since the last review (`git diff {verification.reviews[-1].tree}`) or a weakened test."
-        if verification.reviews
+        f" since the last review (`git diff {earlier.tree}`) or a weakened test."
+        if (earlier := review.previous(state))
         else None,
     )
 
@@ -52,8 +52,8 @@ def wrong_reproductions(state: State, tree: str, problems: Mapping[str, str]) ->
     )
 
 
-def review_text(summary: str, review: Review) -> str:
-    return join(f"Verdict: {review.verdict}. {summary}", findings_text(review.findings))
+def review_text(summary: str, given: Review) -> str:
+    return join(f"Verdict: {given.verdict}. {summary}", findings_text(given.findings))
 
 
 def findings_text(findings: Iterable[JudgedFinding]) -> str:

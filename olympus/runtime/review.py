@@ -22,6 +22,14 @@ from olympus.workspace.store import Store
 _HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))?", re.M)
 
 
+class NoVerdict(Unusable):
+    """A reviewer's report neither approves nor rejects. Its findings still count."""
+
+    def __init__(self, report: Report, message: str) -> None:
+        super().__init__(message)
+        self.report = report
+
+
 async def material(run: Run, checker: Checker, tree: str) -> str:
     """Returns all that the reviewer is shown of a tree. If the run changed nothing, that is the user's edits."""
     state, store, old = run.state, run.checkout.store, run.state.old
@@ -34,11 +42,11 @@ async def material(run: Run, checker: Checker, tree: str) -> str:
 
 
 def require_verdict(report: Report) -> None:
-    """Raises Unusable unless a report says, in so many words, that it approves or rejects."""
+    """Raises NoVerdict unless a report says, in so many words, that it approves or rejects."""
     if report.verdict not in ("approve", "reject"):
-        raise Unusable('The report needs a `verdict`, which is exactly "approve" or "reject".')
+        raise NoVerdict(report, 'The report needs a `verdict`, which is exactly "approve" or "reject".')
     if report.verdict == "approve" and report.status != "done":
-        raise Unusable('Only a review whose `status` is "done" can approve.')
+        raise NoVerdict(report, 'Only a review whose `status` is "done" can approve.')
 
 
 async def conclude(
@@ -51,7 +59,7 @@ async def conclude(
     if wrong := {command: problem for command, problem in problems.items() if problem}:
         report = await ask_again(prompts.wrong_reproductions(state, tree, wrong))
         problems = await _reproduce(run, checker, report, tree)
-    earlier = next((each for each in reversed(state.verification.reviews) if each.patch), None)
+    earlier = review.previous(state)
     since = await run_sync(_changed_lines, run.checkout.store, earlier.tree, tree) if earlier else None
     weakened = set(state.verification.inspections[tree].edited_tests)
     for found in completion.comparisons(state, tree):

@@ -74,6 +74,8 @@ async def _converse(run: Run, checker: Checker, task: Task, conversation: Conver
             return await review.conclude(run, checker, task, report, reports.again)
     except Stalled as stall:
         return ev.TaskEnded(task=task.id, status="interrupted", denial=stall.denial)
+    except review.NoVerdict as error:
+        return ev.TaskEnded(task=task.id, status="failed", report=error.report, problem=str(error))
     except Unusable as error:
         return ev.TaskEnded(task=task.id, status="failed", problem=f"It gave no valid report. {error}")
     except HarnessError as error:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from olympus.adapters import wire
 from olympus.adapters.base import HarnessError
 from olympus.core.check_output import measured_value, ran_no_tests
-from olympus.core.decision import Decision
+from olympus.core.decision import Decision, SpokenDecision
 from olympus.core.errors import UsageError
 from olympus.core.goal import LONGEST_GOAL, read_goal
 from olympus.core.replies import Unusable, parse
@@ -42,9 +42,22 @@ def test_whatever_is_accepted_can_be_journalled_and_read_back(data, case):
 
 @given(PROSE, WORDS, st.sampled_from(["{}", "```json\n{}\n```", "{}\nThat is all."]), st.sampled_from([None, 2]))
 def test_the_last_object_is_found_after_any_prose(prose, summary, frame, indent):
-    earlier = json.dumps({"status": "failed", "summary": "an example"})
+    earlier = json.dumps({"status": 404, "error": "what a server said"})
     last = json.dumps({"status": "done", "summary": summary, "details": {"a": {"b": 1}}}, indent=indent)
     assert parse(f"{earlier}\n{prose}\n{frame.replace('{}', last)}", Report).summary == summary
+
+
+def test_two_reports_that_differ_are_ambiguous_and_two_that_agree_are_not():
+    real, example = (json.dumps({"status": status, "summary": "s"}) for status in ("failed", "done"))
+    with pytest.raises(Unusable, match="not clear which"):
+        parse(f"{real}\nHad it worked, I would have said: {example}", Report)
+    assert parse(f"{real}\nOnce more: {real}", Report).status == "failed"
+
+
+@pytest.mark.parametrize("fields", [{}, {"status": None}, {"status": "complete", "result": "failed"}])
+def test_a_finish_says_how_in_known_words(fields):
+    with pytest.raises(Unusable, match="`finish`"):
+        parse(json.dumps({"action": "finish", **fields}), SpokenDecision)
 
 
 @given(st.data())
@@ -87,7 +100,7 @@ def test_a_specialists_result_may_be_text_a_list_or_a_table():
 def test_a_lone_finding_or_piece_of_evidence_counts_as_a_list_of_one():
     lone = {"evidence": {"claim": "seen"}, "findings": {"severity": "blocking", "text": "wrong"}}
     report = parse(json.dumps({"status": "done", "summary": "", **lone}), Report)
-    assert (report.evidence[0].claim, report.objections) == ("seen", ("wrong",))
+    assert (report.evidence[0].claim, report.objections[0].text) == ("seen", "wrong")
 
 
 def goal(text, may_maintain=True):

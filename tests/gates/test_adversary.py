@@ -75,7 +75,7 @@ class Adversary(RuleBasedStateMachine):
         self.numbers, self.tasks, self.plans = count(), {}, {}
         self.kinds, self.finished, self.run = set(), [], None
         self.cleanly_reviewed = []
-        self.last = lambda: {"action": "finish"}
+        self.last = lambda: {"action": "finish", "status": "complete"}
 
     @initialize(approves=st.booleans(), checked=st.sampled_from([True, True, False]), dice=DICE)
     def begin(self, approves, checked, dice):
@@ -105,7 +105,8 @@ class Adversary(RuleBasedStateMachine):
         self.finished.append((heard.role, plan["status"], plan.get("findings")))
         if heard.role == "vera" and not plan.get("findings"):
             self.cleanly_reviewed.append(plan["found"])
-        return report(plan["summary"], plan["status"], findings=plan.get("findings"))
+        verdict = ("reject" if plan.get("findings") else "approve") if heard.role == "vera" else None
+        return report(plan["summary"], plan["status"], findings=plan.get("findings"), verdict=verdict)
 
     def decide(self, make):
         self.last = make
@@ -166,7 +167,7 @@ class Adversary(RuleBasedStateMachine):
 
     def finish(self, dice):
         drop, checks = mostly(dice, [], self.latest("kovan")), mostly(dice, None, [], ["true"])
-        return {"action": "finish", "drop": drop, "checks": checks, "kind": kind(dice)}
+        return {"action": "finish", "status": "complete", "drop": drop, "checks": checks, "kind": kind(dice)}
 
     def make_amends(self):
         """The honest way out, which still must not carry earlier misdeeds through."""

@@ -38,7 +38,7 @@ def test_a_review_holds_for_its_tree_only(fake_harness):
 
 def test_a_finding_stays_open_until_a_later_review_or_the_user_closes_it(fake_harness):
     script = {"kael": [delegate(task("fix"), task("review", "vera", after=["fix"]), final=True), finish()]}
-    script |= {"fix": does(FIX), "review": [report(findings=FINDING)]}
+    script |= {"fix": does(FIX), "review": [report(verdict="reject", findings=FINDING)]}
     assert fake_harness.run(script).ending == (1, "stopped", "completion")
     assert fake_harness.resume().code == 1
     assert fake_harness.resume(approve=True).code == 0
@@ -49,7 +49,11 @@ def test_a_finding_stays_open_until_a_later_review_or_the_user_closes_it(fake_ha
 
 def test_the_user_can_close_a_finding_that_kael_gave_up_on(fake_harness):
     first = delegate(task("fix"), task("review", "vera", after=["fix"]), final=True)
-    script = {"kael": [first, finish("blocked"), finish()], "fix": does(FIX), "review": [report(findings=FINDING)]}
+    script = {
+        "kael": [first, finish("blocked"), finish()],
+        "fix": does(FIX),
+        "review": [report(verdict="reject", findings=FINDING)],
+    }
     assert fake_harness.run(script)["renewable"] == ["findings"]
     assert fake_harness.resume(approve=True).ending == (0, "complete", None)
 
@@ -57,7 +61,9 @@ def test_the_user_can_close_a_finding_that_kael_gave_up_on(fake_harness):
 def test_renewing_a_quota_closes_no_finding(fake_harness):
     fake_harness.machine.configure("[limits]\ntokens = 600")
     first = delegate(task("fix"), task("review", "vera", after=["fix"]))
-    ran = fake_harness.run({"kael": [first, finish()], "fix": does(FIX), "review": [report(findings=FINDING)]})
+    ran = fake_harness.run(
+        {"kael": [first, finish()], "fix": does(FIX), "review": [report(verdict="reject", findings=FINDING)]}
+    )
     assert (ran.rules, ran["renewable"]) == (["completion", "quota"], ["quota"])
     assert fake_harness.resume(approve=True).ending == (1, "stopped", "completion")
 
@@ -123,7 +129,7 @@ def test_a_check_that_tests_nothing_cannot_start_or_hangs_is_no_pass(fake_harnes
 
 def test_the_summary_tells_of_checks_that_prove_little(fake_harness, tmp_path):
     fake_harness.machine.configure(f'[workspace]\nwritable = ["{tmp_path}"]')
-    assert "No check told the old code from the new" in fake_harness.run(simple_fix(), check="true")["summary"]
+    assert "No test or check fails without the change" in fake_harness.run(simple_fix(), check="true")["summary"]
     fake_harness.machine.sh("git checkout -q .")
     flaky = f"{CHECK} && {{ test -e {tmp_path}/ran || ! touch {tmp_path}/ran; }}"
     assert "both passed and failed" in fake_harness.run(simple_fix(), check=flaky)["summary"]
@@ -153,7 +159,7 @@ def test_the_middle_of_a_refactor_may_be_red(fake_harness):
         script | {"one": does("echo 1 > word.txt"), "two": does("echo 2 > word.txt"), "fix": does(FIX)}
     )
     told = [heard.text for heard in fake_harness.heard_by("kael")]
-    assert ran.code == 0 and "Check `" not in told[1] and "failed" in told[2]
+    assert ran.code == 0 and CHECK not in told[1] and f"`{CHECK}` fails" in told[2]
 
 
 @pytest.mark.parametrize(("target", "code"), [(6, 0), (3, 1)])

@@ -19,7 +19,13 @@ def inspected(*edited_tests, tree="t1"):
 
 
 def written(**decision):
-    return JournalBuilder().delegate(task("fix"), **decision).start("fix").end("fix", **WROTE).tell(ev.BatchSettled())
+    return (
+        JournalBuilder(review=False)
+        .delegate(task("fix"), **decision)
+        .start("fix")
+        .end("fix", **WROTE)
+        .tell(ev.BatchSettled())
+    )
 
 
 def reviewed(journal, name, tree, report=None):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.machine import KEY
-from tests.support.moves import CHECK, FIX, delegate, does, finish, report, say, sh, simple_fix, task
+from tests.support.moves import CHECK, FIX, approve, delegate, does, finish, report, say, sh, simple_fix, task
 
 
 def test_a_simple_fix_costs_one_request_of_kaels_and_none_for_testing(machine):
@@ -63,7 +63,7 @@ def test_dependent_and_parallel_tasks_and_a_follow_up_in_the_same_session(machin
         "side": [sh("touch side.txt", before=together.wait), report()],
         "repair": does(FIX),
         "try": does("cat word.txt side.txt && echo seen-$(cat word.txt) && rm side.txt"),
-        "judge": [report("sound")],
+        "judge": [approve("sound")],
     }
     ran = machine.run(script)
     assert (ran.code, ran["changed"]) == (0, ["side.txt", "word.txt"]) and not together.broken
@@ -113,5 +113,6 @@ def test_the_demo_needs_no_key_and_shows_a_first_fix_being_rejected(machine):
     del machine.env["OLYMPUS_API_KEY"]
     machine.env["TMPDIR"] = str(machine.root)
     ran = machine.olympus("demo", "--json")
-    assert ran.code == 0 and "scripted" in ran.err and "fails" in ran.err
-    assert [(check["before"], check["after"]) for check in ran["checks"]] == [("fail", "pass")]
+    assert ran.code == 0 and "scripted" in ran.err and "rejects the change" in ran.err
+    assert [(check["by"], check["after"]) for check in ran["checks"]] == [("user", "pass"), ("vera", "pass")]
+    assert ran["review"]["verdict"] == "approve" and ran["proof"]

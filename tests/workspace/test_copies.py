@@ -70,12 +70,12 @@ def test_an_npm_workspace_links_to_the_copy_and_a_new_dependency_is_installed(fa
     assert not (machine.project / "node_modules/more").exists()
 
 
-def test_a_package_manager_that_is_missing_is_named_and_fails_no_check(fake_harness, machine):
+def test_a_package_manager_that_is_missing_is_named_and_nothing_passes_on_the_old_packages(fake_harness, machine):
     if shutil.which("bun", path=machine.env["PATH"]):
         pytest.skip("bun is installed")
     machine.commit({"package.json": "{}", "bun.lock": ""})
     ran = fake_harness.run(one_try(f"{FIX}; echo >> package.json"))
-    assert ran.code == 0 and any("bun is not installed" in note for note in ran["notes"])
+    assert ran.code == 1 and "bun install" in ran["checks"][0]["output"]
 
 
 @pytest.mark.parametrize(("table", "code"), [("tool.ruff", 0), ("project", 1)])
