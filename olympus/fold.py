@@ -67,8 +67,9 @@ def apply(state: State, entry: ev.Entry) -> None:
         case ev.TurnStarted() | ev.TurnEnded():
             _turn(state, event)
         case ev.Proposed():
-            _consume(state)
-            state.decision = event.decision
+            if not event.direct:
+                _consume(state)
+            state.decision, state.direct = event.decision, event.direct
             verification.kind = event.decision.kind or verification.kind
             verification.declared |= routing.binding_kinds(event.decision)
         case ev.Denied():
@@ -199,6 +200,8 @@ def _admit(state: State, decision: Decision, candidate: str) -> None:
         state.approvals.question = Question(text=decision.question)
     elif decision.action == "delegate":
         state.tasks.batch = [_add_task(state, spec) for spec in in_order(decision.tasks)]
+        for task in state.tasks.batch:
+            task.direct = state.direct
         state.budget.retries += any(task.is_retry for task in state.tasks.batch)
 
 
@@ -281,7 +284,7 @@ def _fail_attempt(state: State, event: ev.Unverified) -> None:
     if attempted := [task for task in state.tasks.values() if task.writes and task.end and not task.judged]:
         for task in attempted:
             task.judged = True
-            progress.failed_scopes.update(task.spec.write if task.start else ())
+            progress.failed_scopes.update(task.reach if task.start else ())
         tried = no_progress.trees_tried(state, attempted)
         progress.stuck_at = len(progress.evidence) if tried <= progress.failed_trees else None
         progress.failed_trees |= tried

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     branch: str | None
     in_place: bool
     review: bool | None
+    solo: bool | None
     harness: str | None
     model: str | None
     effort: str | None

@@ -1,6 +1,6 @@
-"""The flags of `models`, `prompt` and `capabilities`."""
+"""The flags of `models`, `prompt` and `capabilities`, and those that many commands share."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable, Collection
 
 
@@ -60,6 +60,10 @@ def add_route_flags(parser: ArgumentParser, without: Collection[str] = ()) -> No
     ):
         if flag not in without:
             parser.add_argument(flag, metavar=metavar, help=summary)
+
+
+def add_spending_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--solo", action=BooleanOptionalAction, help="give the goal straight to one writer")
 
 
 def _actions(parser: ArgumentParser, module: str) -> Callable[[str, str, str], ArgumentParser]:

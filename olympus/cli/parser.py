@@ -4,7 +4,14 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 
 from olympus import __version__
-from olympus.cli.flags import add_authority_flag, add_capabilities, add_models, add_prompt, add_route_flags
+from olympus.cli.flags import (
+    add_authority_flag,
+    add_capabilities,
+    add_models,
+    add_prompt,
+    add_route_flags,
+    add_spending_flags,
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -185,6 +192,7 @@ def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:
     sub.add_argument(
         "--no-review", dest="review", action="store_const", const=False, help="skip the independent review"
     )
+    add_spending_flags(sub)
     add_route_flags(sub, without=(without,))
     for flag, metavar, summary in (
         ("--jobs", "N", "how many workers may run at once (default: 4)"),

@@ -20,6 +20,7 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
     "preset": ("preset",),
     "calibration": ("calibration",),
     "review": ("review",),
+    "solo": ("solo",),
     "base_url": ("gateway", "base_url"),
     "jobs": ("limits", "jobs"),
     "max_tokens": ("limits", "tokens"),

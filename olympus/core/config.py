@@ -223,6 +223,7 @@ class Config(Schema):
     preset: Words = "auto"
     calibration: bool = True
     review: bool = True
+    solo: bool = False
     checks: tuple[ShellCommand, ...] | None = None
     """None stands for the project's own test command."""
     roles: dict[str, RoleConfig] = Field(default_factory=dict)

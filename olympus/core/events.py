@@ -122,6 +122,8 @@ class Proposed(Schema):
     """Kael gave a decision, which the gates have yet to judge."""
 
     decision: Decision
+    direct: bool = False
+    """Whether the runtime made it in his place."""
 
 
 class Denied(Schema):

@@ -90,6 +90,8 @@ class Task(Agent):
     objections_shown: tuple[JudgedFinding, ...] = ()
     by_runtime: bool = False
     """Whether Olympus ordered it, and not Kael."""
+    direct: bool = False
+    """Whether the runtime delegated it in Kael's place, with the whole project as its scope."""
     is_retry: bool = False
     judged: bool = False
     """Whether a failed attempt to complete has already been held against it."""
@@ -111,6 +113,11 @@ class Task(Agent):
     @property
     def merged(self) -> bool:
         return self.writes and self.status == "done" and not self.dropped
+
+    @property
+    def reach(self) -> tuple[str, ...]:
+        """The paths that it was about: its scope or, where nobody chose one, what it changed."""
+        return self.spec.write if not self.direct else self.end.changed if self.end else ()
 
     @property
     def last_started(self) -> "Task | None":
@@ -286,6 +293,8 @@ class State:
     against: str | None = None
     phase: Phase = "deciding"
     decision: Decision | None = None
+    direct: bool = False
+    """Whether the runtime made that decision in Kael's place."""
     ending: ev.RunEnded | None = None
 
     kael: Lead = field(default_factory=Lead)

@@ -114,7 +114,9 @@ def _needs(state: State, task: TaskSpec, definitions: Definitions) -> Iterator[_
         )
         text = f"Carry out Helios's proposal: {clip(report.summary + details, 4000)}"
         yield _Need(f"proposal {state.tasks.proposal.id}", "", text)
-    yield from _path_needs(state, task, definitions)
+    # The runtime's own scope names no path. If the writer changes a guarded one, Kael can ask for it.
+    if not (state.direct and state.decision and task in state.decision.tasks):
+        yield from _path_needs(state, task, definitions)
 
 
 def _path_needs(state: State, task: TaskSpec, definitions: Definitions) -> Iterator[_Need]:

@@ -196,7 +196,7 @@ def _keeps_the_measure(state: State, measure: Measure) -> bool:
 def _is_settled(task: Task, state: State) -> bool:
     while task.status != "done" and not task.dropped and task.successor:
         task = state.tasks[task.successor]
-    return task.status == "done" or task.dropped
+    return task.status == "done" or task.dropped or (task.direct and task.end is not None and not task.reach)
 
 
 def _unmet(message: str, task: str | None = None) -> Denial:

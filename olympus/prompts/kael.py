@@ -36,6 +36,10 @@ _REPAIR = (
     "The user's checkout already has a change, and the program has found that it does not hold. Have what follows"
     " repaired, and keep the rest of that change."
 )
+_DIRECT = (
+    "The program gave the whole goal straight to kovan, with the whole project as his scope, and that did not finish"
+    " it. You take over from here, and can continue or drop those tasks as if they were your own."
+)
 _WAYS_FORWARD = (
     "Where the change is at fault, continue the writer's task: he is shown the failures and the open findings. What"
     " failed before the change too is not his to fix, unless the goal asks for it. If a reproduction is itself wrong,"
@@ -63,6 +67,7 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         _usual_commands(state, survey),
         None if settings.config.review else _UNREVIEWED,
         _REPAIR if settings.verify else None,
+        _DIRECT if any(task.direct for task in state.tasks.values()) else None,
         (settings.cwd != "." and f"The user is in the folder `{settings.cwd}`. Scopes start at the project root.")
         or None,
         data("project files", survey.overview),

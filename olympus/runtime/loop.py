@@ -6,7 +6,7 @@ import anyio
 
 from olympus.core import events as ev
 from olympus.core.records import Question
-from olympus.gates import approval, completion, maintenance, quota
+from olympus.gates import approval, completion, maintenance, quota, solo
 from olympus.journal.control_files import ControlFiles
 from olympus.runtime import kael
 from olympus.runtime.batch import run_batch
@@ -28,7 +28,7 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
         group.start_soon(_attend, run, control)
         if run.in_private_copies:
             group.start_soon(checker.take_baselines)
-            if not state.tasks and not state.settings.verify:
+            if not (state.tasks or state.settings.verify or solo.decision(state, run.definitions)):
                 group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
@@ -37,6 +37,8 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
                 await _put_question(run, state.approvals.question)
                 continue
             match state.phase:
+                case "deciding" if decision := solo.decision(state, run.definitions):
+                    await run.record(ev.Proposed(decision=decision, direct=True))
                 case "deciding":
                     await root.decide()
                 case "judging":

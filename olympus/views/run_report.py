@@ -95,7 +95,8 @@ def contract(task: Task) -> Iterator[tuple[str, Sequence[str]]]:
 def _steps(now: float, event: ev.Event, state: State) -> Iterator[Step]:
     match event:
         case ev.Proposed(decision=decision) if decision.tasks:
-            yield Step(now, "Kael", "delegated", listing(f"{task.id} to {task.role}" for task in decision.tasks))
+            tasks = listing(f"{task.id} to {task.role}" for task in decision.tasks)
+            yield Step(now, "Olympus" if event.direct else "Kael", "delegated", tasks)
         case ev.Proposed(decision=decision):
             yield Step(
                 now,
