@@ -76,6 +76,7 @@ class Paths(Schema):
     unprotected: tuple[str, ...]
     vendored: tuple[str, ...]
     tests: tuple[str, ...]
+    changelogs: tuple[str, ...]
     litter: tuple[str, ...]
     dependency_folders: tuple[str, ...]
     caches: tuple[str, ...]

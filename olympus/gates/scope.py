@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from olympus.core import globs
 from olympus.core.decision import Decision, TaskSpec
-from olympus.core.definitions import Definitions
+from olympus.core.definitions import Definitions, Paths
 from olympus.core.records import Change, Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing
@@ -78,5 +78,13 @@ def neighbours(tasks: Sequence[TaskSpec]) -> Iterator[list[TaskSpec]]:
             holders.append(index)
 
 
-def must_take_turns(one: TaskSpec, other: TaskSpec) -> bool:
-    return globs.overlap(one.write, other.write)
+def must_take_turns(one: TaskSpec, other: TaskSpec, paths: Paths) -> bool:
+    """Whether two writers could change the same file, other than a changelog."""
+    ours, theirs = ([name for name in task.write if not is_changelog(name, paths)] for task in (one, other))
+    return globs.overlap(ours, theirs)
+
+
+def is_changelog(path: str, paths: Paths) -> bool:
+    name = posixpath.basename(path)
+    is_prose = name.rpartition(".")[2].lower() in ("md", "rst", "txt", "adoc") or "." not in name
+    return is_prose and globs.is_exact(path) and globs.covers(paths.changelogs, name)

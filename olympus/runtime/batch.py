@@ -21,7 +21,8 @@ async def run_batch(run: Run, checker: Checker) -> None:
             if name in ended:
                 await ended[name].wait()
         for other in neighbours:
-            if not ended[other.id].is_set() and scope.must_take_turns(task.spec, other):
+            if not ended[other.id].is_set() and scope.must_take_turns(task.spec, other, run.definitions.policy.paths):
+                await run.recorder.note(f"{task.id} waited for {other.id}, because both may change the same files.")
                 await ended[other.id].wait()
         async with jobs:
             if skip := _reason_to_skip(run, task):

@@ -3,9 +3,9 @@
 from olympus.core.records import Check, Settings
 from olympus.core.suite_commands import same_tests
 from olympus.prompts.blocks import Survey
+from olympus.prompts.file_list import file_list
 from olympus.runners.detection import project_commands
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.survey import overview
 
 
 def look_around(checkout: Checkout, cwd: str, *trees: str) -> Survey:
@@ -14,7 +14,7 @@ def look_around(checkout: Checkout, cwd: str, *trees: str) -> Survey:
         {name for tree in set(trees) for name in checkout.store.git.names("ls-tree", "-r", "--name-only", tree)}
     )
     commands = project_commands(checkout.project.root, cwd, files)
-    return Survey(overview(files), commands.test, commands.others, commands.cwd)
+    return Survey(file_list(files), commands.test, commands.others, commands.cwd)
 
 
 def with_project_check(settings: Settings, survey: Survey) -> Settings:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from anyio.to_thread import run_sync
@@ -13,6 +14,7 @@ from olympus.core.errors import Conflict
 from olympus.core.records import Change, Denial
 from olympus.core.state import Task
 from olympus.core.text import encodable
+from olympus.gates import scope
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
 from olympus.workspace.store import LINK, Blob, Store, parents
@@ -45,10 +47,10 @@ async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> 
 
 
 async def _merged(run: Run, ending: ev.TaskEnded, base: str, tree: str) -> ev.TaskEnded:
+    paths = run.definitions.policy.paths
+    merge = partial(run.checkout.store.merge, keeps_both=lambda path: scope.is_changelog(path, paths))
     try:
-        return ending.model_copy(
-            update={"candidate": await run_sync(run.checkout.store.merge, base, run.state.candidate, tree)}
-        )
+        return ending.model_copy(update={"candidate": await run_sync(merge, base, run.state.candidate, tree)})
     except Conflict as conflict:
         message = encodable(f"It clashes with another writer's work. {conflict}. Continue it to resolve that.")
         return ending.model_copy(

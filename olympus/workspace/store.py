@@ -8,7 +8,7 @@ import os
 import posixpath
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
@@ -109,8 +109,19 @@ class Store:
                 _enter(git, files)
                 git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(files))
 
-    def merge(self, base: str, ours: str, theirs: str, *, mark_conflicts: bool = False) -> str:
-        """Returns `ours` with the change from `base` to `theirs`. With `mark_conflicts` it never raises Conflict."""
+    def merge(
+        self,
+        base: str,
+        ours: str,
+        theirs: str,
+        *,
+        mark_conflicts: bool = False,
+        keeps_both: Callable[[str], bool] = lambda _: False,
+    ) -> str:
+        """Returns `ours` with the change from `base` to `theirs`. With `mark_conflicts` it never raises Conflict.
+
+        In a file that `keeps_both` names, lines that clash are all kept, one side's after the other's.
+        """
         if base in (ours, theirs):
             return theirs if base == ours else ours
         our_changes = {change.path: change.new for change in self.differences(base, ours)}
@@ -119,7 +130,7 @@ class Store:
         for path, old, new in self.differences(base, theirs):
             edits[path] = new
             if our_changes.get(path, new) != new:
-                edits[path], clean = self._merge_file(old, our_changes[path], new)
+                edits[path], clean = self._merge_file(old, our_changes[path], new, keeps_both(path))
                 conflicts += [] if clean else [path]
         conflicts += _file_against_folder(
             {path for path, blob in our_changes.items() if blob and path not in edits},
@@ -129,7 +140,9 @@ class Store:
             raise Conflict("Both sides changed", conflicts)
         return self.edit(ours, edits)
 
-    def _merge_file(self, base: Blob | None, ours: Blob | None, theirs: Blob | None) -> tuple[Blob | None, bool]:
+    def _merge_file(
+        self, base: Blob | None, ours: Blob | None, theirs: Blob | None, union: bool
+    ) -> tuple[Blob | None, bool]:
         if not ours or not theirs or LINK in (ours.mode, theirs.mode):
             return theirs, False
         mode = ours.mode if base and base.mode == theirs.mode else theirs.mode
@@ -140,7 +153,9 @@ class Store:
             for name, blob in sides.items():
                 Path(folder, name).write_bytes(self.read(blob) if blob else b"")
             labels = (word for name in sides for word in ("-L", name))
-            merged = self.git.attempt("merge-file", "-p", *labels, *(Path(folder, name) for name in sides))
+            merged = self.git.attempt(
+                "merge-file", "-p", *["--union"] * union, *labels, *(Path(folder, name) for name in sides)
+            )
         if not 0 <= merged.returncode < 128:  # Binary files.
             return theirs, False
         return self.add(mode, merged.stdout), not merged.returncode

@@ -4,16 +4,13 @@ import codecs
 import posixpath
 import re
 import shlex
-from collections import Counter
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from olympus.core.definitions import Installer
-from olympus.core.text import encodable
 from olympus.workspace.store import Difference, Store, parents
 
-_OVERVIEW_BYTES = 2500
 _MOST_READ = 200_000
 _PACKAGING = re.compile(
     rb"^\s*\[*\s*(project|build-system|dependency-groups|tool\.(uv|poetry|pdm)|metadata|options)\s*[].]", re.M
@@ -30,22 +27,6 @@ def read_inside(root: Path, name: str) -> str | None:
         return None
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(_MOST_READ)
-
-
-def overview(files: Sequence[str]) -> str:
-    """Lists every file of a small project; for a large one, folders with their sizes, as deep as fits."""
-    if sum(map(len, files)) + len(files) <= _OVERVIEW_BYTES:
-        return encodable("\n".join(files)) or "(none)"
-    groups = Counter(files)
-    for depth in (3, 2, 1):
-        finer, groups = groups, Counter()
-        for name, count in finer.items():
-            parts = name.split("/", depth)
-            groups["/".join(parts[:depth]) + "/" * (len(parts) > depth)] += count
-        text = "\n".join(f"{name} ({count} files)" if name.endswith("/") else name for name, count in groups.items())
-        if len(text) <= _OVERVIEW_BYTES:
-            return encodable(text)
-    return encodable(text[:_OVERVIEW_BYTES].rpartition("\n")[0]) + "\n[... clipped ...]"
 
 
 def only_configures_tools(store: Store, change: Difference) -> bool:
