@@ -10,7 +10,7 @@ from olympus.core.decision import Decision, TaskSpec, in_order
 from olympus.core.phases import next_phase
 from olympus.core.records import Denial, Question
 from olympus.core.state import Fact, Progress, State, Task
-from olympus.gates import approval, maintenance, no_progress, review, routing
+from olympus.gates import approval, escalation, maintenance, no_progress, review, routing
 
 
 def fold(run: str, entries: Iterable[ev.Entry]) -> State:
@@ -77,7 +77,7 @@ def apply(state: State, entry: ev.Entry) -> None:
             _deny(state, event)
         case ev.Admitted():
             assert state.decision
-            _admit(state, state.decision, event.candidate)
+            _admit(state, state.decision, event)
         case ev.Asked():
             state.approvals.question = event.question
         case ev.Answered():
@@ -185,8 +185,8 @@ def _deny(state: State, event: ev.Denied | ev.Unverified) -> None:
     state.kael.inbox.append(event)
 
 
-def _admit(state: State, decision: Decision, candidate: str) -> None:
-    state.candidate, verification = candidate, state.verification
+def _admit(state: State, decision: Decision, event: ev.Admitted) -> None:
+    state.candidate, verification = event.candidate, state.verification
     if verification.kind:
         verification.declared.add(verification.kind)
     verification.measure = decision.measure or verification.measure
@@ -201,7 +201,9 @@ def _admit(state: State, decision: Decision, candidate: str) -> None:
     elif decision.action == "delegate":
         state.tasks.batch = [_add_task(state, spec) for spec in in_order(decision.tasks)]
         for task in state.tasks.batch:
-            task.direct = state.direct
+            task.direct, task.escalated = state.direct, task.id in event.escalated
+            task.step = event.escalated.get(task.id) or escalation.step_reached(state, task.spec)
+            task.is_retry &= not task.escalated
         state.budget.retries += any(task.is_retry for task in state.tasks.batch)
 
 

@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     in_place: bool
     review: bool | None
     solo: bool | None
+    escalate: Sequence[str] | None
     harness: str | None
     model: str | None
     effort: str | None

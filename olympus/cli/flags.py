@@ -64,6 +64,9 @@ def add_route_flags(parser: ArgumentParser, without: Collection[str] = ()) -> No
 
 def add_spending_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--solo", action=BooleanOptionalAction, help="give the goal straight to one writer")
+    parser.add_argument(
+        "--escalate", action="append", metavar="MODEL", help="who repairs rejected work; repeat it for a ladder"
+    )
 
 
 def _actions(parser: ArgumentParser, module: str) -> Callable[[str, str, str], ArgumentParser]:

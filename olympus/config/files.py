@@ -6,7 +6,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import platformdirs
 from pydantic import BaseModel, ValidationError
@@ -89,6 +89,6 @@ def _keys(schema: Any, key: Key) -> list[str]:
         if is_model and name not in schema.model_fields:
             return []
         schema = schema.model_fields[name].annotation if is_model else get_args(schema)[get_origin(schema) is dict]
-        if get_origin(schema) in (Annotated, UnionType):
+        while get_origin(schema) in (Annotated, Union, UnionType):
             schema = get_args(schema)[0]
     return list(getattr(schema, "model_fields", ()))

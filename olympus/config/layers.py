@@ -21,6 +21,7 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
     "calibration": ("calibration",),
     "review": ("review",),
     "solo": ("solo",),
+    "escalate": ("escalate",),
     "base_url": ("gateway", "base_url"),
     "jobs": ("limits", "jobs"),
     "max_tokens": ("limits", "tokens"),
@@ -92,9 +93,9 @@ def _layers(
 def _overrule_roles(merged: dict[str, Any], layer: dict[str, Any]) -> None:
     """Drops role settings that a later layer overrules.
 
-    A model or effort for every role also replaces what earlier layers said about single roles.
+    A model, effort or ladder for every role also replaces what earlier layers said about single roles.
     """
-    overruled = ("model", "category") * ("model" in layer) + ("effort",) * ("effort" in layer)
+    overruled = ("model", "category") * ("model" in layer) + tuple(layer.keys() & {"effort", "escalate"})
     roles = merged.get("roles")
     for role in roles.values() if isinstance(roles, dict) else ():
         for name in overruled if isinstance(role, dict) else ():

@@ -1,10 +1,10 @@
 """Checks that every name in the configuration stands for something."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from olympus.config.files import suggest
-from olympus.core.config import LOCAL, Assignment, Config, Key, RouteConfig
+from olympus.core.config import LOCAL, Arm, Assignment, Config, Key, RouteConfig
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.models.presets import lineage
@@ -42,6 +42,9 @@ def check_names(config: Config, definitions: Definitions, source: Callable[[Key]
                 f"templates/{template.id}.md: unknown category `{template.category}`."
                 + suggest(template.category, valid["category"])
             )
+    for name, role in config.roles.items():
+        if role.escalate and "write" not in definitions.roles[name].duties:
+            raise UsageError(f"{source(('roles', name, 'escalate'))}: `escalate` is for a writer, and {name} is none.")
     for name in config.presets:
         if problem := _preset_problem(name, config, definitions):
             raise UsageError(f"{source(('presets', name))}: `presets.{name}` {problem}")
@@ -56,14 +59,14 @@ def _uses(config: Config) -> Iterator[_Use]:
     yield from (_Use(("harnesses", name), name, "harness") for name in config.harnesses)
     yield _Use(("harness",), config.harness, "harness")
     yield _Use(("preset",), config.preset, "preset")
+    yield from _uses_in_each(("escalate",), config.escalate)
     yield _Use(("checking", "host"), config.checking.host, "host")
     for name, role in config.roles.items():
         yield _Use(("roles", name), name, "role")
         yield _Use(("roles", name, "host"), role.host, "host")
         yield from _uses_in(("roles", name), role)
     for name, chain in config.chains.items():
-        for index, entry in enumerate(chain):
-            yield from _uses_in(("chains", name, index), entry)
+        yield from _uses_in_each(("chains", name), chain)
     for name, model in config.models.items():
         yield _Use(("models", name, "harness"), model.harness, "harness")
     for name, preset in config.presets.items():
@@ -76,8 +79,17 @@ def _uses(config: Config) -> Iterator[_Use]:
 
 def _uses_in(key: Key, entry: RouteConfig) -> Iterator[_Use]:
     yield _Use((*key, "harness"), entry.harness, "harness")
-    if isinstance(entry, Assignment):
+    if isinstance(entry, Assignment | Arm):
         yield _Use((*key, "category"), entry.category, "category")
+    if isinstance(entry, Assignment):
+        yield from _uses_in_each((*key, "escalate"), entry.escalate)
+    if isinstance(entry, Arm):
+        yield _Use((*key, "preset"), entry.preset, "preset")
+
+
+def _uses_in_each(key: Key, entries: Sequence[RouteConfig] | None) -> Iterator[_Use]:
+    for index, entry in enumerate(entries or ()):
+        yield from _uses_in((*key, index), entry)
 
 
 def _preset_problem(name: str, config: Config, definitions: Definitions) -> str | None:

@@ -145,10 +145,39 @@ def _not_empty(chain: tuple[ChainEntry, ...]) -> tuple[ChainEntry, ...]:
 Chain = Annotated[tuple[ChainEntry, ...], AfterValidator(_not_empty)]
 
 
+class Arm(RouteConfig):
+    """What one task takes in place of its role's own route. As text: `opus`, or `harness=claude,model=opus`."""
+
+    category: Words | None = None
+    preset: Words | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        words = [word.rpartition("=") for word in value.split(",")]
+        fields = {key.strip() or "model": given for key, _, given in words}
+        if len(fields) < len(words):
+            raise ValueError("one arm has one route, as in `harness=claude,model=opus`. Give each of several apart")
+        return fields
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for _, value in self):
+            raise ValueError("it needs a `model`, `harness`, `effort`, `category` or `preset`")
+        return self
+
+
+Arms = Annotated[tuple[Arm, ...], _AsWords]
+
+
 class Assignment(RouteConfig):
     """A route, or the category that stands for one."""
 
     category: Words | None = None
+    escalate: Arms | None = None
+    """For a writer, where the repair of rejected work goes, step by step."""
 
     @property
     def names_a_route(self) -> bool:
@@ -224,6 +253,7 @@ class Config(Schema):
     calibration: bool = True
     review: bool = True
     solo: bool = False
+    escalate: Arms | None = None
     checks: tuple[ShellCommand, ...] | None = None
     """None stands for the project's own test command."""
     roles: dict[str, RoleConfig] = Field(default_factory=dict)

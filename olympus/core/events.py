@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
+from pydantic import Field
+
 from olympus.core.decision import Decision, TaskSpec
 from olympus.core.permissions import Permissions
 from olympus.core.records import (
@@ -137,6 +139,8 @@ class Admitted(Schema):
 
     candidate: str
     """The candidate without the work that the decision drops."""
+    escalated: dict[str, int] = Field(default_factory=dict)
+    """The tasks that go to a stronger model, each with its step of the ladder."""
 
 
 class Asked(Schema):

@@ -92,6 +92,10 @@ class Task(Agent):
     """Whether Olympus ordered it, and not Kael."""
     direct: bool = False
     """Whether the runtime delegated it in Kael's place, with the whole project as its scope."""
+    step: int = 0
+    """How far up the writer's ladder its model is."""
+    escalated: bool = False
+    """Whether it is the first on that step, and so takes over rejected work from another model."""
     is_retry: bool = False
     judged: bool = False
     """Whether a failed attempt to complete has already been held against it."""

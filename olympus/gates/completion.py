@@ -16,6 +16,7 @@ from olympus.gates.wording import failure
 
 # A formatter is done after one pass. Two of them may need another.
 _MOST_REWRITES = 3
+_IDLE = "A writer ran, but the project is unchanged."
 
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
@@ -38,10 +39,8 @@ def unfinished(state: State, tree: str) -> list[Denial]:
             denials.append(_unmet(f"{task.id} is {task.status}. Decide what follows from that.", task.id))
     if routing.awaits_security_diagnosis(state):
         denials.append(_unmet("A security defect needs Talos's diagnosis. Consult talos, basis `security_defect`."))
-    if state.tasks.writer_ran and tree == state.base and any(check.by == "user" for check in state.settings.checks):
-        denials.append(
-            _unmet("A writer ran, but the project is unchanged. Have the change made, or finish as `failed`.")
-        )
+    if _is_idle(state, tree):
+        denials.append(_unmet(f"{_IDLE} Have the change made, or finish as `failed`."))
     return denials
 
 
@@ -93,6 +92,20 @@ def judge_attempt(state: State, tree: str) -> list[Denial]:
     return [_unmet(message) for message in _missing_review(state, tree)]
 
 
+def faults(state: State, tree: str) -> list[str]:
+    """Returns what the evidence so far holds against a tree itself. What has yet to run counts for nothing."""
+    found = [message for each in comparisons(state, tree) if each.after.last and (message := _obstacle(state, each))]
+    found += [_IDLE] * _is_idle(state, tree)
+    if found or not state.is_change(tree) or tree not in state.verification.inspections:
+        return found
+    found += _unsound_files(state, tree)
+    if state.verification.value(tree) is not None:
+        found += _missing_measurement(state, tree)
+    if not state.settings.config.review or review.latest(state, tree):
+        found += _missing_approval(state, tree)
+    return found
+
+
 def needs_approval(state: State, tree: str) -> Iterator[str]:
     """Yields each reason why this tree cannot do without the reviewer's approval."""
     if (inspection := state.verification.inspections.get(tree)) and inspection.edited_tests:
@@ -109,6 +122,10 @@ def needs_approval(state: State, tree: str) -> Iterator[str]:
 
 def is_withdrawn(state: State, check: Check) -> bool:
     return check.by == "kael" and not state.verification.kael_checks[check.command]
+
+
+def _is_idle(state: State, tree: str) -> bool:
+    return state.tasks.writer_ran and tree == state.base and any(check.by == "user" for check in state.settings.checks)
 
 
 def _obstacle(state: State, found: Comparison) -> str | None:
@@ -155,8 +172,13 @@ def _missing_review(state: State, tree: str) -> Iterator[str]:
     elif verification.objections:
         findings = (f"{finding.id} {one_line(finding.text, 200)}" for finding in verification.objections)
         yield f"The change has open findings, which only a later review closes: {listing(findings, 5)}"
-    elif not review.is_approved(state, tree):
-        why = "Vera rejected the change" if reviewed else "review is off"
+    else:
+        yield from _missing_approval(state, tree)
+
+
+def _missing_approval(state: State, tree: str) -> Iterator[str]:
+    if not review.is_approved(state, tree):
+        why = "Vera rejected the change" if review.latest(state, tree) else "review is off"
         for reason in needs_approval(state, tree):
             yield f"{reason} That needs Vera's approval, and {why}."
         if not any(map(_vouches, comparisons(state, tree))):

@@ -7,7 +7,7 @@ from olympus.core.decision import Decision
 from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import State
-from olympus.gates.no_progress import is_retry
+from olympus.gates.no_progress import counts_as_retry
 
 _WAY_FORWARD = "Only the user can renew that. Decide with what you have, or finish as `blocked`."
 
@@ -19,7 +19,7 @@ def judge(state: State, decision: Decision, definitions: Definitions) -> Iterato
         specialist = definitions.policy.specialists.get(task.role)
         if specialist and used[task.role] > specialist.consultations:
             spent = f"{task.role} has {specialist.consultations} consultations in a run."
-        elif state.budget.retries >= retries and is_retry(state, task):
+        elif state.budget.retries >= retries and counts_as_retry(state, task, definitions):
             spent = f"{task.role} has had his {retries} corrective retries on these files."
         else:
             continue

@@ -8,6 +8,7 @@ from olympus.core.decision import Decision, TaskSpec
 from olympus.core.definitions import Definitions
 from olympus.core.records import Denial
 from olympus.core.state import Fact, State, Task
+from olympus.gates import escalation
 
 # Two runs of a check that differ only in their timings or addresses say the same thing.
 _NOISE = re.compile(r"\b\d+(\.\d+)? ?(ms|s|sec|seconds)\b|duration_ms:? [\d.]+|\b0x[0-9a-f]{6,}\b")
@@ -19,7 +20,7 @@ def judge(state: State, decision: Decision, definitions: Definitions) -> Iterato
             continue  # What it waits for may bring the evidence, so it is judged when it would start.
         latest = state.tasks.consulted.get(task.role)
         earlier = latest if latest is None or latest.start else latest.last_started
-        if denial := _judge(state, task, earlier, is_retry(state, task)):
+        if denial := _judge(state, task, earlier, counts_as_retry(state, task, definitions)):
             yield denial
 
 
@@ -52,6 +53,11 @@ def judge_run(state: State, definitions: Definitions) -> Denial | None:
 def is_retry(state: State, task: TaskSpec) -> bool:
     """Whether a task writes where an attempt has already failed."""
     return state.has_duty(task.role, "write") and globs.overlap(task.write, state.progress.failed_scopes)
+
+
+def counts_as_retry(state: State, task: TaskSpec, definitions: Definitions) -> bool:
+    """Whether a new task is a retry by the same model. A stronger one is something new, and the ladder bounds those."""
+    return is_retry(state, task) and not escalation.step_up(state, task, definitions)
 
 
 def content_of(fact: Fact) -> str:

@@ -1,8 +1,10 @@
 """The decisions that the runtime makes in Kael's place. The gates judge them as they judge his."""
 
+from olympus.core import events as ev
 from olympus.core.decision import Decision, TaskSpec
 from olympus.core.definitions import Definitions
 from olympus.core.state import State
+from olympus.gates import escalation
 
 _EVERYTHING = ("**",)
 _WHOLE_GOAL = (
@@ -15,8 +17,13 @@ _REPAIR = "Your files already have a change that does not hold. Repair what fail
 
 def decision(state: State, definitions: Definitions) -> Decision | None:
     """Returns the next decision, or None where it is Kael's to make."""
-    if state.decision or not state.settings.config.solo or _needs_kael(state, definitions):
+    if not state.settings.config.solo or _needs_kael(state, definitions):
         return None
+    tasks = _repair(state, definitions) if state.decision else _first(state, definitions)
+    return Decision(action="delegate", final=True, tasks=tasks) if tasks else None
+
+
+def _first(state: State, definitions: Definitions) -> tuple[TaskSpec, ...]:
     goal = _REPAIR if state.settings.verify else _WHOLE_GOAL
     template = definitions.templates.get(state.settings.goal.template or "")
     task = TaskSpec(
@@ -25,7 +32,16 @@ def decision(state: State, definitions: Definitions) -> Decision | None:
         goal=f"{goal} {template.prompt}" if template else goal,
         write=_EVERYTHING,
     )
-    return Decision(action="delegate", final=True, tasks=(task,))
+    return (task,)
+
+
+def _repair(state: State, definitions: Definitions) -> tuple[TaskSpec, ...]:
+    """Returns the task that hands rejected work to the next model of the ladder, if there is one."""
+    if not state.tasks.batch or any(isinstance(news, ev.Denied) for news in state.kael.inbox):
+        return ()
+    last = state.tasks.batch[-1]
+    task = last.spec.model_copy(update={"id": f"repair.{last.step + 1}", "continues": last.id})
+    return (task,) if escalation.step_up(state, task, definitions) else ()
 
 
 def _needs_kael(state: State, definitions: Definitions) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from olympus.core.catalog import Catalog
-from olympus.core.config import Assignment, Config, Key
+from olympus.core.config import Arm, Assignment, Config, Key
 from olympus.core.definitions import Role
 
 
@@ -36,6 +36,13 @@ def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTa
         yield RoleTable(preset, ("presets", name) if own else ("preset",))
         if name == "olympus":
             yield RoleTable(Assignment.model_validate({"model": role.model, "effort": role.effort}), ("preset",))
+
+
+def ladder(config: Config, catalog: Catalog, role: Role) -> tuple[Arm, ...]:
+    """Returns the routes that a writer's rejected work goes to, one after another."""
+    own = config.roles.get(role.id, Assignment()).escalate
+    said = (own, config.escalate, *(table.wishes.escalate for table in preset_says(config, catalog, role)))
+    return next((steps for steps in said if steps is not None), ()) if "write" in role.duties else ()
 
 
 def run_harness(config: Config, catalog: Catalog) -> str | None:

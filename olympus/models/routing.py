@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from olympus.core.catalog import Dialect
-from olympus.core.config import Assignment, Config, Key, Preset, RouteConfig
+from olympus.core.config import Arm, Assignment, Config, Key, Preset, RouteConfig
 from olympus.core.decision import TaskSpec
 from olympus.core.definitions import Definitions, Role
 from olympus.core.records import Route, Settings
 from olympus.models.effort import fitted
 from olympus.models.identity import GENERIC, family_of
-from olympus.models.presets import lineage, preset_says, run_harness
+from olympus.models.presets import ladder, lineage, preset_says, run_harness
 
 BY_TASK: Key = ("task",)
 BY_TEMPLATE: Key = ("template",)
@@ -35,28 +35,44 @@ class Option:
 
 
 def routes_for(
-    settings: Settings, definitions: Definitions, harness: str, role: Role, task: TaskSpec | None = None
+    settings: Settings,
+    definitions: Definitions,
+    harness: str,
+    role: Role,
+    task: TaskSpec | None = None,
+    arm: Arm | None = None,
 ) -> list[Route]:
-    """Returns the routes to try for a role, in order. `harness` is the run's own, for roles that name none."""
+    """Returns the routes to try for a role, in order. `harness` is the run's own, for roles that name none.
+
+    An `arm` is the user's choice for one task, so it wins over the role's settings and over Kael's wishes.
+    """
     template = definitions.templates.get(settings.goal.template or "")
-    planner = Planner(settings.config, definitions, harness, role)
-    return [option.route for option in planner.options(task, template.category if template else None)]
+    planner = Planner(settings.config, definitions, harness, role, arm)
+    return [option.route for option in planner.options(None if arm else task, template.category if template else None)]
 
 
 class Planner:
     """Works out one role's routes."""
 
-    def __init__(self, config: Config, definitions: Definitions, harness: str, role: Role) -> None:
-        self._config, self._catalog, self._harness = config, definitions.catalog, harness
-        self._own, self._own_key = config.roles.get(role.id, Assignment()), ("roles", role.id)
-        self._preset = list(preset_says(config, self._catalog, role))
-        routed = self._own.names_a_route or any(not isinstance(table.wishes, Preset) for table in self._preset)
-        if "review" in role.duties and not routed:
-            # A reviewer who is weaker than the rest of the team does harm, so she takes the lead's route.
-            lead = definitions.role_for("lead")
-            leads = config.roles.get(lead.id, Assignment())
-            self._own = leads.model_copy(update={"effort": self._own.effort or leads.effort})
-            self._own_key, self._preset = ("roles", lead.id), list(preset_says(config, self._catalog, lead))
+    def __init__(
+        self, config: Config, definitions: Definitions, harness: str, role: Role, arm: Arm | None = None
+    ) -> None:
+        catalog, own, effort = definitions.catalog, config.roles.get(role.id, Assignment()), None
+        listed = any(not isinstance(table.wishes, Preset) for table in preset_says(config, catalog, role))
+        if "review" in role.duties and not (own.names_a_route or listed):
+            # A reviewer who is weaker than the rest of the team does harm, so she takes its strongest route.
+            steps, effort = ladder(config, catalog, writer := definitions.role_for("write")), own.effort
+            role, arm = (writer, steps[-1]) if steps else (definitions.role_for("lead"), None)
+            own = config.roles.get(role.id, Assignment())
+        if arm:
+            unset = {"model": None, "category": None} if arm.model or arm.category else {}
+            own = own.model_copy(update=unset | arm.model_dump(exclude_none=True, exclude={"preset"}))
+        if arm and arm.preset:
+            config = config.model_copy(update={"preset": arm.preset})
+            harness = run_harness(config, catalog) or harness
+        self._config, self._catalog, self._harness, self._arm = config, catalog, harness, arm
+        self._own, self._own_key = own.model_copy(update={"effort": effort or own.effort}), ("roles", role.id)
+        self._preset = list(preset_says(config, catalog, role))
 
     def options(self, task: TaskSpec | None = None, template_category: str | None = None) -> list[Option]:
         """Returns the role's routes. Those that the user can serve come first, and none is left out."""
@@ -72,6 +88,9 @@ class Planner:
         if not own:
             # The user has not said that they have any of the built-in chain's models.
             options += self._options_for(self._gateway_model, RouteConfig(effort=chain[0].effort), category.key)
+        if not own and (category.key[0] == "preset" or self._arm):
+            # A gateway serves every model, but a harness works best with its maker's.
+            options.sort(key=lambda option: not self._is_at_home(option.route.harness, option.route.model))
         return sorted(options, key=lambda option: not option.served)
 
     def _wish(self, task: TaskSpec | None, template_category: str | None) -> tuple[Choice | None, Choice | None]:
@@ -110,11 +129,10 @@ class Planner:
             or self._preset_harness(name)
         )
         harnesses = [named or Choice(self._harness, self._run_harness_key)]
-        outright = model and not key and model.value.lower() in self._catalog.hints
-        if outright and not (named or run_harness(config, self._catalog) or self._serves(self._harness, name)):
-            # Nobody chose the run's harness, so a hint may have the one that it belongs to.
-            homes = (home for home, dialect in self._catalog.dialects.items() if dialect.reads_hints)
-            harnesses[:0] = [Choice(home, model.key) for home in homes if model and self._serves(home, name)]
+        # Where nobody chose the run's harness for it, a hint or an arm's model may have the one that it belongs to.
+        free = self._arm or ((name or "").lower() in self._catalog.hints and not run_harness(config, self._catalog))
+        if model and free and not (key or named or self._serves(self._harness, name)):
+            harnesses[:0] = [Choice(home, model.key) for home in self._catalog.dialects if self._is_at_home(home, name)]
         effort = (
             _choice(self._own.effort, (*self._own_key, "effort"))
             or _choice(config.effort, ("effort",))
@@ -156,6 +174,9 @@ class Planner:
             return True
         only = self._dialect(harness).family
         return only is None or family_of(model, self._catalog) in (only, GENERIC)
+
+    def _is_at_home(self, harness: str, model: str | None) -> bool:
+        return self._dialect(harness).family == family_of(model, self._catalog)
 
     def _spelt_for(self, harness: str, model: Choice) -> str:
         name, hint = model.value, model.value.lower()

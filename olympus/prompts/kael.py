@@ -9,6 +9,7 @@ from olympus.core.records import Denial, EarlierGoal
 from olympus.core.state import News, State, Task
 from olympus.core.text import listing, one_line
 from olympus.gates import approval, completion
+from olympus.models.presets import ladder
 from olympus.prompts.blocks import (
     OUTPUT_LIMIT,
     REPORT_LIMIT,
@@ -40,6 +41,10 @@ _DIRECT = (
     "The program gave the whole goal straight to kovan, with the whole project as his scope, and that did not finish"
     " it. You take over from here, and can continue or drop those tasks as if they were your own."
 )
+_LADDER = (
+    "When a writer's work is rejected, the program gives your repair task to a stronger model, for as long as the user"
+    " has named one. You need not name a model."
+)
 _WAYS_FORWARD = (
     "Where the change is at fault, continue the writer's task: he is shown the failures and the open findings. What"
     " failed before the change too is not his to fix, unless the goal asks for it. If a reproduction is itself wrong,"
@@ -68,6 +73,7 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         None if settings.config.review else _UNREVIEWED,
         _REPAIR if settings.verify else None,
         _DIRECT if any(task.direct for task in state.tasks.values()) else None,
+        _LADDER if ladder(settings.config, definitions.catalog, definitions.role_for("write")) else None,
         (settings.cwd != "." and f"The user is in the folder `{settings.cwd}`. Scopes start at the project root.")
         or None,
         data("project files", survey.overview),

@@ -84,6 +84,18 @@ def _writer_terms(state: State, task: Task, fresh: bool) -> Iterator[str]:
         yield data("open findings", findings_text(state.verification.objections))
     if (earlier := task.last_started) and earlier.end:
         yield _what_became_of(earlier, earlier.end, fresh)
+    if task.escalated:
+        yield _taking_over(state)
+
+
+def _taking_over(state: State) -> str:
+    rejected = "\n".join(completion.faults(state, state.candidate))
+    return join(
+        "You take over from another model, whose work did not hold. Unless it was dropped, it is in your files, and"
+        f" `git diff {state.old}` shows it. Trust none of it. Repair it if its approach is sound, and otherwise put"
+        " those files back as they were and start over.",
+        data("why it was rejected", rejected) if rejected else None,
+    )
 
 
 def _what_became_of(earlier: Task, end: ev.TaskEnded, fresh: bool) -> str:
@@ -96,6 +108,7 @@ def _what_became_of(earlier: Task, end: ev.TaskEnded, fresh: bool) -> str:
     return join(
         "Your files are up to date with everyone's merged work." if earlier.merged or not end.changed else kept,
         f"It was stopped because: {end.denial.message}" if end.denial else None,
+        data("what went wrong", end.problem) if fresh and end.problem else None,
         data(f"report of {earlier.id}", end.report.as_text()) if fresh and end.report else None,
     )
 

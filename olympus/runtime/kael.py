@@ -11,7 +11,7 @@ from olympus.core.decision import Decision, SpokenDecision
 from olympus.core.errors import Conflict
 from olympus.core.records import Denial
 from olympus.core.replies import Unusable, parse
-from olympus.gates import approval, no_progress
+from olympus.gates import approval, escalation, no_progress
 from olympus.prompts import kael as prompts
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
@@ -101,4 +101,4 @@ async def _admit(run: Run, decision: Decision) -> ev.Admitted | ev.Denied:
             except Conflict as conflict:
                 message = f"Later work builds on it ({conflict}). Drop that too, or have a writer take it back."
                 return ev.Denied(denials=(Denial(rule="completion", task=task.id, message=message),))
-    return ev.Admitted(candidate=candidate)
+    return ev.Admitted(candidate=candidate, escalated=escalation.steps_up(run.state, decision, run.definitions))

@@ -19,7 +19,7 @@ from olympus.core.text import encodable
 from olympus.hosts.local import LocalHost
 from olympus.journal.control_files import ControlFiles
 from olympus.journal.recorder import Recorder
-from olympus.models.presets import run_harness
+from olympus.models.presets import ladder, run_harness
 from olympus.models.routing import routes_for
 from olympus.prompts.blocks import Survey
 from olympus.runtime.delivery.deliver import record_work_in_place
@@ -163,7 +163,9 @@ class Launch:
             preflight = Preflight(harnesses, settings.config, definitions, self._warnings.append)
             preflight.require_model(routes_for(settings, definitions, harness, first))
             needs = (
-                (tuple(routes_for(settings, definitions, harness, role)), placement.host(role.id)) for role in roles
+                (tuple(routes_for(settings, definitions, harness, role, arm=arm)), placement.host(role.id))
+                for role in roles
+                for arm in (None, *ladder(settings.config, definitions.catalog, role))
             )
             for routes, host in dict.fromkeys(needs):
                 group.start_soon(preflight.require_one, routes, host)

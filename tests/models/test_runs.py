@@ -94,7 +94,7 @@ def test_a_bad_category_or_model_is_denied_and_a_refused_id_goes_back_to_kael(fa
     ran = fake_harness.run({"kael": kael, "look": [HarnessError("unknown_model", "no such model")]})
     assert ran.rules == ["routing"] * 4 and list(ran.tasks) == ["look"]
     _, denied, told = (heard.text for heard in fake_harness.heard_by("kael"))
-    assert "quick, deep" in denied and "haiku, sonnet" in denied and "no such model" in told
+    assert "quick, cheap, deep" in denied and "haiku, sonnet" in denied and "no such model" in told
 
 
 def test_a_logged_out_harness_is_passed_over(machine, fake_harness, monkeypatch):

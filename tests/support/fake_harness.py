@@ -28,6 +28,7 @@ class Heard:
     session: str
     text: str
     folder: Path
+    model: str | None
 
 
 class FakeHarness:
@@ -90,9 +91,8 @@ class Session:
 
     async def send(self, turn, text, observe):
         task = next((line[6:] for line in text.splitlines() if line.startswith("Task: ")), None)
-        heard = Heard(
-            self.spec.role.id, task if self.spec.role.id != "kael" else None, self.id, text, Path(self.spec.cwd)
-        )
+        role = self.spec.role.id
+        heard = Heard(role, task if role != "kael" else None, self.id, text, Path(self.spec.cwd), self.model)
         self.fake_harness.heard.append(heard)
         while True:
             move = self.fake_harness.next_move(heard)

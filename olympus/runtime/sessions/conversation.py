@@ -15,6 +15,7 @@ from olympus.core.errors import UsageError
 from olympus.core.records import Route
 from olympus.core.state import Task
 from olympus.core.text import one_line
+from olympus.models.arms import arm_of
 from olympus.models.effort import fitted
 from olympus.models.identity import contract_of
 from olympus.models.routing import routes_for
@@ -52,11 +53,12 @@ class Conversation:
         self._run, self._role, self._place = run, role, place
         self._task = task.id if task else None
         self._agent = run.state.agent(self._task)
-        earlier = task.last_started if task else None
+        earlier = task.last_started if task and not task.escalated else None
         self._known = self._agent.opened or (earlier.opened if earlier else None)
         if not (task or self._known) and (chat := run.state.settings.earlier):
             self._known = ev.SessionOpened(task=None, session=chat.session, route=chat.route, model=None, provider="")
-        routes = routes_for(run.state.settings, run.definitions, run.state.harness, role, _routed_by(task))
+        arm = arm_of(run.state, task, run.definitions)
+        routes = routes_for(run.state.settings, run.definitions, run.state.harness, role, _routed_by(task), arm)
         last = self._known.route if task and self._known else None
         self._fallback = ModelFallback(routes, self._who, run.recorder, last)
         self._tuning = ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from olympus.core.config import Config, Key
 from olympus.core.definitions import Definitions
+from olympus.models.presets import ladder
 from olympus.models.routing import Planner
 from olympus.views.terminal.columns import columns
 
@@ -26,14 +27,16 @@ def profile(
         return f"preset {config.preset} ({source(key)})" if key[0] == "preset" else source(key)
 
     for role in definitions.roles.values():
-        for fallback, option in enumerate(Planner(config, definitions, harness, role).options()):
-            yield {
-                "role": role.id,
-                "fallback": fallback,
-                **option.route.model_dump(),
-                "login": login(role.id, option.route.harness),
-                "decided_by": {field: decider(option.decided_by.get(field), field) for field in _FIELDS},
-            }
+        for step, arm in enumerate((None, *ladder(config, definitions.catalog, role))):
+            for fallback, option in enumerate(Planner(config, definitions, harness, role, arm).options()):
+                yield {
+                    "role": role.id,
+                    "step": step,
+                    "fallback": fallback,
+                    **option.route.model_dump(),
+                    "login": login(role.id, option.route.harness),
+                    "decided_by": {field: decider(option.decided_by.get(field), field) for field in _FIELDS},
+                }
 
 
 def profile_table(rows: list[dict[str, Any]]) -> str:
@@ -41,7 +44,7 @@ def profile_table(rows: list[dict[str, Any]]) -> str:
     sources = list(dict.fromkeys(source for row in rows for source in row["decided_by"].values()))
     lines = [
         (
-            "...then" if row["fallback"] else row["role"],
+            "...then" if row["fallback"] else "...if rejected" if row["step"] else row["role"],
             *(f"{row[field] or 'default'} [{sources.index(row['decided_by'][field]) + 1}]" for field in _FIELDS),
             row["login"],
         )

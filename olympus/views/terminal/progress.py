@@ -43,6 +43,8 @@ def _describe(run: str, event: ev.Event) -> Line | None:
         case ev.Proposed(decision=decision) if decision.tasks:
             tasks = listing(f"{task.id} to {one_line(task.role, 20)}" for task in decision.tasks)
             return Line("routine", f"{'olympus' if event.direct else 'kael'}: delegates {tasks}")
+        case ev.Admitted() if event.escalated:
+            return Line("news", f"The work was rejected, so {listing(event.escalated)} goes to a stronger model.")
         case ev.ToolStarted():
             return Line("routine", one_line(f"{event.task or 'kael'}: {event.name} {event.detail}", 120))
         case ev.TaskEnded(review=Review() as review):
