@@ -2,6 +2,7 @@
 
 __version__ = "0.1.0"
 __all__ = [
+    "Adjustments",
     "Answered",
     "Applied",
     "Diff",
@@ -28,7 +29,7 @@ __all__ = [
 # Not the one from `typing`, whose import every command would pay for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from olympus.api.public import Hooks, Options, Running, resume, run, stream, verify
+    from olympus.api.public import Adjustments, Hooks, Options, Running, resume, run, stream, verify
     from olympus.api.run_actions import apply, diff, say, stop, undo
     from olympus.api.stored_run import Applied, Diff, Reverted
     from olympus.core.errors import OlympusError, UsageError

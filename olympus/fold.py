@@ -6,6 +6,7 @@ This module keeps the books. `core.phases` says which phase follows an event, an
 from collections.abc import Iterable
 
 from olympus.core import events as ev
+from olympus.core.config import Allowance
 from olympus.core.decision import Decision, TaskSpec, in_order
 from olympus.core.phases import next_phase
 from olympus.core.records import Denial, Question
@@ -66,6 +67,8 @@ def apply(state: State, entry: ev.Entry) -> None:
             agent.opened = event
         case ev.TurnStarted() | ev.TurnEnded():
             _turn(state, event)
+        case ev.Waiting():
+            state.waits[event.task] = event
         case ev.Proposed():
             if not event.direct:
                 _consume(state)
@@ -131,7 +134,7 @@ def apply(state: State, entry: ev.Entry) -> None:
         case ev.Noted() if event.text not in state.notes:
             state.notes.append(event.text)
         case ev.RunEnded():
-            state.ending = event
+            state.ending, state.waits = event, {}
             _list(state, [event.denial] if event.denial else [])
             if review.user_may_close_findings(state, event):
                 state.budget.liftable.add("findings")
@@ -156,6 +159,7 @@ def _turn(state: State, event: ev.TurnStarted | ev.TurnEnded) -> None:
     state.budget.open_turns[agent.opened.provider] += 1 if isinstance(event, ev.TurnStarted) else -1
     if isinstance(event, ev.TurnStarted):
         agent.turn = event
+        state.waits.pop(event.task, None)
         if event.task is None:
             state.kael.inbox_sent = len(state.kael.inbox)
     elif not event.error:
@@ -246,6 +250,7 @@ def _start_task(state: State, event: ev.TaskStarted) -> None:
 def _end_task(state: State, event: ev.TaskEnded) -> None:
     task, verification = state.tasks[event.task], state.verification
     task.status, task.end, task.turn = event.status, event, None
+    state.waits.pop(task.id, None)
     state.kael.inbox.append(event)
     _list(state, [event.denial] if event.denial else [])
     if event.candidate:
@@ -300,6 +305,12 @@ def _resume(state: State, event: ev.RunResumed) -> None:
     budget = state.budget
     state.ending, state.progress.denied_in_a_row, state.progress.idle_rounds, state.delivery.rebases = None, 0, 0, 0
     budget.open_turns.clear()
+    state.waits, state.harness = {}, event.harness or state.harness
+    if event.overrides:
+        state.settings = state.settings.model_copy(update={"config": state.settings.config.with_layer(event.overrides)})
+    if Allowance.model_fields.keys() & event.overrides.get("limits", {}).keys():
+        budget.allowances = 1  # A new limit means what it says, however often the old one was renewed.
+        budget.liftable.discard("quota")
     if state.phase != "delivering" and not state.approvals.question:
         state.verification.doubt_failures()
     if event.grant:

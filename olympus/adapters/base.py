@@ -23,6 +23,8 @@ Failure = Literal[
     "crash",
     "session_lost",
 ]
+PROVIDER_FAULTS: tuple[Failure, ...] = ("rate_limit", "quota", "transport")
+"""These never fail a task. They are waited out, or stop the run so that it can be resumed."""
 
 
 class HarnessError(Exception):

@@ -10,6 +10,14 @@ from olympus.core.errors import LoginNeeded, UsageError
 _SECONDS = 5
 
 
+class GatewayDown(UsageError):
+    """A gateway does not work now, and may later."""
+
+    def __init__(self, message: str, *, reached: bool) -> None:
+        super().__init__(message)
+        self.reached = reached
+
+
 def check_gateway(gateway: Endpoint, key_variable: str) -> None:
     """Raises a UsageError if the gateway cannot be used.
 
@@ -30,7 +38,9 @@ def check_gateway(gateway: Endpoint, key_variable: str) -> None:
             problem = "rejected the key" if gateway.key else "wants a key"
             raise LoginNeeded(f"The gateway at {gateway.url} {problem}. Set {key_variable} to a valid one.") from None
         if error.code >= 500 and error.code != 501:
-            raise UsageError(f"The gateway at {gateway.url} answers HTTP {error.code}. Check that it is up.") from None
+            message = f"The gateway at {gateway.url} answers HTTP {error.code}. Check that it is up."
+            raise GatewayDown(message, reached=True) from None
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
-        raise UsageError(f"Cannot reach the gateway at {gateway.url} ({cause}). Start it, or fix --base-url.") from None
+        message = f"Cannot reach the gateway at {gateway.url} ({cause}). Start it, or fix --base-url."
+        raise (GatewayDown(message, reached=False) if isinstance(cause, OSError) else UsageError(message)) from None

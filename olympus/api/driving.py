@@ -1,7 +1,7 @@
 """Starts and resumes runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -9,9 +9,11 @@ from typing import BinaryIO, Literal
 import anyio
 
 from olympus.api import project_settings
-from olympus.api.stored_run import open_run, open_runs
+from olympus.api.gc import tidy
+from olympus.api.stored_run import JournalSetAside, ProjectRuns, open_runs
 from olympus.config.definitions import load_definitions
 from olympus.config.files import project_folder
+from olympus.config.layers import resume_layer
 from olympus.config.secrets import known_secrets
 from olympus.core import events as ev
 from olympus.core.config import Config
@@ -21,11 +23,12 @@ from olympus.core.goal import read_goal
 from olympus.core.permissions import Permissions
 from olympus.core.records import Check, EarlierGoal, Settings
 from olympus.core.state import State
-from olympus.core.text import encodable
+from olympus.core.text import command, encodable, one_line, reply_flags
 from olympus.files import remove
 from olympus.gates import approval
 from olympus.hosts.local import refuse_nesting
 from olympus.journal.recorder import Listener, Recorder
+from olympus.models.presets import run_harness
 from olympus.runtime.launch import Launch
 from olympus.runtime.run import Asker
 from olympus.runtime.sessions.warm import WarmHarnesses
@@ -48,6 +51,8 @@ class Request:
     criteria: Sequence[str] = ()
     avoid: Sequence[str] = ()
     branch: str | None = None
+    ref: str | None = None
+    """With `branch`, the commit to start from in place of the checkout. A branch that is at it is advanced."""
     in_place: bool = False
     options: Mapping[str, object] = field(default_factory=dict)
     """The settings that have a flag, such as `model` and `max_tokens`."""
@@ -76,17 +81,28 @@ class Hooks:
 
 async def start(request: Request, hooks: Hooks, warm: WarmHarnesses | None = None) -> Outcome:
     refuse_nesting()
+    with suppress(JournalSetAside):
+        return await _start(request, hooks, warm)
+    return await _start(request, hooks, warm)
+
+
+async def _start(request: Request, hooks: Hooks, warm: WarmHarnesses | None) -> Outcome:
     async with open_runs(request.directory) as runs, live_export() as exporters:
         project, run = runs.project, runs.new()
         settings, definitions = _settings(request, project)
-        recorder = Recorder(run.id, run.journal, known_secrets(settings.config), [*hooks.listeners, *exporters])
+        recorder = Recorder(
+            run.id, run.journal, known_secrets(settings.config, project.root), [*hooks.listeners, *exporters]
+        )
         with _holding(await run.lock(), warm) as lock:
             try:
                 await Launch(recorder, settings, definitions, project, lock, warm).go(None, hooks.asker, hooks.stop)
             except UsageError:
                 remove(run.folder)
                 raise
-            return await run.outcome()
+            outcome = await run.outcome()
+    if outcome.reason != "interrupted":
+        await tidy(project)
+    return outcome
 
 
 async def resume(
@@ -97,20 +113,21 @@ async def resume(
     answer: str | None = None,
     approve: bool | None = None,
     authority_digest: str | None = None,
+    options: Mapping[str, object] | None = None,
     warm: WarmHarnesses | None = None,
 ) -> Outcome:
     refuse_nesting()
-    async with open_run(run, directory) as stored, live_export() as exporters:
-        project = stored.project
+    async with open_runs(directory) as runs, live_export() as exporters:
+        project, stored = runs.project, await runs.find(run)
+        if not run and (answer is not None or approve is not None):
+            await _refuse_to_guess(runs, stored.id)
         with _holding(await stored.lock(), warm) as lock:
             recorder = await stored.recorder([*hooks.listeners, *exporters])
             state = recorder.state
-            resumed, *replies = _resuming(state, answer, approve)
+            resumed, *replies = _resuming(state, str(project.root), answer, approve)
             if not state.finished:
-                settings, definitions = _under_todays_policy(state.settings, project, authority_digest)
-                first = [resumed, *replies]
-                if settings.grant != state.settings.grant:
-                    first[:1] = resumed.model_copy(update={"grant": settings.grant}), _NARROWED
+                settings, definitions, changes = _as_of_today(state.settings, project, authority_digest, options or {})
+                first = [resumed.model_copy(update=changes), *[_NARROWED] * ("grant" in changes), *replies]
                 await Launch(recorder, settings, definitions, project, lock, warm).go(first, hooks.asker, hooks.stop)
             return await stored.outcome()
 
@@ -137,10 +154,13 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
     grant = Permissions.of(config, definitions)
     grant.require(request.authority_digest)
     in_place = request.in_place or goal.maintenance
+    if request.ref is not None and request.branch is None:
+        raise UsageError("A run that starts from a commit delivers to a branch. Name one.")
+    ref = None if request.ref is None else branch.resolve(project, request.ref)
     if request.branch is not None:
         if in_place:
             raise UsageError("--branch cannot go with work in the real checkout. Leave one of the two out.")
-        branch.check_name(project, request.branch)
+        branch.check_name(project, request.branch, ref)
     for name in ("checks", "criteria", "avoid"):
         if isinstance(getattr(request, name), str):
             raise UsageError(f"`{name}` takes a list of strings. One string would be read letter by letter.")
@@ -159,6 +179,7 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
         criteria=tuple(map(encodable, request.criteria)),
         avoid=tuple(map(encodable, request.avoid)),
         branch=request.branch,
+        ref=ref,
         in_place=in_place,
         earlier=None if goal.maintenance else request.earlier,
         cwd=encodable(here),
@@ -168,10 +189,12 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
     return settings, definitions
 
 
-def _under_todays_policy(settings: Settings, project: Project, approved: str | None) -> tuple[Settings, Definitions]:
-    """Returns the run's own settings, less whatever the policy has since taken away.
+def _as_of_today(
+    settings: Settings, project: Project, approved: str | None, options: Mapping[str, object]
+) -> tuple[Settings, Definitions, dict[str, object]]:
+    """Returns the run's own settings under the new flags and time-outs, less whatever the policy has taken away.
 
-    `resume` may be typed in any folder.
+    The last item has the fields of the RunResumed that says so. `resume` may be typed in any folder.
     """
     flags = {"preset": "auto"}  # The run keeps its routes, so one that it got from a flag need not be found again.
     definitions, config, _ = (
@@ -182,24 +205,45 @@ def _under_todays_policy(settings: Settings, project: Project, approved: str | N
     today = Permissions.of(config, definitions)
     today.require(approved)
     grant = (settings.grant or today).narrowed(today)
-    narrowed = settings.model_copy(update={"grant": grant, "config": grant.over_config(settings.config)})
-    return narrowed, grant.over_definitions(definitions)
+    overrides = resume_layer(settings.config, config, options, definitions)
+    own = settings.config.with_layer(overrides) if overrides else settings.config
+    harness = run_harness(own, definitions.catalog) if overrides.keys() & {"harness", "preset"} else None
+    changes: dict[str, object] = {"overrides": overrides, "harness": harness}
+    changes |= {"grant": grant} if grant != settings.grant else {}
+    narrowed = settings.model_copy(update={"grant": grant, "config": grant.over_config(own)})
+    return narrowed, grant.over_definitions(definitions), changes
 
 
-def _resuming(state: State, answer: str | None, approve: bool | None) -> list[ev.Event]:
+async def _refuse_to_guess(runs: ProjectRuns, latest: str) -> None:
+    """Raises a UsageError that lists the waiting runs, if a reply that names no run may be meant for an earlier one."""
+    paused = [row.id for row in await runs.journal.runs() if row.status in ("waiting", "unconfirmed", "stopped")]
+    states = [await runs.get(run).state() for run in paused]
+    asking = {state.id: question for state in states if (question := state.approvals.question)}
+    if asking.keys() - {latest}:
+        folder = str(runs.project.root)
+        lines = (
+            f"{command('resume', run, folder, reply_flags(bool(question.approves)))}  # {one_line(question.text)}"
+            for run, question in asking.items()
+        )
+        raise UsageError("\n  ".join(["Say which run you mean. These wait for you:", *lines]))
+
+
+def _resuming(state: State, folder: str, answer: str | None, approve: bool | None) -> list[ev.Event]:
     question = state.approvals.question
     if answer is None and approve is None:
         return [ev.RunResumed()]
     if question and question.approves:
         if approve is None:
-            raise UsageError("This run waits for an approval. Pass --approve or --reject.")
+            raise UsageError(
+                f"This run waits for an approval: {command('resume', state.id, folder, '--approve')} (or --reject)"
+            )
         return [ev.RunResumed(), ev.Answered(approved=approve)]
     if question:
         if not answer or not answer.strip():
-            raise UsageError('This run waits for an answer. Pass --answer "...".')
+            raise UsageError(f"This run waits for an answer: {command('resume', state.id, folder, reply_flags(False))}")
         return [ev.RunResumed(), ev.Answered(text=encodable(answer))]
     if approve and state.budget.liftable:
         return [ev.RunResumed(lifted=tuple(sorted(state.budget.liftable)))]
     if approve is not None and (cut_off := approval.unknown_outcome(state)):
         return [ev.RunResumed(), ev.Asked(question=cut_off), ev.Answered(approved=approve)]
-    raise UsageError("This run has no open question and no limit to renew. Use `olympus resume` alone.")
+    raise UsageError(f"This run has no open question and no limit to renew. Use: {command('resume', state.id, folder)}")

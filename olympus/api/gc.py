@@ -1,24 +1,33 @@
 """Frees copies, old runs and the git objects that only they needed."""
 
+import sqlite3
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
-from olympus.api.stored_run import StoredRun
+from anyio.to_thread import run_sync
+
+from olympus.api.stored_run import StoredRun, sound_journal
 from olympus.config.definitions import load_definitions
 from olympus.core import events as ev
 from olympus.core.config import WorkspaceConfig
+from olympus.core.errors import OlympusError
 from olympus.core.state import State
 from olympus.files import remove
 from olympus.fold import fold
 from olympus.hosts.local import LocalHost
-from olympus.journal import Journal, open_journal
+from olympus.journal import Journal
 from olympus.journal.control_files import ControlFiles
+from olympus.journal.database import DamagedRun
+from olympus.runtime.delivery.deliver import undisturbed
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.private import salvaged_trees
-from olympus.workspace.project import Project
+from olympus.workspace.damage import set_broken_claims_aside
+from olympus.workspace.project import Project, known_projects
 
+KEPT_DAYS = 30
 _DAY = 86_400
 
 
@@ -34,33 +43,77 @@ class Freed:
 
 async def collect_garbage(project: Project, days: float, *, undelivered: bool) -> Freed:
     """Frees a project's copies and old runs. What a live run uses is left alone."""
-    freed, checkout = Freed(), Checkout(project, ())
-    if not checkout.store.path.exists():
-        return freed
-    # First, so that what a killed run left in a copy is saved, and counts as its work below.
-    paths, host = load_definitions().policy.paths, LocalHost(project.state / "harnesses")
-    freed.copies = await LocalCopies(checkout, host, paths, WorkspaceConfig()).discard_unused()
-    async with open_journal(project.journal) as journal:
-        # A run takes its lock before its snapshot, so none can begin unseen while this is held.
-        with checkout.exclusive(), ExitStack() as locks:
-            taken = {folder.name: ControlFiles(folder).try_lock() for folder in project.state.glob("runs/*/")}
-            live = {run for run, lock in taken.items() if not lock or not locks.enter_context(lock)}
-            needed = await _forget_old(journal, project, live, time.time() - days * _DAY, undelivered, freed)
-            if not live:
-                checkout.keep_only(needed)
-                if not needed:
-                    remove(project.state / "harnesses")
-        await journal.shrink()
+    freed = Freed()
+    if (project.state / "store.git").exists():
+        set_broken_claims_aside(project)
+        # First, so that what a killed run left in a copy is saved, and counts as its work below.
+        freed.copies = await discard_copies(project)
+        await _free_runs(project, time.time() - days * _DAY, freed, undelivered=undelivered, thorough=True)
     return freed
+
+
+async def tidy(project: Project) -> None:
+    """Keeps the state bounded without being asked, and never gives up undelivered work. It acts once a day at most."""
+    now = time.time()
+    # A failure here is no failure of the run that has just ended.
+    with suppress(OlympusError, OSError, sqlite3.Error):
+        if not _is_due(project, now):
+            return
+        await _free_runs(project, now - KEPT_DAYS * _DAY, Freed(), undelivered=False, thorough=False)
+        for other in known_projects(project.state.parent.parent):
+            used = (other.state / "runs").stat().st_mtime if other.has_runs else now
+            if other.state != project.state and used < now - KEPT_DAYS * _DAY:
+                await collect_garbage(other, KEPT_DAYS, undelivered=False)
+
+
+async def discard_copies(project: Project) -> int:
+    """Removes the copies that no run holds, after saving their work. Returns how many there were."""
+    return await _copies(project).discard_unused()
+
+
+def _copies(project: Project) -> LocalCopies:
+    paths, host = load_definitions().policy.paths, LocalHost(project.state / "harnesses")
+    return LocalCopies(Checkout(project, ()), host, paths, WorkspaceConfig())
+
+
+def _is_due(project: Project, now: float) -> bool:
+    stamp = project.state / "tidied"
+    due = stamp.exists() and stamp.stat().st_mtime < now - _DAY
+    if due or not stamp.exists():
+        stamp.touch()
+    return due
+
+
+async def _free_runs(project: Project, before: float, freed: Freed, *, undelivered: bool, thorough: bool) -> None:
+    """Forgets the runs that ended before a time, and frees the objects that only they needed."""
+    checkout = Checkout(project, ())
+    await _copies(project).salvaged("", "")  # Asking for any task's work saves that of every killed run.
+    async with sound_journal(project) as journal:
+        # A run takes its lock before its snapshot, so none can begin unseen while this is held.
+        async with undisturbed(checkout):
+            with ExitStack() as locks:
+                taken = {folder.name: ControlFiles(folder).try_lock() for folder in project.state.glob("runs/*/")}
+                live = {run for run, lock in taken.items() if not lock or not locks.enter_context(lock)}
+                needed = await _forget_old(journal, project, live, before, undelivered, freed)
+                if needed is not None and not live:
+                    await run_sync(partial(checkout.keep_only, needed, spare_recent=not thorough))
+                    await run_sync(_forget_sessions, project, before, thorough and not needed)
+        if thorough or freed.runs:
+            await journal.shrink()
 
 
 async def _forget_old(
     journal: Journal, project: Project, live: set[str], before: float, undelivered: bool, freed: Freed
-) -> set[str]:
-    """Returns the trees that the remaining runs need."""
+) -> set[str] | None:
+    """Returns the trees that the remaining runs need, or None if a damaged run leaves that unknown."""
     needed: set[str] = set()
+    known = True
     for run in (row.id for row in await journal.runs() if row.id not in live):
-        entries, salvage = await journal.read(run), salvaged_trees(project, run)
+        try:
+            entries, salvage = await journal.read(run), salvaged_trees(project, run)
+        except DamagedRun:
+            known = False
+            continue
         if entries[-1].at < before:
             if undelivered or not _has_undelivered_work(fold(run, entries), salvage):
                 await StoredRun(project, journal, run).forget()
@@ -68,7 +121,16 @@ async def _forget_old(
                 continue
             freed.spared.append(run)
         needed |= ev.trees_in(entries) | salvage
-    return needed
+    return needed if known else None
+
+
+def _forget_sessions(project: Project, before: float, everything: bool) -> None:
+    """Removes the harnesses' old transcripts. A run that misses its session rebuilds it from the journal."""
+    if everything:
+        remove(project.state / "harnesses")
+    for file in project.state.glob("harnesses/**/*.jsonl"):
+        if file.lstat().st_mtime < before:
+            file.unlink()
 
 
 def _has_undelivered_work(state: State, salvage: set[str]) -> bool:

@@ -19,6 +19,7 @@ from olympus.api.stored_run import open_run
 from olympus.core import events as ev
 from olympus.core.errors import UsageError
 from olympus.core.permissions import Permissions
+from olympus.core.text import command
 from olympus.views.capabilities import declared
 from olympus.views.outcome import Outcome
 
@@ -90,7 +91,8 @@ class McpTools:
         if state.settings.in_place:
             raise UsageError("This run works in the real checkout. Only the user can resume it.")
         if state.approvals.question and state.approvals.question.approves:
-            raise UsageError(f"Only the user can give this approval: olympus resume {state.id} --approve")
+            approve = command("resume", state.id, str(stored.project.root), "--approve")
+            raise UsageError(f"Only the user can give this approval: {approve}")
         if state.finished:
             raise UsageError("This run has already given its result.")
         return await self._launch(

@@ -21,18 +21,9 @@ from olympus.views.outcome import Outcome
 _UNSTATED_GOAL = "Verify this change. It should do what it appears meant to do, and break nothing."
 
 
-class Options(TypedDict, total=False):
-    """The flags of `olympus run`."""
+class Adjustments(TypedDict, total=False):
+    """The flags that `olympus resume` shares with `olympus run`."""
 
-    directory: Path | str
-    checks: Sequence[str]
-    criteria: Sequence[str]
-    avoid: Sequence[str]
-    branch: str | None
-    in_place: bool
-    review: bool | None
-    solo: bool | None
-    escalate: Sequence[str] | None
     harness: str | None
     model: str | None
     effort: str | None
@@ -42,6 +33,22 @@ class Options(TypedDict, total=False):
     max_tokens: int | None
     max_cost: float | None
     timeout: float | None
+    max_wait: float | None
+
+
+class Options(Adjustments, total=False):
+    """The flags of `olympus run`."""
+
+    directory: Path | str
+    checks: Sequence[str]
+    criteria: Sequence[str]
+    avoid: Sequence[str]
+    branch: str | None
+    ref: str | None
+    in_place: bool
+    review: bool | None
+    solo: bool | None
+    escalate: Sequence[str] | None
     authority_digest: str | None
 
 
@@ -93,8 +100,11 @@ async def resume(
     answer: str | None = None,
     approve: bool | None = None,
     authority_digest: str | None = None,
+    **adjustments: Unpack[Adjustments],
 ) -> Outcome:
     """Goes on with a run that stopped or waits: by default, the project's latest."""
+    if unknown := adjustments.keys() - Adjustments.__optional_keys__:
+        raise TypeError(f"Unknown option: {', '.join(sorted(unknown))}")
     return await in_own_task(
         partial(
             driving.resume,
@@ -104,6 +114,7 @@ async def resume(
             answer=answer,
             approve=approve,
             authority_digest=authority_digest,
+            options=adjustments,
         )
     )
 

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -15,23 +15,26 @@ from pydantic import ValidationError
 
 from olympus.config.definitions import load_definitions
 from olympus.config.files import state_home
-from olympus.config.secrets import known_secrets
+from olympus.config.secrets import is_env_file, known_secrets
 from olympus.core.config import WorkspaceConfig
-from olympus.core.errors import Conflict, OlympusError, UsageError
+from olympus.core.errors import Conflict, OlympusError, UsageError, leaves
 from olympus.core.events import Entry, ToolEnded, ToolStarted, UsageReported
 from olympus.core.records import Settings
 from olympus.core.secrets import Secrets
 from olympus.core.state import State
-from olympus.core.text import encodable
-from olympus.files import remove, write_atomically
+from olympus.core.text import command, encodable, listing
+from olympus.files import locked, remove, write_atomically
 from olympus.fold import fold
 from olympus.journal import Journal, open_journal
 from olympus.journal.control_files import ControlFiles
+from olympus.journal.database import is_damage
 from olympus.journal.recorder import Listener, Recorder
+from olympus.journal.redaction import for_display
 from olympus.views.outcome import FileStat, Outcome, change_of, outcome
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.damage import set_broken_claims_aside, set_journal_aside
 from olympus.workspace.git import GitError
-from olympus.workspace.project import Project, find_project
+from olympus.workspace.project import Project, find_project, known_projects
 from olympus.workspace.store import Store
 
 if TYPE_CHECKING:
@@ -42,6 +45,10 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.1
 # The processes of a killed run hold its lock for a moment, until they have ended.
 _LOCK_SECONDS = 2.5
+
+
+class JournalSetAside(OlympusError):
+    """The journal proved damaged while it was in use."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class Reverted:
 
     changed: tuple[str, ...]
     branch: str | None
+    remarks: tuple[str, ...] = ()
 
 
 class StoredRun:
@@ -82,26 +90,24 @@ class StoredRun:
         return (await self.journal.started(self.id)).settings
 
     async def secrets(self) -> Secrets:
-        return known_secrets((await self.settings()).config)
+        return known_secrets((await self.settings()).config, self.project.root)
 
     async def state(self) -> State:
         return fold(self.id, await self.journal.read(self.id))
 
-    async def is_latest(self) -> bool:
-        return self.id == await self.journal.find(None)
-
     async def outcome(self) -> Outcome:
         """Returns the run's result so far, and brings its trace file up to date."""
-        trace = self.folder / "trace.jsonl"
+        trace, root = self.folder / "trace.jsonl", encodable(str(self.project.root))
         if trace.exists() and (cached := await self.journal.cached_outcome(self.id)):
             with suppress(ValidationError):  # Another version of Olympus cached it.
-                return Outcome.model_validate_json(cached)
+                if (known := Outcome.model_validate_json(cached)).directory == root:
+                    return known
         from olympus.views.traces.otlp import as_otlp
         from olympus.views.traces.spans import build_spans
 
         entries = await self.journal.read(self.id)
         spans = build_spans(self.id, entries)
-        result = outcome(spans.state, str(trace), await run_sync(self._stat, spans.state))
+        result = outcome(spans.state, encodable(str(trace)), await run_sync(self._stat, spans.state), root)
         # Both can be made again, so a full disk must not hide the outcome.
         with suppress(OSError, sqlite3.OperationalError):
             write_atomically(trace, as_otlp(spans.trace()))
@@ -111,16 +117,23 @@ class StoredRun:
     async def report(self) -> "RunReport":
         from olympus.views.run_report import run_report
 
-        return run_report(await self.outcome(), await self.journal.read(self.id))
+        secrets = await self.secrets()
+        entries = [
+            entry._replace(event=for_display(entry.event, secrets)) for entry in await self.journal.read(self.id)
+        ]
+        return run_report(for_display(await self.outcome(), secrets), entries)
 
     async def page(self) -> str:
         """Returns the run as an HTML page. Files are not in the journal, so their secrets are hidden here."""
         from olympus.views.html.page import page
 
-        secrets = await self.secrets()
+        config = (await self.settings()).config
 
         def patch(before: str, after: str) -> str:
             try:
+                changes = (c for c in self._store.differences(before, after) if is_env_file(os.path.basename(c.path)))
+                env_files = (self._store.read(blob) for _, *blobs in changes for blob in blobs if blob)
+                secrets = known_secrets(config, self.project.root, env_files)
                 return secrets.hide(self._store.patch(before, after).decode(errors="replace"))
             except GitError:
                 return "The files of this run are no longer stored."
@@ -131,8 +144,14 @@ class StoredRun:
         """Returns the lock that whoever records events for the run must hold."""
         with anyio.move_on_after(_LOCK_SECONDS):
             if lock := await self.control.wait_for_lock():
+                self.control.note_holder()
                 return lock
-        raise UsageError(f"Run {self.id} is in use by another process. Wait for it to end, or stop it.")
+        doing = (
+            "is suspended. Bring it back with `fg`"
+            if self.control.suspended_holder()
+            else "is in use by another process. Wait for it to end"
+        )
+        raise UsageError(f"Run {self.id} {doing}, or end it: {command('stop', self.id, str(self.project.root))}")
 
     async def recorder(self, listeners: Sequence[Listener] = ()) -> Recorder:
         """Returns a recorder that has the run's state so far. The caller holds the lock."""
@@ -162,7 +181,7 @@ class StoredRun:
     async def stop(self) -> Outcome:
         """Returns once the run and all its processes have ended. A run that is not going is left as it is."""
         # Asked again each time, since a run that is just starting clears an earlier request.
-        ended = await self.wait(self.control.stop_request.touch)
+        ended = await self.wait(self.control.ask_to_stop)
         assert ended
         return ended
 
@@ -170,9 +189,13 @@ class StoredRun:
         """Gives Kael guidance. Returns false where it waits for the run to be resumed."""
         if (await self.settings()).goal.maintenance:
             raise UsageError(f"Run {self.id} is maintenance. Its task stays as it was typed, and Kael takes no part.")
-        file, kept = self.control.post((await self.secrets()).hide(text)), False
+        secrets = await self.secrets()
+        file, kept = self.control.post(secrets.hide(secrets.escape(text))), False
         try:
-            with await self.control.wait_for_lock(lambda: not file.exists()) or nullcontext():
+            with (
+                await self.control.wait_for_lock(lambda: not file.exists() or self.control.suspended_holder())
+                or nullcontext()
+            ):
                 if not file.exists():
                     return True
                 if kept := (await self.state()).takes_guidance:
@@ -205,8 +228,10 @@ class StoredRun:
         from olympus.runtime.delivery.apply_undo import undo
 
         async with self._writing(load_definitions()) as (recorder, checkout):
-            done = await undo(recorder, checkout)
-        return Reverted(done.changed, done.branch)
+            done, written = await undo(recorder, checkout)
+        changes = checkout.store.differences(written.before, written.after)
+        remarks = [*written.remarks, *([f"The branch is back at {done.previous[:10]}."] if done.previous else [])]
+        return Reverted(tuple(encodable(change.path) for change in changes), done.branch, tuple(remarks))
 
     async def forget(self) -> None:
         """Deletes the run's events and its folder."""
@@ -228,6 +253,8 @@ class StoredRun:
 
         paths, host = definitions.policy.paths, LocalHost(self.project.state / "harnesses")
         copies = LocalCopies(Checkout(self.project, paths.litter), host, paths, WorkspaceConfig())
+        if state.settings.in_place:
+            await run_sync(copies.checkout.pin_ignored, self.folder)
         return await work_of(state, copies, task)
 
     def _stat(self, state: State) -> list[FileStat]:
@@ -258,14 +285,55 @@ class ProjectRuns:
 
     async def find(self, prefix: str | None) -> StoredRun:
         """Returns the run whose id starts so, or the latest."""
-        return self.get(await self.journal.find(prefix))
+        try:
+            return self.get(await self.journal.find(prefix))
+        except UsageError as error:
+            gone = [str(p.root) for p in known_projects(state_home()) if not p.root.exists() and p.has_runs]
+            if not gone or self.project.has_runs:
+                raise
+            raise UsageError(f"{error}\nIf it was at {listing(gone, 3)}, move it back to reach its runs.") from None
+
+
+@asynccontextmanager
+async def sound_journal(project: Project) -> AsyncIterator[Journal]:
+    """Opens a project's journal. One that proves damaged is set aside, so that it blocks no later run."""
+
+    def identity() -> int | None:
+        return project.journal.stat().st_ino if project.journal.exists() else None
+
+    def set_aside_if_damaged(error: Exception) -> bool:
+        if damaged := any(map(is_damage, leaves(error))):
+            with locked(project.state / "journal.lock"):
+                if identity() == found:  # Or another process has been here first.
+                    set_journal_aside(project)
+        return damaged
+
+    async with AsyncExitStack() as opened:
+        found = identity()
+        try:
+            journal = await opened.enter_async_context(open_journal(project.journal))
+        except sqlite3.DatabaseError as error:
+            if not set_aside_if_damaged(error):
+                raise
+            journal = await opened.enter_async_context(open_journal(project.journal))
+        found = identity()
+        try:
+            yield journal
+        except Exception as error:
+            if set_aside_if_damaged(error):
+                raise JournalSetAside("The journal was damaged, and a new one is in its place. Try again.") from None
+            raise
 
 
 @asynccontextmanager
 async def open_runs(directory: Path | str = ".") -> AsyncIterator[ProjectRuns]:
     project = find_project(Path(directory), state_home())
-    project.prepare()
-    async with open_journal(project.journal) as journal:
+    if project.prepare():
+        from olympus.api.gc import discard_copies
+
+        await discard_copies(project)  # They name the project's old path.
+    set_broken_claims_aside(project)
+    async with sound_journal(project) as journal:
         yield ProjectRuns(project, journal)
 
 

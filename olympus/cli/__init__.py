@@ -5,7 +5,9 @@ import gc
 import io
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from olympus.cli.parser import build_parser
@@ -15,7 +17,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Nearly all objects come from imports and last to the end, so looking through them for garbage is wasted.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    arguments = build_parser().parse_args(argv)
+    _open_closed_streams()
+    try:
+        return _run(build_parser().parse_args(argv))
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and then exit with 120.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _run(arguments: Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A result must not be lost to a character that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -27,13 +40,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
         return 1
     except Exception as error:
         return _complain(error)
     return code
+
+
+def _open_closed_streams() -> None:
+    """Points each closed standard stream at the null device, or the next file to be opened would take its place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def _complain(raised: Exception) -> int:
@@ -48,5 +66,6 @@ def _complain(raised: Exception) -> int:
     if not expected and os.environ.get("OLYMPUS_DEBUG"):
         raise raised
     message = str(error) if expected else f"A fault in Olympus itself: {error!r}. OLYMPUS_DEBUG=1 shows where."
-    print(f"olympus: {printable(known_secrets().hide(message))}", file=sys.stderr)
+    with suppress(OSError):
+        print(f"olympus: {printable(known_secrets().hide(message))}", file=sys.stderr)
     return error.exit_code if isinstance(error, OlympusError) else 1

@@ -59,6 +59,8 @@ def build_parser() -> ArgumentParser:
 
     resume = command("resume", "run:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
     _add_reply_flags(resume)
+    add_route_flags(resume)
+    _add_limit_flags(resume)
 
     for sub in (run, verify, maintain, resume):
         add_authority_flag(sub)
@@ -194,10 +196,15 @@ def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:
     )
     add_spending_flags(sub)
     add_route_flags(sub, without=(without,))
+    _add_limit_flags(sub)
+
+
+def _add_limit_flags(sub: ArgumentParser) -> None:
     for flag, metavar, summary in (
         ("--jobs", "N", "how many workers may run at once (default: 4)"),
         ("--max-tokens", "N", "stop after this many tokens"),
         ("--max-cost", "USD", "stop at this cost"),
         ("--timeout", "S", "stop after this many seconds"),
+        ("--max-wait", "S", "how long to wait out a provider's limit or outage (default: 21600; 0 stops at once)"),
     ):
         sub.add_argument(flag, metavar=metavar, help=summary)

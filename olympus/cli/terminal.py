@@ -130,7 +130,7 @@ async def _ask(question: Question) -> ev.Answered | None:
             return ev.Answered(approved=line.lower().startswith("y"))
 
 
-def print_outcome(outcome: Outcome, *, as_json: bool, as_event: bool = False, latest: bool = True) -> None:
+def print_outcome(outcome: Outcome, *, as_json: bool, as_event: bool = False) -> None:
     if as_json or as_event:
         data = outcome.model_dump(mode="json")
         # As ASCII, so that no character in it can act on a terminal.
@@ -138,6 +138,6 @@ def print_outcome(outcome: Outcome, *, as_json: bool, as_event: bool = False, la
     elif can_draw(sys.stdout) and not os.environ.get("NO_COLOR"):
         from rich.style import Style
 
-        print(brief(outcome, lambda text, style: Style.parse(style).render(text), latest=latest))
+        print(brief(outcome, lambda text, style: Style.parse(style).render(text)))
     else:
-        print(brief(outcome, latest=latest))
+        print(brief(outcome))

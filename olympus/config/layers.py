@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from olympus.config.files import builtin, read_toml, user_config, validate
 from olympus.config.names import check_names
-from olympus.core.config import Config, Key
+from olympus.core.config import Config, Key, Limits, overrule_roles
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 
@@ -27,7 +28,9 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
     "max_tokens": ("limits", "tokens"),
     "max_cost": ("limits", "cost_usd"),
     "timeout": ("limits", "timeout"),
+    "max_wait": ("limits", "max_wait"),
 }
+_TIME_OUTS = ("check_timeout", "task_timeout", "idle_timeout", "max_wait")
 # A cloned repository must not redirect keys or choose programs.
 _PERSONAL: tuple[tuple[str, ...], ...] = (
     ("gateway",),
@@ -59,17 +62,40 @@ def load_config(
     merged: dict[str, Any] = {}
     sources: dict[Key, str] = {}
     for source, layer in _layers(project, flags, is_tracked):
-        _overrule_roles(merged, layer)
+        overrule_roles(merged, layer)
         _merge(merged, layer, (), source, sources)
     layered = Layered(validate(Config, merged, lambda key: _source(sources, key)), sources)
     check_names(layered.config, definitions, layered.source)
     return layered
 
 
+def resume_layer(own: Config, today: Config, flags: Mapping[str, object], definitions: Definitions) -> dict[str, Any]:
+    """Returns, checked, what a resume changes of a run's `own` settings: the flags, and the time-outs set `today`."""
+    usual = Limits(**_built_in()["limits"])
+    changed = (
+        name
+        for name in _TIME_OUTS
+        if getattr(today.limits, name) not in (getattr(usual, name), getattr(own.limits, name))
+    )
+    layer: dict[str, Any] = {"limits": limits} if (limits := {n: getattr(today.limits, n) for n in changed}) else {}
+    merged, sources = own.model_dump(exclude_defaults=True), dict[Key, str]()
+    for source, flag in _flag_layers(flags):
+        overrule_roles(merged, flag)
+        for into in (merged, layer):
+            _merge(into, flag, (), source, sources)
+    if sources:
+        check_names(validate(Config, merged, partial(_source, sources)), definitions, partial(_source, sources))
+    return layer
+
+
+def _built_in() -> dict[str, Any]:
+    return {"limits": read_toml(builtin("gates") / "limits.toml")["limits"]}
+
+
 def _layers(
     project: Path | None, flags: Mapping[str, object], is_tracked: Callable[[Path], bool]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    yield "built-in", {"limits": read_toml(builtin("gates") / "limits.toml")["limits"]}
+    yield "built-in", _built_in()
     if user_config().exists():
         yield str(user_config()), read_toml(user_config())
     for path in (project / "config.toml", project / "config.local.toml") if project else ():
@@ -85,21 +111,13 @@ def _layers(
     for name, key in SHORTCUTS.items():
         if value := os.environ.get(variable := f"OLYMPUS_{name.upper()}"):
             yield variable, _nest(key, value)
+    yield from _flag_layers(flags)
+
+
+def _flag_layers(flags: Mapping[str, object]) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, key in SHORTCUTS.items():
         if flags.get(name) is not None:
             yield f"--{name.replace('_', '-')}", _nest(key, flags[name])
-
-
-def _overrule_roles(merged: dict[str, Any], layer: dict[str, Any]) -> None:
-    """Drops role settings that a later layer overrules.
-
-    A model, effort or ladder for every role also replaces what earlier layers said about single roles.
-    """
-    overruled = ("model", "category") * ("model" in layer) + tuple(layer.keys() & {"effort", "escalate"})
-    roles = merged.get("roles")
-    for role in roles.values() if isinstance(roles, dict) else ():
-        for name in overruled if isinstance(role, dict) else ():
-            role.pop(name, None)
 
 
 def _has(layer: object, key: tuple[str, ...]) -> bool:

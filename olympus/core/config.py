@@ -1,7 +1,7 @@
 """The configuration that users write, after its layers are merged."""
 
 import shlex
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -51,6 +51,8 @@ class Limits(Allowance):
     task_timeout: PositiveFloat
     idle_timeout: PositiveFloat
     check_timeout: PositiveFloat
+    max_wait: NonNegativeFloat = 21_600
+    """How long one fault of a provider's is waited out."""
     per_provider: dict[str, Allowance] = Field(default_factory=dict)
 
 
@@ -216,6 +218,8 @@ class Prices(Schema):
     output: NonNegativeFloat
     cached: NonNegativeFloat | None = None
     """By default a tenth of `input`."""
+    cache_write: NonNegativeFloat | None = None
+    """By default a quarter more than `input`."""
     long: LongContext | None = None
 
 
@@ -268,3 +272,23 @@ class Config(Schema):
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
     hosts: dict[str, HostConfig] = Field(default_factory=dict)
     checking: Checking = Field(default_factory=Checking)
+
+    def with_layer(self, layer: dict[str, Any]) -> "Config":
+        """Returns these settings under a further layer of single settings, such as flags give."""
+        merged = self.model_dump(exclude_defaults=True)
+        overrule_roles(merged, layer)
+        for name, value in layer.items():
+            merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
+        return Config.model_validate(merged)
+
+
+def overrule_roles(merged: dict[str, Any], layer: dict[str, Any]) -> None:
+    """Drops role settings that a later layer overrules.
+
+    A model, effort or ladder for every role also replaces what earlier layers said about single roles.
+    """
+    overruled = ("model", "category") * ("model" in layer) + tuple(layer.keys() & {"effort", "escalate"})
+    roles = merged.get("roles")
+    for role in roles.values() if isinstance(roles, dict) else ():
+        for name in overruled if isinstance(role, dict) else ():
+            role.pop(name, None)

@@ -1,7 +1,7 @@
 """Every fact about a run. `task` is None where the agent is Kael; a tree is a git tree id."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
@@ -45,6 +45,10 @@ class RunResumed(Schema):
     lifted: tuple[Lift, ...] = ()
     grant: Permissions | None = None
     """What is left of the run's authority, where the policy has become stricter."""
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """Settings that change, in the form of a configuration file."""
+    harness: str | None = None
+    """The run's own from now on, where those settings name another."""
 
 
 class RunEnded(Schema):
@@ -93,6 +97,16 @@ class TurnEnded(Schema):
     task: str | None
     error: str | None = None
     reply: str | None = None
+
+
+class Waiting(Schema):
+    """An agent waits out a fault of its provider's. The wait ends with the agent's next turn."""
+
+    task: str | None
+    reason: str
+    until: float
+    """When it tries again, in seconds since the epoch."""
+    detail: str = ""
 
 
 class ToolStarted(Schema):
@@ -286,6 +300,8 @@ class DeliveryStarted(Schema):
     changed: tuple[str, ...]
     branch: str | None = None
     commit: str | None = None
+    previous: str | None = None
+    """The commit that the branch was at, if it existed."""
 
 
 class Delivered(Schema):
@@ -308,6 +324,7 @@ Event = (
     | SessionOpened
     | TurnStarted
     | TurnEnded
+    | Waiting
     | ToolStarted
     | ToolEnded
     | UsageReported

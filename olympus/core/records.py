@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from olympus.core.config import Config
 from olympus.core.definitions import Duty
 from olympus.core.goal import Goal
@@ -112,6 +114,8 @@ class Settings(Schema):
     criteria: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
     branch: str | None = None
+    ref: str | None = None
+    """The commit that a run on a branch starts from, in place of the checkout."""
     in_place: bool = False
     verify: Literal["only", "fix"] | None = None
     """Set where the run judges a change that the checkout already has, and with `fix` repairs it."""
@@ -145,6 +149,8 @@ class Usage(Schema):
     input_tokens: int = 0
     """Cached ones included."""
     cached_tokens: int = 0
+    cache_write_tokens: int = Field(0, exclude=True)
+    """The input that was written to the provider's cache. Only the cost is worked out from it."""
     output_tokens: int = 0
     """Reasoning included."""
     cost_usd: float | None = None

@@ -1,17 +1,17 @@
-"""Keeps secret-looking environment values out of everything that Olympus records."""
+"""Knows the secret values of the environment and of .env files, and swaps them for marks in a text."""
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(PASS|PAT|AUTH|HEADERS)($|_)", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
-_MARK = re.compile(r"\[secret (\w+)\]")
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~])(?!.*://)\S{12,}")
+_PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]{,13}([_-][a-z]{,13})?|[A-Z]{,14}")
+MARK = re.compile(r"\[secret( +)(\w+)\]")
 # Shorter values ("true", "4096") are settings, and would match ordinary text.
 _SHORTEST = 8
-# What tools and workers said. It goes on to models, so a secret there stays hidden for good.
-_HEARSAY = ("output", "report", "problem", "detail", "question")
 
 
 def _secret_in(name: str, value: str) -> str:
@@ -21,41 +21,58 @@ def _secret_in(name: str, value: str) -> str:
     return value.strip() if _SECRET_NAME.search(name) and not names_a_file else ""
 
 
-class Secrets:
-    """Swaps each value for a mark that names its variable, so that `resume` can swap it back."""
+def is_plain_word(value: str) -> bool:
+    """Whether a value, such as the password `postgres`, is likely to turn up where it means something else."""
+    return bool(_PLAIN_WORDS.fullmatch(value))
 
-    def __init__(self, environment: Mapping[str, str], keys: tuple[str, ...] = ()) -> None:
+
+class Secrets:
+    """Swaps each value for a mark that names its variable."""
+
+    def __init__(
+        self, environment: Mapping[str, str], keys: tuple[str, ...] = (), from_files: Iterable[tuple[str, str]] = ()
+    ) -> None:
+        """`keys` are variables that are secret whatever their name, and `from_files` the entries of .env files."""
         found = {name: value if name in keys else _secret_in(name, value) for name, value in environment.items()}
+        doubtful = set()
+        for written, value in from_files:
+            name = re.sub(r"\W", "_", written)
+            secret = _secret_in(name, value) or (value if _RANDOM.search(value) else "")
+            while found.get(name, secret) != secret:
+                name += "_"
+            found[name] = secret or (value if _CODE.fullmatch(value) else "")
+            doubtful |= set() if secret else {name}
         self._values = {name: value for name, value in found.items() if len(value) >= _SHORTEST}
         self._names = {value: name for name, value in self._values.items()}
-        self._pattern = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)")
+        self.words = {name for name, value in self._values.items() if name in doubtful or is_plain_word(value)}
+        """The variables whose value may as well be an ordinary word or setting."""
+        self.certain = {name: value for name, value in self._values.items() if name not in self.words}
+        self._any = _either(self._names)
+        self._certain = _either(self.certain.values())
         self._as_json = [json.dumps(value, ensure_ascii=False)[1:-1] for value in self._names]
-        self._keys = keys
         self.longest = max(map(len, self._as_json), default=0)
 
-    def hide(self, text: str) -> str:
-        return self._pattern.sub(lambda found: f"[secret {self._names[found[0]]}]", text)
+    def hide(self, text: str, *, words: bool = True) -> str:
+        return (self._any if words else self._certain).sub(lambda found: f"[secret {self._names[found[0]]}]", text)
 
-    def reveal(self, text: str) -> str:
-        """Swaps marks back for their values.
+    def escape(self, text: str, names: Collection[str] | None = None) -> str:
+        """Adds a space to the marks that a text already has, so that `reveal` gives them back as they were."""
+        return MARK.sub(lambda m: f"[secret {m[1]}{m[2]}]" if names is None or m[2] in names else m[0], text)
 
-        Never a model key, or a model could get one into a check by writing its mark.
-        """
-        return _MARK.sub(lambda mark: mark[0] if mark[1] in self._keys else self._values.get(mark[1], mark[0]), text)
+    def reveal(self, text: str, names: Collection[str] | None = None) -> str:
+        """Reverses `escape` and then `hide`, for all variables or only for these."""
 
-    def hide_in_json(self, document: str) -> str:
-        return _map_json(document, self.hide) if any(value in document for value in self._as_json) else document
+        def original(mark: re.Match[str]) -> str:
+            if names is not None and mark[2] not in names:
+                return mark[0]
+            return f"[secret{mark[1][1:]}{mark[2]}]" if len(mark[1]) > 1 else self._values.get(mark[2], mark[0])
 
-    def reveal_in_json(self, document: str) -> str:
-        return _map_json(document, self.reveal, _HEARSAY) if _MARK.search(document) else document
+        return MARK.sub(original, text)
+
+    def concern(self, document: str) -> bool:
+        """Whether a JSON document has any secret or mark."""
+        return bool(MARK.search(document)) or any(value in document for value in self._as_json)
 
 
-def _map_json(document: str, change: Callable[[str], str], spared: tuple[str, ...] = ()) -> str:
-    def walk(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {change(key): item if key in spared else walk(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [walk(item) for item in value]
-        return change(value) if isinstance(value, str) else value
-
-    return json.dumps(walk(json.loads(document)), ensure_ascii=False)
+def _either(values: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)")

@@ -309,6 +309,8 @@ class State:
     approvals: Approvals = field(default_factory=Approvals)
     delivery: Delivery = field(default_factory=Delivery)
 
+    waits: dict[str | None, ev.Waiting] = field(default_factory=dict)
+    """Of each agent that is waiting for its provider."""
     answered_sessions: set[str] = field(default_factory=set)
     guidance: list[str] = field(default_factory=list)
     denials: list[Denial] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """Text from users, models and tools, made safe to pass on."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 # Control characters that a terminal would act on, and those that reorder what it shows.
@@ -33,3 +34,12 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     every = list(names)
     more = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(every[:most]) + more
+
+
+def command(name: str, run: str, directory: str, flags: str = "") -> str:
+    """Returns a command for the user to paste. It names its run and folder, so it means the same anywhere and later."""
+    return " ".join(filter(None, ["olympus", name, run, directory and f"-C {shlex.quote(directory)}", flags]))
+
+
+def reply_flags(approval: bool) -> str:
+    return "--approve" if approval else '--answer "..."'

@@ -38,7 +38,7 @@ from olympus.workspace.project import find_project
 from olympus.workspace.survey import read_inside
 
 # These say nothing about the arm, so they must not count as its failures.
-_OUTAGES = ("auth", "rate_limit", "quota", "unknown_model", "transport", "disk_full", "interrupted")
+_OUTAGES = ("auth", "rate_limit", "quota", "unknown_model", "bad_request", "transport", "disk_full", "interrupted")
 _CLOSING = 'End your reply with {"status": "done", "summary": "..."}, or with the status "failed" if it is not done.'
 
 

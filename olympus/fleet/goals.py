@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import PositiveFloat, PositiveInt, field_validator
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
 from olympus.config.files import read_text, validate
 from olympus.core.decision import ShellCommand, Words
@@ -44,6 +44,7 @@ class FleetGoal(Spoken):
     max_tokens: PositiveInt | None = None
     max_cost: PositiveFloat | None = None
     timeout: PositiveFloat | None = None
+    max_wait: NonNegativeFloat | None = None
 
     @field_validator("id")
     @classmethod

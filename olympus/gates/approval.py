@@ -88,9 +88,7 @@ def unknown_outcome(state: State) -> Question | None:
     for task in state.tasks.batch if state.settings.in_place else ():
         key = f"{UNCONFIRMED}\n{task.turn.turn}" if task.turn and {"write", "maintain"} & set(task.duties) else None
         if key and not state.approvals.granted.get(key):
-            text = (
-                f"{task.id} was cut off while working in your checkout; `olympus diff` shows the files. Let it go on?"
-            )
+            text = f"{task.id} was cut off while working in your checkout, and may have changed files. Let it go on?"
             return Question(text=text, approves=(key,))
     return None
 

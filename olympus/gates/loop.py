@@ -25,16 +25,13 @@ class Repeats:
         return _interrupted(task, f"it made one tool call {self._limit} times with the same result")
 
 
-def time_left(limits: Limits, *, running: float, waits_on_command: bool) -> float:
-    """Returns the seconds until a time-out, counted from the latest sign of life."""
-    left = limits.task_timeout - running
-    return left if waits_on_command else min(left, limits.idle_timeout)
-
-
-def timed_out(task: str | None, limits: Limits, *, running: float) -> Denial:
+def judge_time(task: str | None, limits: Limits, *, running: float, silent: float) -> Denial | None:
+    """Whether an agent has run, or waited for its model, for too many seconds."""
     if running >= limits.task_timeout:
         return _interrupted(task, f"it ran past limits.task_timeout ({limits.task_timeout:g} s)")
-    return _interrupted(task, f"it was silent past limits.idle_timeout ({limits.idle_timeout:g} s)")
+    if silent >= limits.idle_timeout:
+        return _interrupted(task, f"it was silent past limits.idle_timeout ({limits.idle_timeout:g} s)")
+    return None
 
 
 def _interrupted(task: str | None, why: str) -> Denial:

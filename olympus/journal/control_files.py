@@ -4,6 +4,7 @@ They are in the run's folder, where a confined worker cannot write.
 """
 
 import os
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,7 @@ class ControlFiles:
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder
         self.lock_file = run_folder / "lock"
+        self._holder, self._alive = run_folder / "holder", run_folder / "alive"
         self.stop_request = run_folder / _STOP
         self._collecting = anyio.Lock(fast_acquire=True)
 
@@ -39,6 +41,34 @@ class ControlFiles:
         while not (lock := self.try_lock()) and not give_up():  # noqa: ASYNC110
             await anyio.sleep(_LOCK_LOOK_SECONDS)
         return lock
+
+    def note_holder(self) -> None:
+        """Records that this process has the lock, so that others can tell when it is suspended."""
+        with suppress(OSError):  # A full disk must not keep a run from being looked at.
+            self._holder.write_text(str(os.getpid()))
+
+    def suspended_holder(self) -> int | None:
+        """Returns the id of the process that has the lock, if it is suspended, as by Ctrl-Z."""
+        import psutil
+
+        with suppress(OSError, ValueError, psutil.Error):
+            process = psutil.Process(int(self._holder.read_text()))
+            # Its id may have gone to another process since.
+            holds = process.status() == psutil.STATUS_STOPPED and any(
+                os.path.samefile(file.path, self.lock_file) for file in process.open_files()
+            )
+            return process.pid if holds else None
+        return None
+
+    def last_seen(self) -> float | None:
+        """Returns when a run in the checkout last showed a sign of life. What changed later is not its work."""
+        return self._alive.stat().st_mtime if self._alive.exists() else None
+
+    def ask_to_stop(self) -> None:
+        """Leaves the request, and wakes the run if it is suspended, so that it can read it."""
+        self.stop_request.touch()
+        if holder := self.suspended_holder():
+            os.kill(holder, signal.SIGCONT)
 
     def post(self, guidance: str) -> Path:
         """Leaves guidance for the run. The file is gone once the journal has it."""
@@ -59,6 +89,8 @@ class ControlFiles:
     async def attend(self, recorder: Recorder) -> None:
         """Collects guidance as it comes, and returns when the run is asked to stop."""
         while not self.stop_request.exists():
+            if recorder.state.settings.in_place:
+                self._alive.touch()
             # A delivery is under way before the journal says so. The loop itself collects just before one.
             if recorder.state.phase != "delivering":
                 await self.collect(recorder)

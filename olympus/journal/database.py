@@ -1,17 +1,19 @@
 """Appends and reads events."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import aiosqlite
 import anyio
+from pydantic import ValidationError
 from tenacity import Retrying, retry_if_exception_message, stop_after_delay, wait_random
 
-from olympus.core.errors import UsageError
+from olympus.core.errors import OlympusError, UsageError
 from olympus.core.events import EVENT_TYPES, Entry, Event, RunStarted
+from olympus.journal.mending import mended
 from olympus.journal.schema import migrate
 
 _BUSY_SECONDS = 30
@@ -31,6 +33,25 @@ def decode(kind: str, body: str) -> Event:
     return EVENT_TYPES[kind].model_validate_json(body)
 
 
+class DamagedRun(OlympusError):
+    """A run's events cannot be read."""
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether an error says that the journal's file is damaged."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _entries(run: str, rows: Sequence[sqlite3.Row]) -> list[Entry]:
+    try:
+        with suppress(ValidationError):
+            return [Entry(seq, at, decode(kind, body)) for seq, at, kind, body in rows]
+        bodies = mended([(kind, body) for _, _, kind, body in rows])
+        return [Entry(seq, at, decode(kind, body)) for (seq, at, kind, _), body in zip(rows, bodies, strict=True)]
+    except (ValidationError, KeyError):
+        raise DamagedRun(f"The record of run {run} is damaged, or was written by a newer Olympus.") from None
+
+
 class Journal:
     """The events of a project's runs."""
 
@@ -40,27 +61,29 @@ class Journal:
     async def append(self, run: str, seq: int, at: float, kind: str, body: str) -> None:
         await self._db.execute_fetchall("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (run, seq, at, kind, body))
 
-    async def read(
-        self, run: str, start: int = 0, edit: Callable[[str], str] = str, without: Sequence[type[Event]] = ()
-    ) -> list[Entry]:
-        """Returns a run's entries. `edit` sees each event's JSON before it is decoded."""
+    async def read(self, run: str, start: int = 0, without: Sequence[type[Event]] = ()) -> list[Entry]:
+        """Returns a run's entries."""
         rows = await self._db.execute_fetchall(
             f"""SELECT seq, at, type, body FROM events
                 WHERE run = ? AND seq >= ? AND type NOT IN ({", ".join("?" * len(without))}) ORDER BY seq""",
             (run, start, *(kind.__name__ for kind in without)),
         )
-        return [Entry(seq, at, decode(kind, edit(body))) for seq, at, kind, body in rows]
+        return _entries(run, list(rows))
 
     async def started(self, run: str) -> RunStarted:
-        ((body,),) = await self._db.execute_fetchall("SELECT body FROM events WHERE run = ? AND seq = 0", (run,))
-        return RunStarted.model_validate_json(body)
+        query = "SELECT seq, at, type, body FROM events WHERE run = ? AND seq = 0"
+        (first,) = _entries(run, list(await self._db.execute_fetchall(query, (run,))))
+        assert isinstance(first.event, RunStarted)
+        return first.event
 
     async def runs(self) -> list[RunRow]:
         """Lists the runs, newest first."""
         rows = await self._db.execute_fetchall(
-            """SELECT run, at, substr(json_extract(body, '$.settings.goal.text'), 1, 400),
-                 (SELECT CASE type WHEN 'RunEnded' THEN json_extract(body, '$.status') END FROM events
-                  WHERE run = start.run AND type NOT IN ('DeliveryStarted', 'Delivered', 'DeliveryAbandoned', 'Undone')
+            """SELECT run, at,
+                 iif(json_valid(body), ifnull(substr(json_extract(body, '$.settings.goal.text'), 1, 400), ''), ''),
+                 (SELECT CASE WHEN type = 'RunEnded' AND json_valid(body) THEN json_extract(body, '$.status') END
+                  FROM events WHERE run = start.run
+                  AND type NOT IN ('DeliveryStarted', 'Delivered', 'DeliveryAbandoned', 'Undone')
                   ORDER BY seq DESC LIMIT 1)
                FROM events AS start WHERE seq = 0 ORDER BY at DESC"""
         )
@@ -75,7 +98,8 @@ class Journal:
         )
         runs: dict[str, list[Event]] = {}
         for run, kind, body in rows:
-            runs.setdefault(run, []).append(decode(kind, body))
+            with suppress(ValidationError):  # One damaged run must not hide the others.
+                runs.setdefault(run, []).append(decode(kind, body))
         return runs
 
     async def find(self, prefix: str | None) -> str:
@@ -127,6 +151,8 @@ def _connect(path: Path) -> sqlite3.Connection:
         patiently(connection.execute, "PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
         migrate(connection)
+        # A file that was cut short shows here, before any run depends on it.
+        connection.execute("SELECT max(run), (SELECT length(body) FROM events ORDER BY rowid DESC) FROM events")
     except BaseException:
         connection.close()
         raise

@@ -11,7 +11,7 @@ from olympus.core.secrets import Secrets
 from olympus.core.state import State
 from olympus.fold import apply, begin, fold
 from olympus.journal import Journal
-from olympus.journal.database import decode
+from olympus.journal.redaction import Redaction
 
 Listener = Callable[[str, ev.Entry], None]
 """Gets the run's id and each entry as the journal holds it, without secrets. It must not block."""
@@ -24,14 +24,15 @@ class Recorder:
 
     def __init__(self, run: str, journal: Journal, secrets: Secrets, listeners: Sequence[Listener] = ()) -> None:
         self.run, self.journal, self.secrets, self._listeners = run, journal, secrets, listeners
-        self._seq = 0
+        self._seq, self._redaction = 0, Redaction(secrets)
         self._writing = anyio.Lock(fast_acquire=True)
         self._changed = anyio.Event()
 
     async def load(self) -> None:
-        entries = await self.journal.read(self.run, edit=self.secrets.reveal_in_json)
-        self.state, self._seq = fold(self.run, entries), len(entries)
-        for entry in await self.journal.read(self.run) if self._listeners else ():
+        entries = await self.journal.read(self.run)
+        restored = [entry._replace(event=self._redaction.restored(entry.event)) for entry in entries]
+        self.state, self._seq = fold(self.run, restored), len(entries)
+        for entry in entries:
             self._tell(entry)
 
     async def record(self, event: ev.Event) -> None:
@@ -40,16 +41,19 @@ class Recorder:
             async with self._writing:
                 if self._seq:
                     next_phase(self.state, event)  # An illegal event must not reach the journal.
-                entry, kind = ev.Entry(self._seq, time.time(), event), type(event).__name__
-                body = event.model_dump_json(exclude_defaults=True)
-                public = self.secrets.hide_in_json(body)
-                await self.journal.append(self.run, entry.seq, entry.at, kind, public)
+                public, body = event, event.model_dump_json(exclude_defaults=True)
+                if self.secrets.concern(body):
+                    public = self._redaction.hidden(event)
+                    # The run goes on with just what a resume would have.
+                    event, body = self._redaction.restored(public), public.model_dump_json(exclude_defaults=True)
+                entry = ev.Entry(self._seq, time.time(), event)
+                await self.journal.append(self.run, entry.seq, entry.at, type(event).__name__, body)
                 self._seq += 1
                 if entry.seq:
                     apply(self.state, entry)
                 else:
                     self.state = begin(self.run, entry)
-                self._tell(entry if public == body else entry._replace(event=decode(kind, public)))
+                self._tell(entry._replace(event=public))
                 self._changed.set()
 
     async def note(self, text: str) -> None:

@@ -20,12 +20,20 @@ def prices_of(model: str | None, config: Config, catalog: Catalog, asked_as: str
         return catalog.prices.get(plain_id(model or "", catalog))
     base, factor = prices_of(match.id, config, catalog), catalog.contracts[match.id].tier_factors.get(match.tier, 1)
     return base and Prices(
-        input=base.input * factor, cached=cached_price(base) * factor, output=base.output * factor, long=base.long
+        input=base.input * factor,
+        cached=cached_price(base) * factor,
+        cache_write=base.cache_write and base.cache_write * factor,
+        output=base.output * factor,
+        long=base.long,
     )
 
 
 def cached_price(prices: Prices) -> float:
     return prices.input / 10 if prices.cached is None else prices.cached
+
+
+def cache_write_price(prices: Prices) -> float:
+    return prices.input * 1.25 if prices.cache_write is None else prices.cache_write
 
 
 def priced(usage: Usage, prices: Prices | None, *, one_request: bool) -> Usage:
@@ -35,7 +43,9 @@ def priced(usage: Usage, prices: Prices | None, *, one_request: bool) -> Usage:
     if not prices:
         return usage.model_copy(update={"cost_usd": None})
     cached = min(usage.cached_tokens, usage.input_tokens)
-    reading = (usage.input_tokens - cached) * prices.input + cached * cached_price(prices)
+    stored = min(usage.cache_write_tokens, usage.input_tokens - cached)
+    reading = (usage.input_tokens - cached - stored) * prices.input + cached * cached_price(prices)
+    reading += stored * cache_write_price(prices)
     writing = usage.output_tokens * prices.output
     if one_request and prices.long and usage.input_tokens > prices.long.above:
         reading, writing = reading * prices.long.input, writing * prices.long.output

@@ -11,6 +11,7 @@ from olympus.core.decision import Decision, SpokenDecision
 from olympus.core.errors import Conflict
 from olympus.core.records import Denial
 from olympus.core.replies import Unusable, parse
+from olympus.core.state import State, Task
 from olympus.gates import approval, escalation, no_progress
 from olympus.prompts import kael as prompts
 from olympus.runtime.run import Halt, Run
@@ -95,6 +96,9 @@ async def judge(run: Run) -> None:
 async def _admit(run: Run, decision: Decision) -> ev.Admitted | ev.Denied:
     candidate = run.state.candidate
     for task in reversed(run.state.tasks.values()):
+        if task.id in decision.drop and (heir := _heir(run.state, task, decision.drop)):
+            message = f"{heir} continued it, and so has its edits. Drop that too, or have a writer take them back."
+            return ev.Denied(denials=(Denial(rule="completion", task=task.id, message=message),))
         if task.id in decision.drop and task.merged and task.start and task.end and task.end.tree:
             try:
                 candidate = await run_sync(run.checkout.store.merge, task.end.tree, candidate, task.start.base)
@@ -102,3 +106,11 @@ async def _admit(run: Run, decision: Decision) -> ev.Admitted | ev.Denied:
                 message = f"Later work builds on it ({conflict}). Drop that too, or have a writer take it back."
                 return ev.Denied(denials=(Denial(rule="completion", task=task.id, message=message),))
     return ev.Admitted(candidate=candidate, escalated=escalation.steps_up(run.state, decision, run.definitions))
+
+
+def _heir(state: State, task: Task, dropping: tuple[str, ...]) -> str | None:
+    """Returns the task that started from this one's unmerged edits, unless it is given up too."""
+    if not task.writes or task.merged or task.dropped or not (task.end and task.end.changed):
+        return None
+    heirs = (other for other in state.tasks.values() if other.start and other.last_started is task)
+    return next((heir.id for heir in heirs if not heir.dropped and heir.id not in dropping), None)

@@ -10,12 +10,11 @@ from typing import BinaryIO
 import anyio
 from anyio.to_thread import run_sync
 
-from olympus.adapters.gateway import check_gateway
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
 from olympus.core.errors import HostLost, OlympusError, leaves
 from olympus.core.records import Settings
-from olympus.core.text import encodable
+from olympus.core.text import encodable, listing
 from olympus.hosts.local import LocalHost
 from olympus.journal.control_files import ControlFiles
 from olympus.journal.recorder import Recorder
@@ -28,12 +27,14 @@ from olympus.runtime.loop import drive
 from olympus.runtime.project_survey import look_around, with_project_check
 from olympus.runtime.run import Asker, Halt, Run
 from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
-from olympus.runtime.sessions.preflight import Preflight
+from olympus.runtime.sessions.preflight import Preflight, require_gateway
 from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.committed import committed_tree
 from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.placement import Placement
+from olympus.workspace.damage import take_notices
+from olympus.workspace.git import GitError
 from olympus.workspace.project import Project
 from olympus.workspace.survey import read_inside
 
@@ -58,16 +59,16 @@ class Launch:
     ) -> None:
         self._recorder, self._settings, self._project = recorder, settings, project
         self._definitions = definitions.declaring(settings.config)
-        self._checkout = Checkout(project, definitions.policy.paths.litter)
+        self._checkout = Checkout(project, definitions.policy.paths.litter, tracked_only=bool(settings.branch))
         self._host = warm.host if warm else LocalHost(project.state / "harnesses", held=(lock.fileno(),))
         self._warm, self._warnings = warm, warm.warnings if warm else []
         self._control = ControlFiles(project.run_folder(recorder.run))
         self._kael: Kael | None = None
-        self._begun = False
+        self._begun = self._mended = False
 
     async def go(self, first: list[ev.Event] | None, asker: Asker | None, stop: anyio.Event | None) -> None:
         """Drives the run to its ending. `first` are the events that resume a run, or None for a new one."""
-        ending = _INTERRUPTED
+        ending: ev.RunEnded | None = _INTERRUPTED
         self._control.stop_request.unlink(missing_ok=True)
         config = self._settings.config
         paths = self._definitions.policy.paths
@@ -89,17 +90,28 @@ class Launch:
                 self._kael = Kael(run)
                 await drive(run, self._kael, self._control)
         except Exception as raised:
-            error = leaves(raised)[0]
-            if not self._begun:
+            # A stop that came while the change was being written has stopped nothing.
+            error = max(leaves(raised), key=lambda leaf: isinstance(leaf, Halt) and leaf.ending.status == "complete")
+            if not isinstance(error, Halt) and not self._project.root.exists():
+                error = OlympusError(f"The project is no longer at {self._project.root}. Resume from its new place.")
+            if isinstance(error, GitError) and not self._mended:
+                ending = None
+            elif self._begun:
+                ending = _ending_for(error)
+            else:
                 raise (Interrupted() if isinstance(error, Halt) else error) from None
-            ending = _ending_for(error)
         finally:
             with anyio.CancelScope(shield=True):
                 if self._warm:
                     await self._release_harnesses(self._warm, placement)
                 await placement.close()
-                if self._begun:
+                if self._begun and ending:
                     await self._end(ending)
+        if not ending:
+            # Damage to the store shows only when git needs the object, so it is looked for now.
+            self._mended = True
+            await run_sync(self._checkout.mend)
+            await self.go([ev.RunResumed()] if self._begun else first, asker, stop)
 
     async def _begin(self, harnesses: HarnessPool, placement: Placement, first: list[ev.Event] | None) -> Survey:
         """Checks the set-up and records the first events.
@@ -112,18 +124,23 @@ class Launch:
         async def read_checkout() -> None:
             nonlocal tree, head, against
             await run_sync(checkout.open)
+            if settings.in_place:
+                await run_sync(checkout.pin_ignored, self._project.run_folder(self._recorder.run))
             if first is None:
                 tree, head = await run_sync(checkout.snapshot), await run_sync(self._project.head)
+                if settings.ref:
+                    tree = await run_sync(committed_tree, checkout, tree, settings.ref)
                 if settings.verify:
                     against = await run_sync(committed_tree, checkout, tree, settings.verify_from)
 
-        harness = (
-            run_harness(settings.config, self._definitions.catalog) if first is None else self._recorder.state.harness
-        )
+        harness = run_harness(settings.config, self._definitions.catalog)
+        if first and isinstance(first[0], ev.RunResumed):
+            harness = first[0].harness or self._recorder.state.harness
+        answered = first is not None and bool(self._recorder.state.budget.spend.tokens)
         async with anyio.create_task_group() as group:
             group.start_soon(read_checkout)
             group.start_soon(self._host.confines)
-            harness = await self._ready_harnesses(harnesses, placement, harness)
+            harness = await self._ready_harnesses(harnesses, placement, harness, answered)
         trees = (tree, against or tree) if first is None else (self._recorder.state.candidate,)
         await placement.open(tree or self._recorder.state.start)
         survey = await run_sync(look_around, checkout, settings.cwd, *trees)
@@ -139,11 +156,17 @@ class Launch:
         ]:
             await self._recorder.record(event)
         self._begun = True
+        if first is None and checkout.left_out and not settings.ref:
+            why = "git does not track them" if settings.branch else "they are large and git does not track them"
+            names = encodable(listing(checkout.left_out))
+            await self._recorder.note(f"These files are left out, since {why} (`git add` brings one in): {names}.")
         if not await self._host.confines() and not settings.goal.maintenance:
             await self._recorder.note(_UNCONFINED)
         return survey
 
-    async def _ready_harnesses(self, harnesses: HarnessPool, placement: Placement, harness: str | None) -> str:
+    async def _ready_harnesses(
+        self, harnesses: HarnessPool, placement: Placement, harness: str | None, answered: bool
+    ) -> str:
         """Returns the run's harness, once each role has a route that can be used. A run without agents has none."""
         settings, definitions = self._settings, self._definitions
         if settings.verify == "only":
@@ -154,8 +177,7 @@ class Launch:
             first = definitions.first_role(maintenance=settings.goal.maintenance)
         async with anyio.create_task_group() as group:
             if first and (gateway := endpoint(settings.config)):
-                key = settings.config.gateway.api_key_env
-                group.start_soon(partial(run_sync, check_gateway, gateway, key, abandon_on_cancel=True))
+                group.start_soon(partial(require_gateway, gateway, settings.config, has_answered=answered))
             await placement.connect(role.id for role in roles)
             if not first:
                 return ""
@@ -198,9 +220,9 @@ class Launch:
 
     async def _end(self, ending: ev.RunEnded) -> None:
         recorder = self._recorder
-        for warning in self._warnings:
-            await recorder.note(warning)
-        if self._settings.in_place:
+        for warning in (*self._warnings, *take_notices(self._project)):
+            await recorder.note(encodable(warning))
+        if self._settings.in_place and self._project.root.exists():
             await record_work_in_place(recorder, self._checkout, await run_sync(self._checkout.snapshot))
         await recorder.record(ending)
 
@@ -232,7 +254,7 @@ def _ending_for(error: BaseException) -> ev.RunEnded:
             status="stopped", reason="disk_full", summary="The disk is full. Free some space, then resume."
         )
     if isinstance(error, HostLost):
-        summary = f"{text} What became of the work there is not known. `olympus resume` finds out and goes on."
+        summary = f"{text} What became of the work there is not known. A resume finds out and goes on."
         return ev.RunEnded(status="unconfirmed", reason="host_lost", summary=summary)
     if isinstance(error, OlympusError | OSError | sqlite3.Error):
         return ev.RunEnded(status="failed", reason="error", summary=text)

@@ -28,6 +28,7 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
         group.start_soon(_attend, run, control)
         if run.in_private_copies:
             group.start_soon(checker.take_baselines)
+            group.start_soon(run.delivery_turn.give_up_when_idle, run.recorder)
             if not (state.tasks or state.settings.verify or solo.decision(state, run.definitions)):
                 group.start_soon(prepare_writer, run)
         while True:

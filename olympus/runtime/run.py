@@ -11,6 +11,7 @@ from olympus.core.records import Denial, Question, RunStatus
 from olympus.core.state import State
 from olympus.journal.recorder import Recorder
 from olympus.prompts.blocks import Survey
+from olympus.runtime.delivery.turn_taking import DeliveryTurn
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from olympus.runtime.sessions.prompt_cache_delay import PromptCacheDelay
 from olympus.workspace.checkout import Checkout
@@ -45,6 +46,7 @@ class Run:
     agents_md: str | None
     survey: Survey
     merging: anyio.Lock = field(default_factory=anyio.Lock)
+    delivery_turn: DeliveryTurn = field(default_factory=DeliveryTurn)
     prompt_cache_delay: PromptCacheDelay = field(default_factory=PromptCacheDelay)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
-from olympus.adapters.base import HarnessError
+from olympus.adapters.base import PROVIDER_FAULTS, HarnessError
 from olympus.core import events as ev
 from olympus.core.replies import Unusable, parse
 from olympus.core.report import Report
@@ -81,7 +81,7 @@ async def _converse(run: Run, checker: Checker, task: Task, conversation: Conver
     except HarnessError as error:
         # Kael can do nothing about the user's account, but can about a model that he chose.
         chosen = task.spec.model or task.spec.category
-        if error.kind in ("auth", "rate_limit", "quota") or (error.kind == "unknown_model" and not chosen):
+        if error.kind in ("auth", *PROVIDER_FAULTS) or (error.kind == "unknown_model" and not chosen):
             raise halt_for(error) from None
         return ev.TaskEnded(
             task=task.id,
@@ -118,7 +118,7 @@ class _Reports:
         return self._read(await self._conversation.ask(partial(self._follow_up, request), asks_for_report=True))
 
     def _read(self, reply: str) -> Report:
-        report = parse(self._run.recorder.secrets.hide(reply), Report)
+        report = parse(self._run.recorder.secrets.hide(reply, words=False), Report)
         if self.judges_a_change:
             review.require_verdict(report)
         return report

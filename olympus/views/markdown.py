@@ -92,5 +92,5 @@ def _within_size(lines: Iterable[str]) -> str:
     every, size = list(lines), 0
     for count, line in enumerate(every):
         if (size := size + len(line) + 1) > _SECTION_SIZE:
-            return "\n".join([*every[:count], f"\n{len(every) - count:,} more lines are in `olympus show --html`."])
+            return "\n".join([*every[:count], f"\n{len(every) - count:,} more lines are on the run's HTML page."])
     return "\n".join(every)

@@ -130,6 +130,13 @@ class Outcome(Schema):
     seconds: float
     trace: str
     authority_digest: str | None = None
+    directory: str = ""
+    """The project's root."""
+    needs_approval: bool = False
+    """Whether the open question takes a yes or a no, rather than an answer."""
+    takes_guidance: bool = False
+    waiting_until: float | None = None
+    """When a run that waits for its provider tries again, in seconds since the epoch."""
 
     @property
     def exit_code(self) -> int:
@@ -138,7 +145,7 @@ class Outcome(Schema):
         return {"complete": 0, "answered": 0, "waiting": 3}.get(self.status, 1)
 
 
-def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
+def outcome(state: State, trace: str, stat: Sequence[FileStat] = (), directory: str = "") -> Outcome:
     ending, tasks = state.ending, state.tasks.values()
     inspection = state.verification.inspections.get(state.candidate)
     compared = completion.comparisons(state, state.candidate)
@@ -172,6 +179,10 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = ()) -> Outcome:
         seconds=round(state.budget.spend.seconds, 2),
         trace=trace,
         authority_digest=state.settings.grant.digest if state.settings.grant else None,
+        directory=directory,
+        needs_approval=bool(state.approvals.question and state.approvals.question.approves),
+        takes_guidance=state.takes_guidance,
+        waiting_until=min((wait.until for wait in state.waits.values()), default=None),
     )
 
 

@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+import time
+
 from olympus.core.records import Usage
 
 
@@ -30,3 +32,8 @@ def counted(number: int, noun: str) -> str:
 
 def spent(usage: Usage) -> str:
     return ", ".join(filter(None, [counted(usage.tokens, "token"), money(usage)]))
+
+
+def moment(when: float) -> str:
+    """Returns seconds since the epoch as the local date and time."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))

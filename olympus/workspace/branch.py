@@ -1,16 +1,20 @@
 """Delivery as a commit on a new branch. The working tree, the index and HEAD stay as they are."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from olympus.core.errors import Conflict, UsageError
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.git import Git, nul_separated
+from olympus.workspace.git import Git, GitError, nul_separated
 from olympus.workspace.project import Project
 from olympus.workspace.store import LINK, Difference, parents
+
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
 class Commits(NamedTuple):
@@ -18,69 +22,106 @@ class Commits(NamedTuple):
 
     change: str
     users_edits: str | None
+    edited: list[str]
+    """The files of those edits."""
 
 
-def check_name(project: Project, name: str) -> None:
+def resolve(project: Project, ref: str) -> str:
+    """Returns the id of the commit that a ref names."""
+    if not (found := project.git.lookup("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")):
+        raise UsageError(f"{ref} names no commit of this repository. Fetch it first, or correct the name.")
+    return found
+
+
+def check_name(project: Project, name: str, start: str | None = None) -> None:
+    """Raises a UsageError unless the branch can be created, or is at the commit `start`."""
     if not project.repository:
         raise UsageError("--branch needs a git repository. Run `git init`, or leave the flag out.")
     if name.startswith("-") or name == "HEAD" or project.git.lookup("check-ref-format", f"refs/heads/{name}") is None:
         raise UsageError(f"{name!r} is not a valid branch name. Choose another.")
+    if start and tip(project, name) == start:
+        return
     taken = project.git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
     if clash := next((other for other in taken if other in (name, *parents(name)) or name in parents(other)), None):
         raise UsageError(f"The branch {clash} already exists. Give --branch a new name.")
 
 
-def commit(checkout: Checkout, changes: Sequence[Difference], message: str) -> Commits:
-    """Commits a change through the user's own filters, as `git commit` would. No ref points to the result yet."""
+def commit(checkout: Checkout, changes: Sequence[Difference], message: str, start: str | None) -> Commits:
+    """Commits a change on `start`, or on the user's edits, through their own filters. No ref points to it yet."""
     project = checkout.project
     assert project.repository
     if nested := [
         c.path for c in changes if any((project.root / folder / ".git").exists() for folder in parents(c.path))
     ]:
-        raise Conflict("A branch cannot hold changes inside a submodule. `olympus apply` writes them", nested)
-    head = project.commit()
+        raise Conflict("A branch cannot hold changes inside a submodule, but the checkout can take them", nested)
+    head = start or project.commit()
     with tempfile.TemporaryDirectory(dir=project.state) as scratch:
         git = project.git.on(Path(scratch, "index"))
-        git.run("read-tree", head or "--empty")
-        clean = git.line("write-tree")
-        git.run("add", "--update")
-        added = project.git.names("diff-index", "--cached", "--name-only", "--diff-filter=A", clean)
-        untracked = git.names("ls-files", "--others", "--exclude-standard", *checkout.litter_options())
-        files = [name for name in (*added, *untracked) if not name.endswith("/")]
-        git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(files))
+        if start:
+            git.run("read-tree", start)
+        else:
+            # The user's own index says what is tracked, and whose edits are to be overlooked.
+            with suppress(FileNotFoundError):
+                shutil.copy2(project.repository.git_dir / "index", Path(scratch, "index"))
+            git.run("add", "--update")
         edited = git.line("write-tree")
-        edits = (
-            _commit(git, edited, head, "Uncommitted edits that the Olympus run started from")
-            if edited != clean
-            else None
-        )
+        clean = head or git.line("mktree")
+        files = git.names("diff-tree", "-r", "--name-only", clean, edited)
+        edits = _commit(git, edited, head, "Uncommitted edits that the Olympus run started from") if files else None
         git.run(
             "update-index",
             "-z",
             "--index-info",
-            stdin=nul_separated(_entry(checkout, c, len(clean)) for c in changes),
+            stdin=nul_separated(_entry(checkout, c, len(edited)) for c in changes),
         )
-        return Commits(_commit(git, git.line("write-tree"), edits or head, message), edits)
+        return Commits(_commit(git, git.line("write-tree"), edits or head, message), edits, files)
 
 
-def create(project: Project, name: str, commit: str) -> None:
-    ref = f"refs/heads/{name}"
-    if project.git.lookup("update-ref", "-m", "olympus", ref, commit, "") is None and _tip(project, ref) != commit:
-        raise Conflict(f"The branch {name} was created by someone else meanwhile")
+def skipped_hooks(project: Project) -> list[str]:
+    """Returns the hooks that `git commit` would have run."""
+    assert project.repository
+    # The last value is Olympus's own, which turns them off.
+    *configured, _ = project.git.line("config", "--path", "--get-all", "core.hooksPath").split("\n")
+    folder = project.root / configured[-1] if configured else project.repository.common_dir / "hooks"
+    return [name for name in _COMMIT_HOOKS if os.access(folder / name, os.X_OK)]
 
 
-def delete(project: Project, name: str, commit: str) -> None:
-    ref = f"refs/heads/{name}"
-    if _tip(project, ref) not in (None, commit):
+def tip(project: Project, name: str) -> str | None:
+    return project.git.lookup("rev-parse", "-q", "--verify", f"refs/heads/{name}")
+
+
+def contains(project: Project, name: str, commit: str) -> bool:
+    return project.git.lookup("merge-base", "--is-ancestor", commit, f"refs/heads/{name}") is not None
+
+
+def advance(project: Project, name: str, commit: str, previous: str | None) -> None:
+    """Creates the branch, or moves it on from `previous`. Where it is checked out, its files follow."""
+    if tip(project, name) != previous:
+        raise Conflict(f"The branch {name} was {'moved' if previous else 'created'} by someone else meanwhile")
+    if previous and (folder := _checked_out_in(project, name)):
+        try:
+            Git.of_user(folder).run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+        except GitError as error:
+            raise Conflict(f"The branch {name} is checked out in {folder}, where {str(error).rstrip('.')}") from None
+    else:
+        project.git.run("update-ref", "-m", "olympus", f"refs/heads/{name}", commit, previous or "")
+
+
+def take_back(project: Project, name: str, commit: str, previous: str | None) -> None:
+    """Moves the branch back to `previous`, or deletes it."""
+    if (now := tip(project, name)) not in (None, commit):
         raise Conflict(f"The branch {name} has newer commits, so it was left alone")
-    if f"branch {ref}" in project.git.line("worktree", "list", "--porcelain").splitlines():
+    if _checked_out_in(project, name):
         raise Conflict(f"The branch {name} is checked out. Switch to another, then undo")
-    if _tip(project, ref):
-        project.git.run("update-ref", "-d", ref, commit)
+    if now:
+        project.git.run(
+            "update-ref", *([f"refs/heads/{name}", previous] if previous else ["-d", f"refs/heads/{name}"]), commit
+        )
 
 
-def _tip(project: Project, ref: str) -> str | None:
-    return project.git.lookup("rev-parse", "-q", "--verify", ref)
+def _checked_out_in(project: Project, name: str) -> Path | None:
+    folder = project.git.line("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{name}")
+    return Path(folder) if folder else None
 
 
 def _entry(checkout: Checkout, change: Difference, id_length: int) -> str:
@@ -94,6 +135,11 @@ def _entry(checkout: Checkout, change: Difference, id_length: int) -> str:
 def _commit(git: Git, tree: str, parent: str | None, message: str) -> str:
     known = git.lookup("var", "GIT_COMMITTER_IDENT") and git.lookup("var", "GIT_AUTHOR_IDENT")
     identity = () if known else ("-c", "user.name=Olympus", "-c", "user.email=olympus@localhost")
-    return git.line(
-        *identity, "commit-tree", tree, *(("-p", parent) if parent else ()), stdin=os.fsencode(f"{message}\n")
-    )
+    signed = git.lookup("config", "--type=bool", "commit.gpgsign") == "true"
+    options = (*(["-S"] if signed else []), *(("-p", parent) if parent else ()))
+    try:
+        return git.line(*identity, "commit-tree", tree, *options, stdin=os.fsencode(f"{message}\n"))
+    except GitError as error:
+        if not signed:
+            raise
+        raise Conflict(f"commit.gpgsign is on, and the commit could not be signed ({error}). Unlock the key") from None

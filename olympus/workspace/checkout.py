@@ -1,25 +1,36 @@
 """Reads the user's working tree into the store, changing nothing of theirs."""
 
 import os
+import re
+import stat
 from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from olympus.core.errors import UsageError
-from olympus.files import locked, write_atomically
-from olympus.workspace.git import Git
+from olympus.files import locked, mode_of, write_atomically
+from olympus.workspace.damage import drop_broken_settings, mend_store
+from olympus.workspace.git import Git, GitError, nul_separated
 from olympus.workspace.project import Project
-from olympus.workspace.store import Store, sort_by_kind, stage
+from olympus.workspace.store import Blob, Store, parents, sort_by_kind, stage
 
 MOST_PLAIN_FILES = 100_000
+LARGEST_UNTRACKED = 50 * 2**20
 
 
 class Checkout:
     """The user's working tree, and the store of its snapshots."""
 
-    def __init__(self, project: Project, litter: Sequence[str]) -> None:
+    def __init__(self, project: Project, litter: Sequence[str], *, tracked_only: bool = False) -> None:
+        """With `tracked_only`, a snapshot is what a commit of the user's edits would hold."""
         self.project, self.store = project, Store(project.state / "store.git")
-        self._litter = litter
+        self._litter, self._tracked_only = litter, tracked_only
+        self._pinned: tuple[str, ...] = ()
+        self._ignored_at_start: set[str] = set()
+        self.untracked: set[str] = set()
+        """The files that git did not track at the latest snapshot."""
+        self.left_out: list[str] = []
+        """Those of them that the snapshot lacks, other than this process's own output."""
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Keeps other runs from reading the checkout while this one writes to it."""
@@ -29,45 +40,80 @@ class Checkout:
         """Creates the store, and has it ignore what the user's own git ignores."""
         repository = self.project.repository
         with self.exclusive():
+            drop_broken_settings(self.project)
             self.store.create(repository.object_format if repository else "sha1")
-            rules = [path.read_bytes() for path in self._ignore_files() if path.is_file()]
-            write_atomically(self.store.path / "info/exclude", b"\n".join([*rules, "\n".join(self._litter).encode()]))
+            self._write_ignore_rules()
+
+    def mend(self) -> None:
+        """Sets the store's damaged objects aside, and stores again all that the checkout still has."""
+        self.open()
+        with self.exclusive():
+            mend_store(self.project)
+            self.read_tree()
 
     def snapshot(self) -> str:
         with self.exclusive():
             return self.read_tree()
 
-    def read_tree(self) -> str:
-        """Returns the checkout's tree.
+    def pin_ignored(self, run_folder: Path) -> None:
+        """Holds later snapshots to what was ignored when this was first called for the run.
+
+        A worker in the checkout can edit .gitignore. That must make no file of the user's look new, or look deleted.
+        """
+        if not (record := run_folder / "ignored-at-start").exists():
+            ignored = set(self.ignored())
+            # A folder with nothing but ignored files is listed too, though a new file in it may well count.
+            ignored -= {folder for name in ignored for folder in parents(name)}
+            write_atomically(record, nul_separated([self.snapshot(), *ignored]))
+        tree, *names = os.fsdecode(record.read_bytes()).split("\0")
+        self._pinned, self._ignored_at_start = (tree,), set(names)
+
+    def read_tree(self, *earlier: str) -> str:
+        """Returns the checkout's tree. A file of an `earlier` tree is read even if it would now be left out.
 
         For callers that hold `exclusive`. Submodules and nested repositories are read as plain files.
         """
-        index = self.project.state / "snapshot.index"
+        root, index = self.project.root, self.project.state / "snapshot.index"
         index.with_suffix(".index.lock").unlink(missing_ok=True)
-        git = self.store.git.on(index, self.project.root)
+        git = self.store.git.on(index, root)
         known = set(git.names("ls-files") if index.exists() else ())
         unchanged = known.difference(git.names("diff-files", "--name-only") if known else ())
+        self.untracked = set()
         files = self._files("", unchanged, in_git=bool(self.project.repository))
         if not self.project.repository and len(files) > MOST_PLAIN_FILES:
             raise UsageError(
-                f"{self.project.root} has over {MOST_PLAIN_FILES:,} files and is not a git repository."
+                f"{root} has over {MOST_PLAIN_FILES:,} files and is not a git repository."
                 " Run `git init` there, or list what is no part of the project in .gitignore."
             )
-        return stage(git, [name for name in files if name not in unchanged], list(known.difference(files)))
+        files = self._wanted(files)
+        tree = stage(git, [name for name in files if name not in unchanged], list(known.difference(files)))
+        if self._tracked_only:
+            return self.store.edit(tree, self._withheld_edits())
+        lacking = {c.path for old in (*earlier, *self._pinned) for c in self.store.differences(old, tree) if not c.new}
+        hidden, _ = sort_by_kind(root, lacking)
+        return stage(git, hidden, []) if hidden else tree
 
-    def keep_only(self, trees: Collection[str]) -> None:
-        """Frees every other object in the store. The caller holds `exclusive`, and no run is live."""
-        git = self.store.git
-        # Its entries vouch for objects that may now go.
-        (self.project.state / "snapshot.index").unlink(missing_ok=True)
+    def keep_only(self, trees: Collection[str], *, spare_recent: bool = False) -> None:
+        """Frees every other object in the store. The caller holds `exclusive`, and no run is live.
+
+        With `spare_recent`, the latest snapshot and the objects of the last day stay, as an evaluation may use them.
+        """
+        git, index = self.store.git, self.project.state / "snapshot.index"
+        if spare_recent and index.exists():
+            trees = {*trees, git.on(index).line("write-tree")}
+        else:
+            index.unlink(missing_ok=True)  # Its entries vouch for objects that may now go.
+        # Damage may have taken some.
+        found = git.line("cat-file", "--batch-check", stdin="".join(f"{tree}\n" for tree in trees).encode())
+        trees = re.findall(r"^(\w+) tree ", found, re.M)
         held = set(git.line("for-each-ref", "--format=%(objectname)", "refs/kept").split())
         orders = [f"delete refs/kept/{tree}\n" for tree in held.difference(trees)]
         orders += [f"update refs/kept/{tree} {tree}\n" for tree in trees]
         git.run("update-ref", "--stdin", stdin="".join(orders).encode())
-        git.run("gc", "--quiet", "--prune=now")
+        git.run("gc", "--quiet", "--prune=1.day.ago" if spare_recent else "--prune=now")
 
     def ignored(self) -> list[str]:
-        """Returns each ignored file, and each ignored folder as one entry."""
+        """Returns each file that is ignored or too large to store, and each ignored folder as one entry."""
         root = self.project.root
         options = ("--ignored", "--exclude-standard", "--directory")
         if not self.project.repository:
@@ -82,25 +128,79 @@ class Checkout:
             folder + name.rstrip("/")
             for folder in folders
             if not folder or (root / folder / ".git").exists()
-            for name in Git.of_user(root / folder).names("ls-files", "--others", *options, *self.litter_options())
-        ]
+            for name in self._list(folder, "--others", *options)
+        ] + self._large_files()
 
     def _files(self, prefix: str, unchanged: set[str], *, in_git: bool) -> list[str]:
         """Lists the project's files below a folder.
 
         Git has just found the `unchanged` ones as they were, which spares a second look at each.
         """
-        folder = self.project.root / prefix
         if in_git:
-            options = ("--cached", "--others", "--exclude-standard", *self.litter_options())
-            listed = Git.of_user(folder).names("ls-files", *options)
+            listed = self._list(prefix, "-t", "--cached", "--others", "--exclude-standard")
         else:
-            listed = self.store.list_folder(folder, "--exclude-standard")
-        paths = {prefix + name for name in listed}
+            listed = self.store.list_folder(self.project.root, "-t", "--exclude-standard")
+        paths = {prefix + line[2:] for line in listed}
+        others = {prefix + line[2:] for line in listed if line[0] == "?"}
         files, repositories = sort_by_kind(self.project.root, sorted(paths - unchanged))
+        self.untracked |= others
         for name in repositories:
-            files += self._files(f"{name}/", unchanged, in_git=True)
+            inner = self._files(f"{name}/", unchanged, in_git=True)
+            files += inner
+            self.untracked.update(inner if f"{name}/" in others else ())
         return [*files, *paths & unchanged]
+
+    def _list(self, prefix: str, *options: str) -> list[str]:
+        """Runs `git ls-files` in a repository. A nested one that git cannot open is read as a plain folder."""
+        folder = self.project.root / prefix
+        try:
+            return Git.of_user(folder).names("ls-files", *options, *self.litter_options())
+        except GitError:
+            if not prefix:
+                raise
+            return self.store.list_folder(folder, *options)
+
+    def _wanted(self, files: list[str]) -> list[str]:
+        """Returns the files that a snapshot holds, and notes in `left_out` those that the user should hear of."""
+        if self._ignored_at_start:
+            files = [name for name in files if self._ignored_at_start.isdisjoint((name, *parents(name)))]
+        found = {}
+        for name in self.untracked.intersection(files):
+            with suppress(FileNotFoundError):
+                found[name] = os.lstat(f"{self.project.root}/{name}")
+        outputs = _own_outputs()
+        logs = {name for name, file in found.items() if (file.st_dev, file.st_ino) in outputs}
+        large = sorted(name for name, file in found.items() if file.st_size > LARGEST_UNTRACKED)
+        large = large if self.project.repository else []
+        if large != self._large_files():
+            write_atomically(self.store.path / "info/large", nul_separated(large))
+            self._write_ignore_rules()
+        self.left_out = sorted(set(found if self._tracked_only else large) - logs)
+        unwanted = logs.union(self.left_out)
+        return [name for name in files if name not in unwanted] if unwanted else files
+
+    def _withheld_edits(self) -> dict[str, Blob | None]:
+        """Returns the committed content of each file whose edits the user has told git to overlook."""
+        git, found = self.project.git, {}
+        for line in git.names("ls-files", "-v", "--stage"):
+            if line[0] == "S" or line[0].islower():
+                header, path = line.split("\t", 1)
+                if stat.S_ISREG(mode_of(self.project.root / path)):
+                    _, mode, blob, _ = header.split()
+                    content = git.run("cat-file", "--filters", f"--path={path}", blob)
+                    found[path] = Blob(mode, self.store.git.line("hash-object", "-w", "--stdin", stdin=content))
+        return dict(found)
+
+    def _large_files(self) -> list[str]:
+        record = self.store.path / "info/large"
+        return os.fsdecode(record.read_bytes()).split("\0")[:-1] if record.exists() else []
+
+    def _write_ignore_rules(self) -> None:
+        rules = [path.read_bytes() for path in self._ignore_files() if path.is_file()]
+        # A copy that is given a large file must not take it for a worker's.
+        large = ("/" + re.sub(r"[\\*?\[ \n]", "?", name) for name in self._large_files())
+        own = os.fsencode("\n".join([*self._litter, *large]))
+        write_atomically(self.store.path / "info/exclude", b"\n".join([*rules, own]))
 
     def litter_options(self) -> list[str]:
         return [f"--exclude={pattern}" for pattern in self._litter]
@@ -111,3 +211,13 @@ class Checkout:
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
         personal = self.project.git.lookup("config", "--path", "core.excludesFile") or default
         return [self.project.root / personal, self.project.repository.common_dir / "info/exclude"]
+
+
+def _own_outputs() -> set[tuple[int, int]]:
+    """Returns the files that this process prints to, such as nohup.out, which changes for as long as a run goes."""
+    found = set()
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            file = os.fstat(descriptor)
+            found.add((file.st_dev, file.st_ino))
+    return found

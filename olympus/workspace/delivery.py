@@ -1,17 +1,33 @@
 """The one write to the user's checkout."""
 
 import os
-import stat
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from olympus.core.errors import Conflict
-from olympus.files import is_folder, mode_of, remove
+from olympus.files import is_folder, mode_of, remove, write_atomically
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.git import GitError
+from olympus.workspace.replacement import Replacement
 from olympus.workspace.store import Difference, parents
 
 _STAGING = ".olympus-delivery"
+
+
+class SavedMeanwhile(Conflict):
+    """The user saved a file between the reading of the checkout and the write, which was taken back."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__("These files were saved during the write", paths)
+
+
+class KeptAside(Conflict):
+    """Files of the user's that a write had moved could not be put back under their names."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__("Files of yours lost their place during a write, and are kept as", paths)
 
 
 def obstacles(root: Path, changes: Sequence[Difference]) -> list[str]:
@@ -38,68 +54,104 @@ def obstacles(root: Path, changes: Sequence[Difference]) -> list[str]:
 def write(checkout: Checkout, before: str, after: str) -> None:
     """Takes the checkout from one tree to another, wholly or not at all. The caller holds `exclusive`.
 
-    Every file is first written beside its place, so that what remains is a row of renames.
+    Every file is first written near its place, so that what remains is a row of renames.
     """
-    root = checkout.project.root
-    changes = checkout.store.differences(before, after)
+    clear_up(checkout)
+    root, changes = checkout.project.root, checkout.store.differences(before, after)
     if blocking := obstacles(root, changes):
         raise Conflict("Files that git ignores are in the way", blocking)
-    staging = root / _STAGING
-    remove(staging)
+    write_atomically(_record(checkout), f"{before} {after}".encode())
+    replacements, written_out = _replacements(root, changes), root / _STAGING / "new"
     try:
-        checkout.store.write_out({path: new for path, _, new in changes if new}, staging / "new")
-        checkout.store.write_out({path: old for path, old, _ in changes if old}, staging / "old")
-        done: list[Difference] = []
-        try:
-            for change in sorted(changes, key=lambda change: change.new is not None):
-                _put(root, change.path, staging / "new" if change.new else None)
-                done.append(change)
-        except OSError:
-            for change in reversed(done):
-                _put(root, change.path, staging / "old" if change.old else None)
-            raise
+        remove(written_out)
+        checkout.store.write_out({path: new for path, _, new in changes if new}, written_out)
+        for replacement in replacements:
+            replacement.stage(written_out / replacement.change.path)
+        _put_all(replacements)
     finally:
-        remove(staging)
+        _clear(checkout, replacements)
 
 
-def finish(checkout: Checkout, before: str, after: str) -> None:
-    """Completes a write that was cut off, or fails with Conflict and takes it back."""
-    store, now = checkout.store, checkout.read_tree()
-    intended = {change.path: change for change in store.differences(before, after)}
-    found = {change.path: change.new for change in store.differences(before, now)}
-    written = {path for path, blob in found.items() if path in intended and blob == intended[path].new}
-    if edited := (found.keys() & intended.keys()) - written:
-        write(checkout, now, store.edit(now, {path: intended[path].old for path in written}))
-        raise Conflict("You edited files of the interrupted delivery", edited)
-    write(checkout, now, store.edit(now, {path: change.new for path, change in intended.items()}))
+def clear_up(checkout: Checkout) -> None:
+    """Removes what a write that was cut off has left beside the user's files. The caller holds `exclusive`."""
+    if _record(checkout).exists():
+        try:
+            changes = checkout.store.differences(*_record(checkout).read_text().split())
+        except (GitError, TypeError):  # The state is damaged, so nothing says whose those files are.
+            return
+        root = checkout.project.root
+        folders = {folder for change in changes for folder in (*parents(change.path), "")}
+        stagings = {folder for folder in folders if is_folder(root / folder / _STAGING)}
+        replacements = [
+            Replacement(root, change, root / folder / _STAGING)
+            for change in changes
+            for folder in stagings.intersection((*parents(change.path), ""))
+        ]
+        for replacement in replacements:
+            replacement.restore_if_missing()
+        _clear(checkout, replacements)
 
 
-def _put(root: Path, path: str, staged: Path | None) -> None:
-    target = root / path
-    if staged is None:
-        target.unlink(missing_ok=True)
+def settle(checkout: Checkout, before: str, after: str) -> bool:
+    """Returns whether a write that was cut off is complete. If it is not, takes back what there is of it."""
+    clear_up(checkout)
+    store, now = checkout.store, checkout.read_tree(before, after)
+    missing = {change.path for change in store.differences(now, after)}
+    intended = store.differences(before, after)
+    if written := {path: old for path, old, _ in intended if path not in missing}:
+        if len(written) == len(intended):
+            return True
+        write(checkout, now, store.edit(now, written))
+    return False
+
+
+def _replacements(root: Path, changes: Sequence[Difference]) -> list[Replacement]:
+    """Returns the steps of a write, with removals first, since they may free a name."""
+    changed = {change.path for change in changes}
+
+    @cache
+    def staging(folder: str) -> Path:
+        # The nearest folder that stays is on the same mount as the file, which a rename needs.
+        if folder and (not is_folder(root / folder) or changed.intersection((folder, *parents(folder)))):
+            return staging(folder.rpartition("/")[0])
+        return root / folder / _STAGING
+
+    ordered = sorted(changes, key=lambda change: change.new is not None)
+    return [Replacement(root, change, staging(change.path.rpartition("/")[0])) for change in ordered]
+
+
+def _put_all(replacements: Sequence[Replacement]) -> None:
+    begun: list[Replacement] = []
+    try:
+        for replacement in replacements:
+            begun.append(replacement)
+            if not replacement.put():
+                raise SavedMeanwhile([replacement.change.path])
+        # Last, since a program that had a file open writes on into it after it is moved.
+        if saved := [each.change.path for each in replacements if not each.replaced_what_was_read()]:
+            raise SavedMeanwhile(saved)
+    except (OSError, SavedMeanwhile):
+        for replacement in reversed(begun):
+            with suppress(OSError):  # What cannot be put back is kept, and reported.
+                replacement.take_back()
+        raise
+
+
+def _clear(checkout: Checkout, replacements: Sequence[Replacement]) -> None:
+    """Removes the staged files and the folders that are left empty. Raises KeptAside if a save had to be kept."""
+    root = checkout.project.root
+    kept = [str(path.relative_to(root)) for replacement in replacements for path in replacement.clear()]
+    remove(root / _STAGING / "new")
+    gone = (each.change.path for each in replacements if not mode_of(root / each.change.path))
+    emptied = {root / folder for path in gone for folder in parents(path)}
+    for folder in sorted({root / _STAGING, *(each.staging for each in replacements), *emptied}, reverse=True):
         with suppress(OSError):
-            for folder in parents(path):
-                (root / folder).rmdir()
-        return
-    if is_folder(target):
-        remove(target)  # `obstacles` found no file in it.
-    _keep_permissions(target, staged / path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    os.replace(staged / path, target)
+            folder.rmdir()
+    _record(checkout).unlink()
+    if kept:
+        raise KeptAside(kept)
 
 
-def _keep_permissions(old: Path, new: Path) -> None:
-    """Gives a new file the old one's mode and owner.
-
-    Git records only whether a file is executable. A private file stays private, and stays its owner's.
-    """
-    old_mode, new_mode = mode_of(old), mode_of(new)
-    if not stat.S_ISREG(old_mode) or not stat.S_ISREG(new_mode):
-        return
-    bits = stat.S_IMODE(old_mode)
-    if (old_mode ^ new_mode) & stat.S_IXUSR:
-        bits = bits | (bits & 0o444) >> 2 if new_mode & stat.S_IXUSR else bits & ~0o111
-    with suppress(PermissionError):
-        os.chown(new, old.stat().st_uid, old.stat().st_gid)
-    new.chmod(bits)
+def _record(checkout: Checkout) -> Path:
+    """Returns the file that names the two trees of the write that is under way."""
+    return checkout.project.state / "writing"

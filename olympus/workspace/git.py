@@ -1,5 +1,6 @@
 """Runs the git program."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ LOCATION_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
 )
+_LEAST_FREE = 64 * 1024
 
 
 class GitError(OlympusError):
@@ -79,6 +81,9 @@ class Git:
     def run(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode:
+            # Git often keeps the cause of a failed write to itself.
+            if b"No space left" in done.stderr or shutil.disk_usage(self.cwd).free < _LEAST_FREE:
+                raise OSError(errno.ENOSPC, f"The disk is full at {self.cwd}")
             command = next(word for word in map(str, arguments) if word != "-c" and "=" not in word)
             raise GitError(f"git {command} failed: {' '.join(os.fsdecode(done.stderr).split())[-600:]}")
         return done.stdout

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from olympus.core.errors import UsageError
+from olympus.files import remove, try_lock, write_atomically
 from olympus.workspace.git import Git
 
 
@@ -43,11 +45,47 @@ class Project:
     def run_folder(self, run: str) -> Path:
         return self.state / "runs" / run
 
-    def prepare(self) -> None:
+    @property
+    def has_runs(self) -> bool:
+        return any(self.state.glob("runs/*"))
+
+    def prepare(self) -> bool:
+        """Creates the state folder. Returns true if the project has moved, and its state has now followed it."""
         for folder in (self.state.parent.parent, self.state.parent, self.state):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (label := self.state / "root").exists():
-            label.write_bytes(os.fsencode(self.root))
+        moved = not self.has_runs and self._adopt_state()
+        for name, content in (("root", os.fsencode(self.root)), ("repository", self._signature())):
+            if _content(self.state / name) != content:
+                with suppress(OSError):  # A full disk must not keep runs from being read or freed.
+                    write_atomically(self.state / name, content)
+        return moved
+
+    def _signature(self) -> bytes:
+        """Returns what tells this repository from any other, wherever it is moved. Empty for a plain folder."""
+        with suppress(OSError):
+            if self.repository:
+                file = (
+                    self.repository.git_dir
+                    / ("config" if self.repository.git_dir == self.repository.common_dir else "commondir")
+                ).stat()
+                return b"%d %d" % (file.st_mtime_ns, file.st_size)
+        return b""
+
+    def _adopt_state(self) -> bool:
+        """Takes over the state that this repository had under a path that no longer exists."""
+        signature = self._signature()
+        others = known_projects(self.state.parent.parent) if signature else []
+        former = [p for p in others if _content(p.state / "repository") == signature and not p.root.exists()]
+        if len(former) != 1 or (self.state / "damaged").exists():
+            return False
+        with ExitStack() as held:
+            for file in former[0].state.glob("runs/*/lock"):
+                if not (lock := try_lock(file)):
+                    return False
+                held.enter_context(lock)
+            remove(self.state)
+            former[0].state.rename(self.state)
+        return True
 
     def head(self) -> str | None:
         """Returns the branch that is checked out, or the commit where HEAD is detached."""
@@ -69,6 +107,8 @@ def find_project(start: Path, state_home: Path) -> Project:
     if home.is_relative_to(start):
         what = "your home folder" if start == home else "not a project"
         raise UsageError(f"{start} is {what}. Change into a project's folder, or name one with -C.")
+    if "\n" in str(start):
+        raise UsageError(f"The path {str(start)!r} has a line break, which git's own files cannot hold. Rename it.")
     root, repository = _enclosing_repository(start, home) or (start, None)
     if state_home.is_relative_to(root):
         raise UsageError(f"Olympus's state ({state_home}) would be inside the project. Set OLYMPUS_HOME elsewhere.")
@@ -86,6 +126,10 @@ def known_projects(state_home: Path) -> list[Project]:
     return [Project(root, root, None, state) for state, root in sorted(roots.items())]
 
 
+def _content(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None
+
+
 def _enclosing_repository(start: Path, home: Path) -> tuple[Path, Repository] | None:
     git = Git.of_user(start)
     asked = git.attempt(
@@ -96,7 +140,7 @@ def _enclosing_repository(start: Path, home: Path) -> tuple[Path, Repository] | 
         if "not a git repository (or any" in said:
             return None
         raise UsageError(f"git cannot work in {start}: {' '.join(said.removeprefix('fatal:').split())}")
-    top, git_dir, common_dir, object_format = os.fsdecode(asked.stdout).splitlines()
+    top, git_dir, common_dir, object_format = os.fsdecode(asked.stdout).split("\n")[:-1]
     root = Path(top).resolve()
     # A repository of dotfiles, or one that ignores this folder, is not this folder's project.
     if home.is_relative_to(root) or (root != start and git.lookup("check-ignore", "-q", ".") is not None):

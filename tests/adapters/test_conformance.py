@@ -64,22 +64,25 @@ def test_each_role_has_only_its_access(machine):
     [
         (Move(status=401), (1, "failed", "auth")),
         (Move(status=429, retry_after=3600), (1, "stopped", "rate_limit")),
-        (Move(status=500), (1, "failed", "transport")),
+        (Move(status=500), (1, "stopped", "transport")),
     ],
     ids=["401", "429", "500"],
 )
 def test_a_failing_provider_ends_the_run_with_its_cause(machine, move, ending):
-    assert machine.run({"kael": [move]}).ending == ending
+    ran = machine.run({"kael": [move]}, "--max-wait", "3")
+    assert ran.ending == ending
+    if move.retry_after and machine.harness in ("codex", "opencode", "pi", "hermes"):
+        assert len(machine.model.calls) == 1 and "asks to wait until" in ran["summary"]
 
 
 def test_a_cut_a_truncated_and_a_stalled_reply_are_never_done(machine):
     machine.configure("[limits]\nidle_timeout = 20\n")
     claim = {"status": "done", "summary": "all good"}
     replies = {"cut": say(claim, ending="cut"), "long": say(claim, ending="truncated"), "stall": say(claim, delay=600)}
-    kael = [delegate(*(task(name, "veyra") for name in replies)), finish("failed")]
-    ran = machine.run({"kael": kael, **{name: [move] for name, move in replies.items()}}, check=None)
-    assert ran.tasks["stall"]["status"] == "interrupted"
-    assert {ran.tasks[name]["status"] for name in ("cut", "long")} <= {"failed", "interrupted"}
+    script = {name: [move, report("the second try", "blocked")] for name, move in replies.items()}
+    script |= {"kael": [delegate(*(task(name, "veyra") for name in replies)), finish("failed")]}
+    ran = machine.run(script | {"long": [replies["long"]]}, check=None)
+    assert [ran.tasks[name]["status"] for name in replies] == ["blocked", "failed", "blocked"]
 
 
 def test_eight_workers_run_at_once_from_a_new_home(machine):

@@ -254,5 +254,5 @@ def test_usage_includes_cached_and_reasoning_tokens():
         tokens = {"input": 600 * times, "output": 70 * times, "reasoning": 30 * times}
         return {"cost": 0.5 * times, "tokens": tokens | {"cache": {"read": 400 * times, "write": 5 * times}}}
 
-    expected = Usage(input_tokens=1005, cached_tokens=400, output_tokens=100, cost_usd=0.5)
+    expected = Usage(input_tokens=1005, cached_tokens=400, cache_write_tokens=5, output_tokens=100, cost_usd=0.5)
     assert usage_since(totals(1), totals(2), priced=True) == expected

@@ -1,9 +1,10 @@
-import json
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from olympus.config.secrets import known_secrets
 from olympus.core.secrets import Secrets
 from olympus.core.text import printable
 from olympus.runtime.checks.shell import ClippedOutput
@@ -25,16 +26,22 @@ def test_values_are_hidden_by_the_name_or_the_shape_of_their_variable():
     )
 
 
-def test_a_journalled_command_gets_its_secret_back():
-    document = json.dumps({"checks": [f"curl -H {SECRET}"], "n": 1}, ensure_ascii=False)
-    hidden = SECRETS.hide_in_json(document)
-    assert "0c9f4b1" not in hidden and SECRETS.reveal_in_json(hidden) == document
+def test_revealing_restores_what_was_hidden_and_no_mark_that_was_already_there():
+    text = f"curl -H {SECRET} # not [secret APP_TOKEN], nor [secret  DB]"
+    hidden = SECRETS.hide(SECRETS.escape(text))
+    assert "0c9f4b1" not in hidden and SECRETS.reveal(hidden) == text
 
 
-def test_a_resume_reveals_neither_what_a_tool_printed_nor_a_model_key():
-    secrets = Secrets({"APP_TOKEN": SECRET, "MODEL": "sk-0123456789"}, keys=("MODEL",))
-    document = json.dumps({"command": "curl [secret MODEL]", "output": "[secret APP_TOKEN]"})
-    assert secrets.reveal_in_json(document) == document
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_values_of_env_files_are_known_however_they_were_saved(tmp_path, encoding):
+    lines = ["A_KEY=first-value-1 # why", 'export DB="x://u:pass+word@h"', "DSN=a1b2c3d4e5f6a7b8c9", "HOST=localhost"]
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web/.env.local").write_text("\r\n".join(lines), encoding)
+    (tmp_path / ".env").write_text("not an entry\nA_KEY='second value 2'\n")
+    (tmp_path / ".env.example").write_text("A_KEY=your-key-goes-here\n")
+    said = "first-value-1 pass+word a1b2c3d4e5f6a7b8c9 localhost second value 2 your-key-goes-here"
+    hidden = "[secret A_KEY_] [secret DB] [secret DSN] localhost [secret A_KEY] your-key-goes-here"
+    assert known_secrets(root=tmp_path).hide(said) == hidden
 
 
 @given(st.integers(7_950, 8_150), st.integers(23_950, 24_150), st.lists(st.integers(0, 90_000), max_size=4))

@@ -113,3 +113,8 @@ def test_the_harnesss_figure_wins_and_only_one_long_request_costs_more(definitio
     assert priced(reported, prices, one_request=True) == reported
     assert priced(long, prices, one_request=True).cost_usd == pytest.approx(6.075)
     assert priced(long, prices, one_request=False).cost_usd == pytest.approx(3.05)
+
+
+def test_a_cache_write_costs_more_than_other_input(definitions):
+    prices, usage = definitions.catalog.prices["claude-fable-5"], Usage(input_tokens=10**6, cache_write_tokens=10**6)
+    assert priced(usage, prices, one_request=True).cost_usd == pytest.approx(12.5)

@@ -37,7 +37,7 @@ def opened(fake_harness, monkeypatch):
         return session
 
     monkeypatch.setattr(fake_harness, "open", open_session)
-    monkeypatch.setattr(model_fallback, "PAUSES", (0.01, 0.02))
+    monkeypatch.setattr(model_fallback, "FIRST_PAUSE", 0.01)
     return specs
 
 
@@ -81,10 +81,12 @@ def test_a_chain_hands_on_the_copy_and_says_that_it_was_used(machine, fake_harne
 def test_a_short_limit_is_waited_out_and_a_lasting_one_pauses_the_run(machine, fake_harness, opened):
     machine.configure(CHAIN)
     moves = [limited(), HarnessError("auth", "no"), HarnessError("unknown_model", "no"), limited(0.03), limited()]
-    ran = fake_harness.run(simple_fix() | {"fix": [*moves, limited(3600), limited(3600), limited(3600), *does(FIX)]})
-    assert ran.ending == (1, "stopped", "rate_limit") and "waited 0.03 s" in " ".join(ran["notes"])
-    assert [spec.model for spec in opened[1:]] == ["one", "two", "three", "one", "one"]
-    assert fake_harness.resume().ending == (1, "stopped", "rate_limit") and len(fake_harness.heard_by("fix")) == 8
+    ran = fake_harness.run(
+        simple_fix() | {"fix": [*moves, limited(3600), limited(3600), limited(3600), *does(FIX)]},
+        options={"max_wait": 600},
+    )
+    assert ran.ending == (1, "stopped", "rate_limit") and "asks to wait until" in ran["summary"]
+    assert [spec.model for spec in opened[1:]] == ["one", "two", "three", "one", "one", "one"]
     assert fake_harness.resume().ending == (0, "complete", None)
 
 
@@ -161,9 +163,9 @@ def test_on_codex_a_chain_falls_over_and_the_prompt_command_tells_the_truth(mach
     machine.configure(f'[roles.kael]\nmodel = "big"\n[roles.kovan]\ncategory = "c"\n[chains]\nc = [{entries}]')
     machine.commit({"AGENTS.md": "Indent with seven spaces.\n"})
     script = simple_fix() | {"fix": [Move(status=429, retry_after=1), *does(FIX)]}
-    ran = machine.run(script, model=None)
+    ran = machine.run(script, "--max-wait", "600", model=None)
     assert (ran.code, ran.tasks["fix"]["model"], ran["usage"]["cost_usd"]) == (0, "gpt-6.1-sol", None)
-    assert all(said in ran.err for said in ("pi is not installed", "missing on codex failed", "rate-limited"))
+    assert all(said in ran.err for said in ("pi is not installed", "missing on codex failed", "fix: waits until"))
     shown = machine.olympus(
         "prompt", "kovan", "--json", "--harness", "codex", "--model", "gpt-6.1-sol", "--effort", "high"
     )

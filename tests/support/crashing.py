@@ -12,7 +12,7 @@ import sys
 
 from olympus.cli import main
 from olympus.journal import Journal
-from olympus.workspace import delivery
+from olympus.workspace import replacement
 from olympus.workspace.store import Store
 
 points, fatal = [], sys.argv[1]
@@ -35,14 +35,16 @@ async def watched_append(journal, run, seq, at, kind, body):
 def watched(step):
     def run(*arguments):
         pass_point(f"before {step.__name__}")
-        step(*arguments)
+        result = step(*arguments)
         pass_point(f"after {step.__name__}")
+        return result
 
     return run
 
 
 Journal.append = watched_append
-Store.write_out, delivery._put = watched(Store.write_out), watched(delivery._put)
+Store.write_out, replacement.place = watched(Store.write_out), watched(replacement.place)
+replacement.Replacement.put = watched(replacement.Replacement.put)
 code = main(sys.argv[2:])
 print(json.dumps(points), file=sys.stderr)
 sys.exit(code)

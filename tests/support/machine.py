@@ -72,6 +72,7 @@ class Machine:
         self.env |= {"PATH": str(programs), "LANG": "C.UTF-8", "OLYMPUS_DEBUG": "1", **NO_PHONING_HOME}
         # The review costs a session, so only the tests that call `with_review` pay for it.
         self.env["OLYMPUS_REVIEW"] = "false"
+        self.env["OLYMPUS_MAX_WAIT"] = "0"  # So that a provider's fault which a test did not plan ends it.
         self._started = []
         identity = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
         self.write({".codex/config.toml": QUIET_CODEX, ".gitconfig": identity}, self.home)

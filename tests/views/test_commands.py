@@ -130,5 +130,5 @@ def test_the_stat_counts_odd_files_and_an_older_run_is_named_in_its_commands(mac
     fake_harness.run({"kael": [ask("?")]}, check=None)
     machine.env["PYTHONIOENCODING"] = "ascii"
     shown = machine.olympus("show", ran["run"]).out
-    assert f"olympus undo {ran['run']}." in shown and "here \\xe9" in shown
+    assert f"olympus undo {ran['run']} -C '{machine.root}/the pr" in shown and "here \\xe9" in shown
     assert "- **[diff]** `blob`: binary, delivered" in machine.olympus("show", ran["run"], "--markdown").out

@@ -47,13 +47,14 @@ def test_the_brief_goes_from_the_result_to_the_next_command():
         "  - No review judged your criterion: plain words",
         "",
         f"Run {RUN}: 3 tasks, 4,200 tokens, $1.00, 33s",
-        "To review it: olympus diff. To take it back: olympus undo.",
+        f"To review it: olympus diff {RUN}",
+        f"To take it back: olympus undo {RUN}",
     ]
 
 
-def test_the_brief_of_an_older_run_that_stopped_names_it_and_vouches_for_nothing():
+def test_the_brief_of_a_run_that_stopped_names_it_and_vouches_for_nothing():
     builder = JournalBuilder().delegate(task("fix")).start("fix").end("fix", **WROTE)
-    text = brief(builder.tell(ev.RunEnded(status="stopped", reason="quota")).outcome(), latest=False)
+    text = brief(builder.tell(ev.RunEnded(status="stopped", reason="quota")).outcome())
     assert text.startswith("Stopped (quota).\n\nNot in your checkout: a.py\n")
     assert "has not passed the completion gate" in text
     assert all(f"olympus {command} {RUN}" in text for command in ("resume", "diff", "apply"))
@@ -117,7 +118,7 @@ def test_the_audit_of_a_long_run_fits_a_pull_request():
     for number in range(400):
         builder.start(f"t{number}").end(f"t{number}", {"summary": "y" * 5000})
     text = audit(builder.run_report)
-    assert len(text) < 60_000 and "more lines are in `olympus show --html`" in text
+    assert len(text) < 60_000 and "more lines are on the run's HTML page" in text
 
 
 def test_numbers_round_into_the_next_unit():

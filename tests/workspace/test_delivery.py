@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from olympus.workspace import delivery
 from tests.support.moves import CHECK, FIX, report, sh, simple_fix
 
 EVERY_KIND = r"""
@@ -118,14 +117,14 @@ def test_on_a_conflict_nothing_is_written(fake_harness, machine, edit):
 
 
 def test_a_delivery_that_fails_half_way_is_taken_back(fake_harness, machine, monkeypatch):
-    replace, before = os.replace, contents(machine.project)
+    link, before = os.link, contents(machine.project)
 
-    def failing(source, target):
-        if str(target) == str(machine.project / "word.txt"):
+    def failing(source, target, **how):
+        if str(target) == str(machine.project / "word.txt") and source.suffix == ".new":
             raise PermissionError(13, "Permission denied")
-        replace(source, target)
+        link(source, target, **how)
 
-    monkeypatch.setattr(delivery.os, "replace", failing)
+    monkeypatch.setattr(os, "link", failing)
     assert fake_harness.run(simple_fix(f"{FIX}; rm other.txt; mkdir a; touch a/b", write=["**"])).code == 1
     assert contents(machine.project) == before
     monkeypatch.undo()
@@ -153,11 +152,12 @@ def test_a_branch_has_the_change_on_top_of_the_users_own_edits(fake_harness, mac
     machine.write({"other.txt": "uncommitted\n", "note": "untracked\n"})
     before = contents(machine.project)
     ran = fake_harness.run(simple_fix(r"printf 'right\r\n' > word.txt"), check="grep right word.txt", branch="fix/word")
-    assert (ran.code, ran["branch"]) == (0, "fix/word") and "parent commit" in ran["notes"][0]
+    assert (ran.code, ran["branch"]) == (0, "fix/word") and ": note." in ran["notes"][0]
+    assert "edits to other.txt are in a parent commit" in ran["notes"][1]
     assert contents(machine.project) == before and machine.sh("git branch --show-current") == "main\n"
     assert (
         machine.sh("git diff --name-only fix/word~ fix/word; git diff --name-only main fix/word~")
-        == "word.txt\nnote\nother.txt\n"
+        == "word.txt\nother.txt\n"
     )
     assert machine.sh("git cat-file -s fix/word:word.txt; git fsck --no-dangling") == "6\n"
     assert machine.olympus("undo").code == 0 and machine.sh("git branch") == "* main\n"

@@ -132,7 +132,12 @@ class _WireLog(FileUsageLog):
             case {"event": {"type": "step.end"} as step}:
                 self._finish = step.get("rawFinishReason") and step.get("finishReason")
             case {"type": "usage.record", "usage": used}:
-                cached = used.get("inputCacheRead", 0)
-                read = used.get("inputOther", 0) + used.get("inputCacheCreation", 0) + cached
-                return Usage(input_tokens=read, cached_tokens=cached, output_tokens=used.get("output", 0))
+                cached, written = used.get("inputCacheRead", 0), used.get("inputCacheCreation", 0)
+                read = used.get("inputOther", 0) + written + cached
+                return Usage(
+                    input_tokens=read,
+                    cached_tokens=cached,
+                    cache_write_tokens=written,
+                    output_tokens=used.get("output", 0),
+                )
         return None

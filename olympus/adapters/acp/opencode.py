@@ -204,6 +204,7 @@ class _HttpUsageLog(UsageLog):
         return Usage(
             input_tokens=tokens["input"] + cache["read"] + cache["write"],
             cached_tokens=cache["read"],
+            cache_write_tokens=cache["write"],
             output_tokens=tokens["output"] + tokens["reasoning"],
             # It prices a model that it has no prices for at zero.
             cost_usd=step["cost"] or None,

@@ -157,6 +157,7 @@ class ClaudeSession(Wire):
         return Usage(
             input_tokens=sum(counts.values()) - counts["output_tokens"],
             cached_tokens=counts["cache_read_input_tokens"],
+            cache_write_tokens=counts["cache_creation_input_tokens"],
             output_tokens=counts["output_tokens"],
         )
 

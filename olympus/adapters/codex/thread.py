@@ -152,6 +152,7 @@ class Thread:
             return Usage(
                 input_tokens=last["inputTokens"],
                 cached_tokens=last["cachedInputTokens"],
+                cache_write_tokens=last.get("cacheWriteInputTokens") or 0,
                 output_tokens=last["outputTokens"],
             )
         item = event.get("item") or {}

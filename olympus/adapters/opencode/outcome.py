@@ -51,14 +51,17 @@ def reply_in(latest: list[Message]) -> str | None:
 
 def usage_since(before: Message, now: Message, *, priced: bool) -> Usage:
     """Returns the new usage, from a session's totals, which also count compactions."""
-    taken, cached, given = (new - old for old, new in zip(_counts(before), _counts(now), strict=True))
+    taken, cached, written, given = (new - old for old, new in zip(_counts(before), _counts(now), strict=True))
     cost = now["cost"] - before["cost"] if priced else None
-    return Usage(input_tokens=taken, cached_tokens=cached, output_tokens=given, cost_usd=cost)
+    return Usage(
+        input_tokens=taken, cached_tokens=cached, cache_write_tokens=written, output_tokens=given, cost_usd=cost
+    )
 
 
-def _counts(totals: Message) -> tuple[int, int, int]:
+def _counts(totals: Message) -> tuple[int, int, int, int]:
     tokens, cache = totals["tokens"], totals["tokens"]["cache"]
-    return tokens["input"] + cache["read"] + cache["write"], cache["read"], tokens["output"] + tokens["reasoning"]
+    taken = tokens["input"] + cache["read"] + cache["write"]
+    return taken, cache["read"], cache["write"], tokens["output"] + tokens["reasoning"]
 
 
 def _was_cut(message: Message) -> bool:

@@ -85,6 +85,7 @@ class PiSession:
         return Usage(
             input_tokens=used["input"] + used["cacheRead"] + used["cacheWrite"],
             cached_tokens=used["cacheRead"],
+            cache_write_tokens=used["cacheWrite"],
             output_tokens=used["output"],
             cost_usd=cost["total"] if cost.get("totalFromProvider") or (self._billed and cost["total"]) else None,
         )

@@ -29,5 +29,6 @@ async def apply(arguments: Namespace) -> int:
 
 async def undo(arguments: Namespace) -> int:
     done = await olympus.undo(arguments.run, directory=arguments.directory)
-    print(printable(f"Deleted the branch {done.branch}." if done.branch else f"Took back: {listing(done.changed)}"))
+    files = f"Took back: {listing(done.changed)}" if done.changed else "Your checkout no longer had this work."
+    print(printable("\n".join([f"Took back the commit on {done.branch}." if done.branch else files, *done.remarks])))
     return 0

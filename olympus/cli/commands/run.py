@@ -38,6 +38,7 @@ async def resume(arguments: Namespace) -> int:
             answer=arguments.answer,
             approve=arguments.approve,
             authority_digest=arguments.authority_digest,
+            **{name: getattr(arguments, name) for name in olympus.Adjustments.__optional_keys__},
         )
     print_outcome(outcome, as_json=arguments.json, as_event=arguments.events)
     return outcome.exit_code

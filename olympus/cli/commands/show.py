@@ -38,7 +38,7 @@ async def show(arguments: Namespace) -> int:
         elif arguments.form == "html":
             sys.stdout.buffer.write((await run.page()).encode())
         else:
-            print_outcome(await run.outcome(), as_json=arguments.form == "json", latest=await run.is_latest())
+            print_outcome(await run.outcome(), as_json=arguments.form == "json")
     return 0
 
 
@@ -49,8 +49,8 @@ async def watch(arguments: Namespace) -> int:
         else:
             async with showing_progress(since=0) as progress:
                 await run.follow(progress.listen)
-        outcome, latest = await run.outcome(), await run.is_latest()
-    print_outcome(outcome, as_json=arguments.json, as_event=arguments.events, latest=latest)
+        outcome = await run.outcome()
+    print_outcome(outcome, as_json=arguments.json, as_event=arguments.events)
     return outcome.exit_code
 
 

@@ -2,12 +2,15 @@
 
 from itertools import count
 
+from anyio.to_thread import run_sync
+
 from olympus import gates
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
 from olympus.gates import approval, completion, review
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
+from olympus.runtime.delivery.leaks import judge_leaks
 from olympus.runtime.run import Halt, Run
 
 
@@ -25,6 +28,7 @@ async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Event:
     state = run.state
     await inspect(run, tree)
     denials = gates.judge_merged(state, run.definitions)
+    denials += await run_sync(judge_leaks, run.checkout, run.recorder.secrets, state, tree)
     if (unfinished := completion.unfinished(state, tree)) and not (state.decision and state.decision.checks):
         return ev.Unverified(denials=(*denials, *unfinished))
     await checker.gather(tree)

@@ -8,7 +8,9 @@ from olympus.core.errors import OlympusError
 from olympus.core.text import encodable, listing
 from olympus.gates.protected import is_protected
 from olympus.journal.recorder import Recorder
-from olympus.runtime.delivery.deliver import carry_out, record_work_in_place, undisturbed, write_tree
+from olympus.runtime.delivery.deliver import record_work_in_place, settle_cut_off, undisturbed, write_tree
+from olympus.runtime.delivery.in_place import keep_replaced, split_by_author
+from olympus.runtime.delivery.leaks import leaks
 from olympus.runtime.delivery.work import Work
 from olympus.workspace import branch, delivery
 from olympus.workspace.checkout import Checkout
@@ -21,11 +23,14 @@ async def apply(recorder: Recorder, checkout: Checkout, definitions: Definitions
     if closed := {c.path: c.old for c in changes if is_protected(encodable(c.path), state, definitions)}:
         work.after = await run_sync(store.edit, work.after, closed)
         work.remarks.append(f"Protected paths were left out: {listing(closed)}.")
+    if private := await run_sync(leaks, checkout, recorder.secrets, state, work.before, work.after):
+        work.after = await run_sync(store.edit, work.after, {c.path: c.old for c in changes if c.path in private})
+        work.remarks += [encodable(f"{path} was left out, since it {why}.") for path, why in private.items()]
     if work.before == work.after:
         raise OlympusError(" ".join([f"Run {state.id} has no change to apply.", *work.remarks]))
     async with undisturbed(checkout):
-        await _finish_cut_off(recorder, checkout)
-        now = await run_sync(checkout.read_tree)
+        await settle_cut_off(recorder, checkout)
+        now = await run_sync(checkout.read_tree, work.before, *(done.after for done in state.delivery.done))
         merged = await run_sync(store.merge, work.before, now, work.after)
         if merged != now:
             await write_tree(recorder, checkout, now, merged)
@@ -34,30 +39,31 @@ async def apply(recorder: Recorder, checkout: Checkout, definitions: Definitions
     return Work(now, merged, work.remarks)
 
 
-async def undo(recorder: Recorder, checkout: Checkout) -> ev.DeliveryStarted:
-    """Takes back the run's latest delivery."""
+async def undo(recorder: Recorder, checkout: Checkout) -> tuple[ev.DeliveryStarted, Work]:
+    """Takes back the run's latest delivery. Returns it, and what was written to take it back."""
+    state, store, folder = recorder.state, checkout.store, checkout.project.run_folder(recorder.run)
+    if state.settings.in_place:
+        await run_sync(checkout.pin_ignored, folder)
     async with undisturbed(checkout):
-        await _finish_cut_off(recorder, checkout)
-        state = recorder.state
+        cut_off, before = state.delivery.pending, len(state.delivery.done)
+        await settle_cut_off(recorder, checkout)
+        if cut_off and len(state.delivery.done) == before and not state.settings.in_place:
+            return cut_off, Work(cut_off.after, cut_off.before, ["Only a part of it had been written."])
         if state.settings.in_place and not state.ending and not state.delivery.undone:
             await record_work_in_place(recorder, checkout, await run_sync(checkout.read_tree))
         if not state.delivery.done:
             raise OlympusError(f"Run {recorder.run} has no delivery to undo.")
         done = state.delivery.done[-1]
+        work = Work(done.after, done.before)
         if done.branch and done.commit:
-            await run_sync(branch.delete, checkout.project, done.branch, done.commit)
+            await run_sync(branch.take_back, checkout.project, done.branch, done.commit, done.previous)
         else:
-            now = await run_sync(checkout.read_tree)
-            await run_sync(
-                delivery.write,
-                checkout,
-                now,
-                await run_sync(checkout.store.merge, done.after, now, done.before),
-            )
+            if state.settings.in_place:
+                work = await run_sync(split_by_author, checkout, state, done)
+            now = await run_sync(checkout.read_tree, done.before, done.after)
+            work = Work(now, await run_sync(store.merge, work.before, now, work.after), work.remarks)
+            if state.settings.in_place:
+                work.remarks += await run_sync(keep_replaced, store, work, folder)
+            await run_sync(delivery.write, checkout, work.before, work.after)
         await recorder.record(ev.Undone())
-    return done
-
-
-async def _finish_cut_off(recorder: Recorder, checkout: Checkout) -> None:
-    if recorder.state.delivery.pending:
-        await carry_out(recorder, checkout, recorder.state.delivery.pending, cut_off=True)
+    return done, work

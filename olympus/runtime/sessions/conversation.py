@@ -1,13 +1,14 @@
 """An agent's session across turns, faults and routes. No turn that may have acted is ever sent again blind."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import anyio
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from olympus.adapters.base import Failure, HarnessError, Session, SessionSpec
+from olympus.adapters.base import PROVIDER_FAULTS, Failure, HarnessError, Session, SessionSpec
+from olympus.adapters.diagnosis import asked_wait, passes_with_time
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
 from olympus.core.definitions import Role
@@ -25,11 +26,12 @@ from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.model_fallback import ModelFallback, PassedOver
 from olympus.runtime.sessions.preflight import unkept_limit
 from olympus.runtime.sessions.spec import session_spec
-from olympus.runtime.sessions.turn import Turn
+from olympus.runtime.sessions.turn import Stalled, Turn, malformed_as_crash
 from olympus.workspace.copies.base import Copy
 
-_ATTEMPTS = 3
-_PASSING: set[Failure] = {"crash", "bad_request", "transport", "session_lost", "context_overflow"}
+_ATTEMPTS, _MOST_STALLS = 3, 4
+_AGAIN = "The connection failed before you could answer the message above. Answer it now."
+_PASSING: set[Failure] = {"crash", "bad_request", "session_lost", "context_overflow"}
 
 
 @dataclass(frozen=True)
@@ -60,28 +62,31 @@ class Conversation:
         arm = arm_of(run.state, task, run.definitions)
         routes = routes_for(run.state.settings, run.definitions, run.state.harness, role, _routed_by(task), arm)
         last = self._known.route if task and self._known else None
-        self._fallback = ModelFallback(routes, self._who, run.recorder, last)
+        self._fallback = ModelFallback(routes, self._task, run.recorder, last)
         self._tuning = ""
         """What the session has yet to be told about its model."""
         self._session: Session | None = None
         self._fresh = True
         self._interrupted = self._agent.turn is not None
-        self._began = anyio.current_time()
+        self._running, self._stalls = 0.0, 0
+        self._unanswered: tuple[str, str] | None = None
+        """The session and the message of the last turn, if the provider failed it."""
 
     async def recall(self) -> str | None:
         """Returns the reply that the harness finished but the journal missed."""
         if not (turn := self._agent.turn):
             return None
         try:
-            return await (await self._open()).recall(turn.turn)
+            with malformed_as_crash():
+                return await (await self._open()).recall(turn.turn)
         except HarnessError:
             await self.close()
             return None
 
     async def ask(self, compose: Callable[[Situation], str], *, asks_for_report: bool = False) -> str:
         if self._task is None:
-            self._began = anyio.current_time()
-        passing = retry_if_exception(lambda error: isinstance(error, HarnessError) and error.kind in _PASSING)
+            self._running = 0
+        passing = retry_if_exception(self._is_worth_repeating)
         again = AsyncRetrying(
             retry=passing, stop=stop_after_attempt(_ATTEMPTS), wait=wait_exponential(0.25), reraise=True
         )
@@ -92,8 +97,15 @@ class Conversation:
         if session:
             await session.close()
 
+    def _is_worth_repeating(self, error: BaseException) -> bool:
+        """Whether to try the same route again at once. A provider that says it is down is left alone for a while."""
+        if not isinstance(error, HarnessError):
+            return False
+        broken_off = error.kind == "transport" and not error.status and not self._fallback.is_waiting_out
+        return broken_off or (error.kind in _PASSING and not (error.kind == "bad_request" and error.status))
+
     async def _attempt(self, compose: Callable[[Situation], str], asks_for_report: bool) -> str:
-        turn = Turn(self._run, self._task, await self._open(), self._began)
+        session = await self._open()
         if self._fresh:
             await self._run.prompt_cache_delay.wait(
                 (self._role.id, self._fallback.route), self._agent, self._run.recorder
@@ -101,10 +113,14 @@ class Conversation:
         # News that came between the message and its TurnStarted would count as sent.
         await self._run.recorder.caught_up()
         text, self._tuning = join(self._tuning, compose(Situation(self._fresh, self._interrupted))), ""
+        turn = Turn(self._run, self._task, session, self._running)
         try:
-            reply = await turn.play(text, asks_for_report=asks_for_report)
+            reply = await self._play(turn, session, text, asks_for_report)
         except HarnessError as error:
             await self.close()
+            if turn.acted:
+                self._running = turn.running
+                self._fallback.note_progress()
             # A dead harness may have started a tool without saying so.
             self._interrupted |= turn.acted or error.kind == "crash"
             if not self._place.private and self._role.codes and error.kind == "crash":
@@ -114,7 +130,23 @@ class Conversation:
                 self._known = None
             raise
         self._fresh = self._interrupted = False
+        self._running, self._stalls = turn.running, 0
         return reply
+
+    async def _play(self, turn: Turn, session: Session, text: str, asks_for_report: bool) -> str:
+        # A session keeps each message that went unanswered, and a long outage would fill it with copies.
+        repeated, self._unanswered = self._unanswered == (session.id, text) and self._fallback.is_waiting_out, None
+        try:
+            return await turn.play(_AGAIN if repeated else text, asks_for_report=asks_for_report)
+        except HarnessError as error:
+            self._unanswered = (session.id, text) if passes_with_time(error) and not turn.acted else None
+            raise
+        except Stalled as stall:
+            self._stalls = 1 if turn.acted else self._stalls + 1
+            if stall.silent and self._stalls <= _MOST_STALLS:
+                idle = self._run.state.settings.config.limits.idle_timeout
+                raise HarnessError("transport", f"The model was silent for {idle:g} s (limits.idle_timeout).") from None
+            raise
 
     async def _open(self) -> Session:
         if self._session:
@@ -144,7 +176,8 @@ class Conversation:
             raise PassedOver(str(error)) from None
         harness = await self._run.harnesses.harness(route.harness, self._place.host)
         try:
-            return await harness.open(self._spec(route, resume)), resume
+            with malformed_as_crash():
+                return await harness.open(self._spec(route, resume)), resume
         except HarnessError as error:
             if error.kind != "session_lost":
                 raise
@@ -193,13 +226,15 @@ class Conversation:
 def halt_for(error: HarnessError) -> Halt:
     """Returns the ending for a failed model call.
 
-    A limit of the provider's passes with time, so the run only pauses.
+    A fault of the provider's passes with time or money, so the run only pauses.
     """
-    paused = error.kind in ("rate_limit", "quota")
+    now = time.time()
+    asked = asked_wait(error, now)
     return Halt(
-        "stopped" if paused else "failed",
+        "stopped" if error.kind in PROVIDER_FAULTS else "failed",
         error.kind,
-        f"The model call failed ({error.kind}): {one_line(str(error), 1000)}",
+        f"The model call failed ({error.kind}): {one_line(str(error), 1000)}"
+        + (f"\nThe provider asks to wait until {time.ctime(now + asked)}." if asked else ""),
     )
 
 

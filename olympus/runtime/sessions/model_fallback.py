@@ -1,18 +1,24 @@
-"""Falls along an agent's routes, and waits out a short rate limit when none is left."""
+"""Falls along an agent's routes, and waits out the provider's faults when none is left."""
 
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+import anyio
 
 from olympus.adapters.base import Failure, HarnessError
+from olympus.adapters.diagnosis import asked_wait, passes_with_time
+from olympus.core import events as ev
 from olympus.core.records import Route
+from olympus.core.text import one_line
 from olympus.journal.recorder import Recorder
 
 _OF_THE_ROUTE: set[Failure] = {"auth", "rate_limit", "quota", "unknown_model", "bad_request", "transport"}
-PAUSES = (1.0, 4.0)
-"""Seconds, where the provider's own figure is not known."""
-LONGEST_PAUSE = 30
+FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 120
+UNREACHED_SECONDS = 60.0
+"""How long a route is waited for that has never answered and cannot be reached, since it may simply be wrong."""
+_LOOK_SECONDS = 10
 
 
 class PassedOver(HarnessError):
@@ -22,66 +28,99 @@ class PassedOver(HarnessError):
         super().__init__("unknown_model", message)
 
 
+@dataclass
+class _Outage:
+    """The failures of one route since it last worked."""
+
+    error: HarnessError
+    began: float = field(default_factory=time.monotonic)
+    pause: float = 0
+    next_try: float | None = None
+    """In seconds since the epoch. None once the route is given up."""
+
+    def plan(self, error: HarnessError, patience: float) -> None:
+        self.error, self.next_try, now = error, None, time.time()
+        self.pause = min(2 * self.pause or FIRST_PAUSE, _LONGEST_PAUSE)
+        asked, left = asked_wait(error, now) or 0, patience - (time.monotonic() - self.began)
+        if passes_with_time(error) and asked < left:
+            self.next_try = now + max(asked, min(self.pause, left))
+
+
 class ModelFallback:
     """The routes of one agent, and the one that it is on."""
 
-    def __init__(self, routes: Sequence[Route], who: str, recorder: Recorder, last: Route | None) -> None:
+    def __init__(self, routes: Sequence[Route], task: str | None, recorder: Recorder, last: Route | None) -> None:
         """It starts at `last`, the route that the session was on."""
-        self._routes, self._who, self._recorder = deque(routes), who, recorder
+        self._routes, self._task, self._recorder = deque(routes), task, recorder
         self._routes.rotate(-next((n for n, route in enumerate(routes) if last and route.leads_where(last)), 0))
+        self._outages: dict[Route, _Outage] = {}
 
     @property
     def route(self) -> Route:
         return self._routes[0]
 
+    @property
+    def is_waiting_out(self) -> bool:
+        """Whether the route has failed before, and has not worked since."""
+        return self.route in self._outages
+
+    def note_progress(self) -> None:
+        """Has the route's next failure count as a new outage."""
+        self._outages.pop(self.route, None)
+
     async def follow(self, attempt: Callable[[], Awaitable[str]]) -> str:
-        """Tries each route until one answers.
+        """Tries the routes until one answers, or none is worth waiting for.
 
         `attempt` uses `route`, and must itself take care of what a failed attempt has done.
         """
-        patiently = AsyncRetrying(
-            retry=retry_if_exception(_is_short_limit),
-            stop=stop_after_attempt(len(PAUSES) + 1),
-            wait=_pause,
-            before_sleep=self._announce_pause,
-            reraise=True,
-        )
-        return str(await patiently(self._try_each, attempt))
-
-    async def _try_each(self, attempt: Callable[[], Awaitable[str]]) -> str:
-        failures: list[HarnessError] = []
-        for left in reversed(range(len(self._routes))):
+        while True:
             try:
-                return await attempt()
+                reply = await attempt()
             except HarnessError as error:
                 if error.kind not in _OF_THE_ROUTE:
                     raise
-                failures.append(error)
-            failed, why = self.route, failures[-1]
-            self._routes.rotate(-1)
-            if why.kind != "rate_limit" and len(self._routes) > 1:
-                self._routes.pop()
-            if left:
-                what = f"was passed over ({why})" if isinstance(why, PassedOver) else f"failed ({why.kind})"
-                await self._recorder.note(f"{failed.name} {what}, so {self._who} went on with {self.route.name}.")
-        raise min(failures, key=_failure_rank)
+                self._outages.setdefault(self.route, _Outage(error)).plan(error, self._patience(error))
+            else:
+                self.note_progress()
+                return reply
+            await self._go_on()
 
-    async def _announce_pause(self, retry: RetryCallState) -> None:
-        await self._recorder.note(
-            f"Every route of {self._who} was rate-limited, so it waited {retry.upcoming_sleep:g} s."
+    def _patience(self, error: HarnessError) -> float:
+        state = self._recorder.state
+        answered = any(
+            agent.opened.route.leads_where(self.route)
+            for agent in (state.kael, *state.tasks.values())
+            if agent.opened and (agent.spend.tokens or agent.opened.session in state.answered_sessions)
         )
+        reached = answered or error.status or error.kind != "transport"
+        return min(state.settings.config.limits.max_wait, float("inf") if reached else UNREACHED_SECONDS)
 
+    async def _go_on(self) -> None:
+        """Moves to the route that can be tried soonest, and waits until then."""
+        failed, why = self.route, self._outages[self.route].error
+        self._routes.rotate(-1)
+        times = {route: self._outages[route].next_try if route in self._outages else 0 for route in self._routes}
+        hopeful = {route: when for route, when in times.items() if when is not None}
+        if not hopeful:
+            errors, self._outages = [outage.error for outage in self._outages.values()], {}
+            raise min(errors, key=_failure_rank)
+        self._routes.rotate(-self._routes.index(min(hopeful, key=hopeful.__getitem__)))
+        who = self._task or "Kael"
+        if outage := self._outages.get(self.route):
+            await self._wait(outage.error, hopeful[self.route])
+        else:
+            what = f"was passed over ({why})" if isinstance(why, PassedOver) else f"failed ({why.kind})"
+            await self._recorder.note(f"{failed.name} {what}, so {who} went on with {self.route.name}.")
 
-def _is_short_limit(error: BaseException) -> bool:
-    return isinstance(error, HarnessError) and error.kind == "rate_limit" and (error.retry_after or 0) <= LONGEST_PAUSE
-
-
-def _pause(retry: RetryCallState) -> float:
-    error = retry.outcome.exception() if retry.outcome else None
-    asked = error.retry_after if isinstance(error, HarnessError) else None
-    return asked or PAUSES[min(retry.attempt_number, len(PAUSES)) - 1]
+    async def _wait(self, error: HarnessError, until: float) -> None:
+        detail = one_line(self._recorder.secrets.hide(str(error)), 200)
+        await self._recorder.record(ev.Waiting(task=self._task, reason=error.kind, until=until, detail=detail))
+        # By the wall clock, which goes on while a laptop sleeps.
+        while (left := until - time.time()) > 0:  # noqa: ASYNC110
+            await anyio.sleep(min(left, _LOOK_SECONDS))
 
 
 def _failure_rank(error: HarnessError) -> tuple[bool, bool, float, bool]:
     """Ranks a failure. While any route may yet come back, the run pauses rather than fails."""
-    return error.kind != "rate_limit", error.kind != "quota", error.retry_after or 0, isinstance(error, PassedOver)
+    asked = asked_wait(error, time.time()) or 0
+    return not passes_with_time(error), error.kind != "quota", asked, isinstance(error, PassedOver)

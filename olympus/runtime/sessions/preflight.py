@@ -1,11 +1,15 @@
 """Whether a route can be used, found out without a model call."""
 
+import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 import anyio
+from anyio.to_thread import run_sync
 
-from olympus.adapters.base import Harness, HarnessError, Session, SessionSpec
+from olympus.adapters.base import Endpoint, Harness, HarnessError, Session, SessionSpec
+from olympus.adapters.gateway import GatewayDown, check_gateway
+from olympus.config.secrets import known_secrets
 from olympus.core.config import Config
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
@@ -14,6 +18,7 @@ from olympus.core.text import one_line
 from olympus.hosts.base import Host, SandboxPolicy
 from olympus.models.cost import is_measurable, prices_of
 from olympus.runtime.sessions.harness_pool import HarnessPool
+from olympus.runtime.sessions.model_fallback import UNREACHED_SECONDS
 
 
 def unkept_limit(config: Config, definitions: Definitions, route: Route, session: Session | None = None) -> str | None:
@@ -35,6 +40,25 @@ def unkept_limit(config: Config, definitions: Definitions, route: Route, session
         f"A cost limit cannot be kept: no price is known for {model or 'the default model'} on {manifest.title}."
         f' Give its `prices` under [models."{model or "NAME"}"], or use --max-tokens.'
     )
+
+
+async def require_gateway(gateway: Endpoint, config: Config, *, has_answered: bool) -> None:
+    """Raises a UsageError if the gateway cannot be used. One that is only down is left for the run to wait for."""
+    patience, began, told = min(config.limits.max_wait, UNREACHED_SECONDS), anyio.current_time(), False
+    while True:
+        try:
+            return await run_sync(check_gateway, gateway, config.gateway.api_key_env, abandon_on_cancel=True)
+        except GatewayDown as down:
+            if has_answered or (down.reached and patience):
+                return None
+            if anyio.current_time() - began >= patience:
+                raise
+            if not told:
+                logging.getLogger(__name__).warning(
+                    "olympus: %s Trying for %g s.", known_secrets(config).hide(str(down)), patience
+                )
+        told = True
+        await anyio.sleep(1)
 
 
 @asynccontextmanager

@@ -1,11 +1,14 @@
 """One turn of one session, watched: its tools and usage are journalled, and its limits enforced."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anyio
 
 from olympus.adapters.base import HarnessError, Session, Signal, ToolBegan, ToolFinished
 from olympus.core import events as ev
+from olympus.core.errors import ungrouped
 from olympus.core.records import Denial, Usage
 from olympus.core.text import encodable, one_line
 from olympus.gates import loop, quota
@@ -13,26 +16,37 @@ from olympus.models.cost import priced, prices_of
 from olympus.runtime.run import Halt, Run
 
 _DETAIL_KEPT = 300
+_LOOK_SECONDS = 0.5
 
 
 class Stalled(Exception):
     """A turn was interrupted by the `loop` gate."""
 
-    def __init__(self, denial: Denial) -> None:
+    def __init__(self, denial: Denial, *, silent: bool = False) -> None:
+        """A `silent` turn waited for the model, so its stream may have stalled."""
         super().__init__(denial.message)
-        self.denial = denial
+        self.denial, self.silent = denial, silent
+
+
+@contextmanager
+def malformed_as_crash() -> Iterator[None]:
+    """Turns what an adapter trips over in a harness's message into a crash of that harness."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise HarnessError("crash", f"The harness sent a message of an unknown shape ({error!r}).") from error
 
 
 class Turn:
     """One message to an agent and its reply."""
 
-    def __init__(self, run: Run, task: str | None, session: Session, began: float) -> None:
-        """`began` is when the task did, since its time limit spans all its turns."""
-        self._run, self._task, self._session, self._began = run, task, session, began
+    def __init__(self, run: Run, task: str | None, session: Session, running: float) -> None:
+        """`running` is the seconds that the task has already worked, since its time limit spans all its turns."""
+        self._run, self._task, self._session, self.running = run, task, session, running
+        self._silent_since, self._looked = running, anyio.current_time()
         self._limits = run.state.settings.config.limits
         self._repeats = loop.Repeats(run.definitions.policy.bounds.repeated_calls)
         self._live: dict[str, ToolBegan] = {}
-        self._scope = anyio.CancelScope()
         self.acted = False
         """Whether a tool was called, after which the turn must not simply be sent again."""
 
@@ -45,13 +59,14 @@ class Turn:
             ev.TurnStarted(task=self._task, turn=turn, asks_for_report=asks_for_report, prompt=prompt)
         )
         try:
-            with self._scope:
-                self._set_deadline()
-                reply = encodable(await self._session.send(turn, text, self._observe))
-                error = ""
-                return reply
-            running = anyio.current_time() - self._began
-            raise Stalled(loop.timed_out(self._task, self._limits, running=running))
+            with ungrouped():
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._watch_time)
+                    with malformed_as_crash():
+                        reply = encodable(await self._session.send(turn, text, self._observe))
+                    group.cancel_scope.cancel()
+            error = ""
+            return reply or ""
         except HarnessError as failure:
             error = failure.kind
             raise
@@ -76,7 +91,7 @@ class Turn:
                 call = f"{began.name} {began.detail}"
                 if not signal.polling and (denial := self._repeats.judge(self._task, call, signal.result)):
                     raise Stalled(denial)
-        self._set_deadline()
+        self._silent_since = self.running + self._since_look()
 
     def _with_cost(self, usage: Usage) -> Usage:
         state, definitions = self._run.state, self._run.definitions
@@ -86,10 +101,18 @@ class Turn:
         prices = prices_of(model, state.settings.config, definitions.catalog, route.requested_model or route.model)
         return priced(usage, prices, one_request=definitions.harnesses[route.harness].usage == "request")
 
-    def _set_deadline(self) -> None:
-        now = anyio.current_time()
-        left = loop.time_left(self._limits, running=now - self._began, waits_on_command=bool(self._live))
-        self._scope.deadline = now + left
+    async def _watch_time(self) -> None:
+        """Raises Stalled at a time-out."""
+        while True:
+            await anyio.sleep(_LOOK_SECONDS)
+            self.running, self._looked = self.running + self._since_look(), anyio.current_time()
+            silent = 0 if self._live else self.running - self._silent_since
+            if denial := loop.judge_time(self._task, self._limits, running=self.running, silent=silent):
+                raise Stalled(denial, silent=self.running < self._limits.task_timeout)
+
+    def _since_look(self) -> float:
+        # A longer gap is time in which this process was suspended, and the agent could not be heard.
+        return min(anyio.current_time() - self._looked, 4 * _LOOK_SECONDS)
 
     def _enforce_quota(self) -> None:
         if denial := quota.judge_spend(self._run.state):

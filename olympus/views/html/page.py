@@ -78,7 +78,7 @@ def _header(run_report: RunReport) -> Element:
         tag("h1", title),
         tag("p.words.message", outcome.message),
         _terms((term, values) for term, values in asked.items() if values),
-        (tag("p.quiet", line) for line in [*remarks(outcome), *next_steps(outcome, latest=False)]),
+        (tag("p.quiet", line) for line in [*remarks(outcome), *next_steps(outcome)]),
         tag("div.figures", (tag("div.card", tag("b", value), name) for name, value in figures.items())),
     )
 

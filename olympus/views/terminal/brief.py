@@ -1,10 +1,11 @@
 """The closing brief: the result first, then the evidence, then the next command."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from olympus.core.text import listing, one_line, printable
+from olympus.core.text import command, listing, one_line, printable, reply_flags
 from olympus.views.outcome import Outcome
-from olympus.views.units import counted, duration, spent
+from olympus.views.units import counted, duration, moment, spent
 
 Paint = Callable[[str, str], str]
 """Gives a text one of rich's styles."""
@@ -16,15 +17,22 @@ _HEADLINES = {
     "waiting": "Waiting for you",
     "unfinished": "Unfinished: still running, or killed",
 }
+# By the reason for which a run ended: what must change before a resume can help, and the flags that change it.
+_REMEDIES = {
+    "unknown_model": ("To go on with another model", "--model MODEL"),
+    "bad_request": ("To go on with another model", "--model MODEL"),
+    "refusal": ("To go on with another model", "--model MODEL"),
+    "auth": ("Log in or correct the key, then", ""),
+    "quota": ("Once the provider takes requests again, or with another --harness or --model", ""),
+    "rate_limit": ("Once the provider takes requests again, or with another --harness or --model", ""),
+    "transport": ("Once the provider can be reached, or with another --harness or --model", ""),
+    "conflict": ("Put that right, then", ""),
+}
 _MOST_FILES = 12
 _LONGEST_BAR = 20
 
 
-def brief(outcome: Outcome, paint: Paint = lambda text, _: text, *, latest: bool = True) -> str:
-    """Returns the closing brief.
-
-    Commands name the run unless it is the project's `latest`, which they would take anyway.
-    """
+def brief(outcome: Outcome, paint: Paint = lambda text, _: text) -> str:
     colour = {0: "green", 3: "yellow"}.get(outcome.exit_code, "red")
     totals = (
         f"Run {outcome.run}: {counted(len(outcome.tasks), 'task')}, {spent(outcome.usage)}, {duration(outcome.seconds)}"
@@ -38,7 +46,7 @@ def brief(outcome: Outcome, paint: Paint = lambda text, _: text, *, latest: bool
         [[("Not verified:", "bold yellow")], *([(f"  - {doubt}", "")] for doubt in outcome.unverified)]
         if outcome.unverified
         else [],
-        [[(totals, "dim")], *([(step, "")] for step in next_steps(outcome, latest=latest))],
+        [[(totals, "dim")], *([(step, "")] for step in next_steps(outcome))],
     ]
     return "\n\n".join(
         "\n".join("".join(paint(printable(text), style) for text, style in line) for line in block)
@@ -80,24 +88,45 @@ def remarks(outcome: Outcome) -> Iterator[str]:
     yield from outcome.notes
 
 
-def next_steps(outcome: Outcome, *, latest: bool = True) -> Iterator[str]:
-    run = "" if latest else f" {outcome.run}"
+def next_steps(outcome: Outcome) -> Iterator[str]:
+    """Yields the commands that can help now, each on a line of its own."""
+    line = partial(command, run=outcome.run, directory=outcome.directory)
     if outcome.status == "unfinished":
-        yield f"To follow it: olympus watch{run}. If it was killed: olympus resume{run}"
+        if outcome.waiting_until:
+            yield f"It waits for its provider until {moment(outcome.waiting_until)}."
+        yield f"To follow it: {line('watch')}"
+        yield f"If it was killed: {line('resume')}"
     elif outcome.question:
-        flags = '--answer "..."' if outcome.reason == "question" else "--approve (or --reject)"
-        yield f"Next: olympus resume{run} {flags}"
+        lead = "To approve (or --reject)" if outcome.needs_approval else "To answer"
+        yield f"{lead}: {line('resume', flags=reply_flags(outcome.needs_approval))}"
     elif outcome.verify and outcome.reason == "completion" and outcome.status == "failed":
         yield "To have it repaired, run the same command with --fix."
     elif outcome.exit_code:
-        renews = f" (with --approve to lift the limit on {' and '.join(outcome.renewable)})"
-        yield f"To go on: olympus resume{run}{renews if outcome.renewable else ''}"
+        yield from _ways_on(outcome, line)
     if outcome.delivered:
-        yield f"To review it: olympus diff{run}. To take it back: olympus undo{run}."
+        yield f"To review it: {line('diff')}"
+        yield f"To take it back: {line('undo')}"
     elif (outcome.changed and not outcome.verify) or any(
         task.changed or task.status == "interrupted" for task in outcome.tasks
     ):
-        yield f"The work is kept: olympus diff{run} shows it, and olympus apply{run} takes it unverified."
+        yield f"The work is kept. To see it: {line('diff')}"
+        if outcome.reason != "conflict":
+            yield f"To take it unverified: {line('apply')}"
+
+
+def _ways_on(outcome: Outcome, line: Callable[..., str]) -> Iterator[str]:
+    if outcome.renewable:
+        yield f"To lift the limit on {' and '.join(outcome.renewable)} and go on: {line('resume', flags='--approve')}"
+        if outcome.reason in (outcome.status, *(denial.rule for denial in outcome.denials)):
+            return  # That limit is what ended it.
+    if outcome.reason == outcome.status != "unconfirmed":
+        # Kael gave up, and would again on the same facts.
+        if outcome.takes_guidance:
+            yield f'To tell Kael what has changed: {line("say")} "..."'
+            yield f"Then: {line('resume')}"
+        return
+    lead, flags = _REMEDIES.get(outcome.reason or "", ("To go on", ""))
+    yield f"{lead}: {line('resume', flags=flags)}"
 
 
 def _diff_stat(outcome: Outcome) -> Iterator[Phrases]:

@@ -8,7 +8,7 @@ from olympus.core.state import Agent, State, Task
 from olympus.core.text import one_line, printable
 from olympus.fold import apply, begin
 from olympus.views.terminal.progress import Line
-from olympus.views.units import amount, duration, money
+from olympus.views.units import amount, duration, moment, money
 
 _LOOKS = {
     "running": ("●", "cyan"),
@@ -107,6 +107,8 @@ class LiveTree:
         status, activity = self._task_activity(agent) if isinstance(agent, Task) else self._kael_activity()
         if status == "running" and name in self._since and (tool := self._tool.get(name)):
             activity = f"{'' if name in self._in_tool else 'thinking; last: '}{tool.name} {tool.detail}"
+        if wait := self.state.waits.get(name):
+            status, activity = "waiting", f"{wait.reason.replace('_', ' ')}; waits until {moment(wait.until)}"
         glyph, style = _LOOKS.get(status, _TROUBLE)
         model = (agent.opened.model or agent.opened.route.harness) if agent.opened else ""
         return [

@@ -7,6 +7,7 @@ from olympus.core import events as ev
 from olympus.core.records import Review
 from olympus.core.text import listing, one_line, printable
 from olympus.views.gate_results import gate_results, side_run
+from olympus.views.units import moment
 
 Tone = Literal["routine", "news", "good", "bad"]
 
@@ -68,6 +69,9 @@ def _describe(run: str, event: ev.Event) -> Line | None:
             return Line("news", f"{one_line(event.command)} rewrote files of the change; checking the result.")
         case ev.Rebased():
             return Line("news", "You edited the project meanwhile; checking the two changes together.")
+        case ev.Waiting():
+            who = event.task or "kael"
+            return Line("routine", f"{who}: waits until {moment(event.until)} ({event.reason}): {event.detail}")
         case ev.Noted():
             return Line("news", event.text)
     return None

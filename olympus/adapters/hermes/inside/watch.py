@@ -95,6 +95,7 @@ class Watch:
         usage = {
             "input_tokens": used.prompt_tokens,
             "cached_tokens": used.cache_read_tokens,
+            "cache_write_tokens": used.cache_write_tokens,
             "output_tokens": used.output_tokens,
             "cost_usd": float(cost) if cost else None,
         }
