@@ -5,12 +5,12 @@ import json
 from olympus.runners.tally import Tally
 
 
-def read(text: str, tally: Tally) -> None:
+def read(report: bytes, tally: Tally) -> None:
     """A line is a word and the parts of an id. A report that lacks the line `["complete"]` was cut short."""
     running: dict[tuple[str, ...], None] = {}
     complete = False
-    for line in text.split("\n")[:-1]:
-        word, *parts = json.loads(line)
+    for line in report.split(b"\n")[:-1]:
+        word, *parts = json.loads(line.decode(errors="replace"))
         if word == "started":
             running[tuple(parts)] = None
         elif word == "unloaded":

@@ -25,7 +25,7 @@ class Tally:
     """The project's folder, as the command saw it."""
     complete: bool = True
     statuses: dict[str, Status] = field(default_factory=dict)
-    unloaded: dict[str, None] = field(default_factory=dict)
+    unloaded: set[str] = field(default_factory=set)
 
     def add(self, status: Status, *parts: str) -> None:
         test = self._id(SEPARATOR.join(filter(None, parts)))
@@ -33,7 +33,7 @@ class Tally:
             self.statuses[test] = status
 
     def add_unloaded(self, name: str) -> None:
-        self.unloaded[self._id(name)] = None
+        self.unloaded.add(self._id(name))
 
     def relative(self, path: str) -> str:
         """Returns an absolute path as one from the project's root."""
@@ -41,13 +41,13 @@ class Tally:
 
     def result(self) -> SuiteResult:
         def those(wanted: Status) -> tuple[str, ...]:
-            return tuple(test for test, status in self.statuses.items() if status == wanted)
+            return tuple(sorted(test for test, status in self.statuses.items() if status == wanted))
 
         return SuiteResult(
             passed=those("passed"),
             failed=those("failed"),
             skipped=those("skipped"),
-            unloaded=tuple(self.unloaded),
+            unloaded=tuple(sorted(self.unloaded)),
             complete=self.complete,
         )
 

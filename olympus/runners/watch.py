@@ -1,8 +1,10 @@
 """Wraps a command so that the test runners in it report each test, on any host that has a POSIX shell."""
 
 import json
+import re
 import secrets
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -13,13 +15,13 @@ from anyio.to_thread import run_sync
 
 from olympus.core.suites import Selection, SuiteResult
 from olympus.hosts.base import Process
-from olympus.runners import events
+from olympus.runners import cargo, events, go, report_files
 from olympus.runners.tally import ALTERED, SEPARATOR, Tally
 
 _INSIDE = Path(__file__).with_name("inside")
 _MOST_BYTES = 256 << 20
 # By the start of a report's name.
-_READERS: dict[str, Callable[[str, Tally], None]] = {"events": events.read}
+_READERS: dict[str, Callable[[bytes, Tally], None]] = {"events": events.read, "go": go.read, "cargo": cargo.read}
 
 
 class Watch:
@@ -65,16 +67,25 @@ class Watch:
 
 
 def _result(sections: Sequence[bytearray]) -> SuiteResult | None:
-    reports = [section.decode(errors="replace").partition("\n")[::2] for section in sections]
-    if len(reports) < 3 or reports[-1][0] != "end":
+    """The first section has the exit status and the root. Each of the others is named after its reader."""
+    reports = [bytes(section).partition(b"\n")[::2] for section in sections]
+    if len(reports) < 3 or reports[-1][0] != b"end":
         return None
-    tally = Tally(root=reports[0][1].removesuffix("\n"))
-    for name, text in reports[1:-1]:
-        try:
-            _READERS[name.partition(".")[0]](text, tally)
-        except (ValueError, LookupError, TypeError):
-            tally.complete = False
-    return tally.result()
+    (status, root), *reports = reports[:-1]
+    tally = Tally(root=root.decode(errors="replace").removesuffix("\n"))
+    by_reader: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
+    for title, content in reports:
+        reader, _, name = title.decode(errors="replace").partition(".")
+        by_reader[reader][name] = content
+    for reader, read in _READERS.items():
+        for content in by_reader[reader].values():
+            try:
+                read(content, tally)
+            except (ValueError, LookupError, TypeError):
+                tally.complete = False
+    report_files.read_ctest(by_reader["ctest"], tally)
+    report_files.read_junit(by_reader["junit"], tally, command_failed=status != b"0")
+    return tally.result() if tally.statuses or tally.unloaded or any(map(by_reader.get, _READERS)) else None
 
 
 @cache
@@ -94,4 +105,8 @@ def _selection_files(only: Selection) -> dict[str, str]:
         names.setdefault(place, []).append(name)
         if ALTERED in name or not name:
             whole.append(place)
-    return {"only.json": json.dumps(names | dict.fromkeys(whole))}
+    # For Go: a pattern of test functions, and then the files whose functions are to be added to it.
+    functions = {name.partition("/")[0] for each in names.values() for name in each}
+    pattern = "|".join(sorted(name for name in functions if re.fullmatch(r"(Test|Example|Fuzz)\w*", name))) or "-"
+    for_go = [pattern, *(file for file in only.files if file.endswith("_test.go"))]
+    return {"only.json": json.dumps(names | dict.fromkeys(whole)), "only.go": "\n".join(for_go) + "\n"}

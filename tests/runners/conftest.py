@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from olympus.hosts.base import Command
 from olympus.hosts.local import LocalHost
 from olympus.runners.watch import Watch
 from olympus.runtime.checks.shell import Result
+from tests.support import tools
 
 
 class Suite:
@@ -21,14 +23,23 @@ class Suite:
         self.env = {"HOME": str(self.home), "TMPDIR": str(self.temporary), "LANG": "C.UTF-8"}
         self.host = LocalHost(folder / "scratch")
 
-    def write(self, files):
+    def use(self, name):
+        """Puts a pinned program on PATH, or else one of the system's."""
+        folders = tools.folders(name) if name in tools.PINS else (found := shutil.which(name)) and [Path(found).parent]
+        if not folders:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see .ci/run")
+        self.path[:0] = folders
+
+    def write(self, files, folder=None):
         for name, text in files.items():
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_text(text)
+            ((folder or self.root) / name).parent.mkdir(parents=True, exist_ok=True)
+            ((folder or self.root) / name).write_text(text)
 
     async def run(self, command, only=None, sandbox=None):
+        """Returns what `Shell.run` would."""
         watch, output = Watch(only), bytearray()
         env = dict.fromkeys(os.environ) | self.env | {"PATH": os.pathsep.join(map(str, self.path))}
+        env["OLYMPUS_COMMAND"] = command
         argv = watch.argv(["/bin/sh", "-c", f"exec 2>&1; {command}"])
         async with self.host.spawn(Command(argv, str(self.root), env, sandbox)) as process:
             tests = await watch.follow(process, output.extend)

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from olympus.core.suites import Selection, SuiteResult
@@ -64,3 +66,64 @@ async def test_a_command_without_a_runner_reports_nothing(suite):
     result = await suite.run("echo one; echo two >&2; pytest --version >/dev/null; exit 3")
     assert (result.code, result.output, result.tests) == (3, "one\ntwo\n", None)
     assert not [*suite.temporary.iterdir(), *suite.root.iterdir()]
+
+
+async def test_a_selection_reaches_xdist_workers_and_never_widens(suite):
+    suite.write({"tests/test_a.py": MIXED, "tests/test_c.py": "def test_c(): 0"})
+    only = Selection(tests=(A + "test_good", A + "test_bad"), files=("tests/test_c.py",))
+    tests = (await suite.run("pytest -n 2 -k 'not bad' tests/test_a.py", only)).tests
+    assert tests == SuiteResult(passed=(A + "test_good",))
+
+
+async def test_ids_do_not_depend_on_the_copy_and_are_bounded_text(suite):
+    names = r"[__file__, 'x' * 5000, 'x' * 4999 + 'y']"
+    test = f"import pytest\n@pytest.mark.parametrize('n', {names})\ndef test_a(n): pass\ndef test_b(): pass"
+    suite.write({"test_a.py": test})
+    first = (await suite.run("pytest")).tests.passed
+    suite.root = suite.root.rename(suite.root.with_name("other"))
+    assert (await suite.run("pytest")).tests.passed == first and len(first) == 4 and max(map(len, first)) <= 400
+    for test in first:
+        assert test in (await suite.run("pytest", Selection(tests=(test,)))).tests.passed
+
+
+async def test_a_test_that_kills_the_runner_failed(suite):
+    suite.write({"test_a.py": "import os\ndef test_a(): os._exit(0)\ndef test_b(): pass"})
+    assert (await suite.run("pytest")).tests == SuiteResult(failed=("test_a.py::test_a",), complete=False)
+
+
+async def test_runners_that_a_test_starts_are_left_alone(suite):
+    outer = """
+import os, subprocess, pytest
+def test_outer():
+    assert "olympus-tests" not in "".join(os.environ.values())
+    assert subprocess.run(["pytest", "inner.py"]).returncode == pytest.main(["inner.py"]) == 1
+"""
+    suite.write({"test_a.py": outer, "inner.py": "def test_inner(): assert False"})
+    for only in (None, Selection(files=("test_a.py",))):
+        assert (await suite.run("pytest", only)).tests == SuiteResult(passed=("test_a.py::test_outer",))
+
+
+async def test_the_projects_own_report_and_sitecustomize_still_work(suite):
+    suite.write({"src/sitecustomize.py": "import builtins; builtins.SET = 1", "test_a.py": "def test_a(): SET"})
+    suite.env["PYTHONPATH"] = "src"
+    assert (await suite.run("pytest --junitxml=out.xml")).tests == SuiteResult(passed=("test_a.py::test_a",))
+    assert "test_a" in (suite.root / "out.xml").read_text()
+
+
+@pytest.mark.parametrize("command", ["make test", "npm test", "uv run --no-project --active pytest", "tox -e py"])
+async def test_through_wrappers_that_replace_the_environment(suite, command):
+    if not command.startswith("uv"):
+        suite.use(command.split()[0])
+    suite.env |= {"VIRTUAL_ENV": sys.prefix, "npm_config_update_notifier": "false", "UV_OFFLINE": "1"}
+    tox = "[testenv]\nskip_install = true\nset_env = PYTHONPATH = src\nallowlist_externals = *\n"
+    suite.write(
+        {
+            "Makefile": "test:\n\tPYTHONPATH=src python -m pytest\n",
+            "package.json": '{"scripts": {"test": "PYTHONPATH=src pytest"}}',
+            "tox.ini": f"{tox}commands = {sys.executable} -m pytest\n",
+            "src/calc.py": "",
+            "test_a.py": "import calc\ndef test_a(): pass\ndef test_b(): pass",
+        }
+    )
+    result = await suite.run(f"PYTHONPATH=src:$PYTHONPATH {command}", Selection(tests=("test_a.py::test_a",)))
+    assert result.tests == SuiteResult(passed=("test_a.py::test_a",)), result.output

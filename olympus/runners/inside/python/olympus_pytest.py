@@ -2,18 +2,29 @@
 
 import os
 
-from olympus_report import ONLY, Report, is_wanted, place_of
+import _pytest
+import pluggy
+from olympus_report import ONLY, OWN, Report, is_wanted, place_of
 
 _LISTS_ONLY = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test", "setuponly")
+_IN_WORKER = """
+import sys, _pytest.config
+sys.path.insert(0, {!r})
+import olympus_pytest
+del sys.path[0]
+olympus_pytest.hook(_pytest.config, olympus_pytest.Selector)
+""".format(os.path.join(OWN, "python"))
+_running = []
 
 
-def hook(module):
+def hook(module, plugin_class=None):
     get_config = module.get_config
 
     def get_config_with_plugin(*args, **kwargs):
         config = get_config(*args, **kwargs)
-        if not Report.current:
-            plugin = Plugin(config)
+        if not Report.current and not _running:
+            plugin = (plugin_class or Reporter)(config)
+            _running.append(plugin)
             config.pluginmanager.register(plugin, "olympus-report")
             config.add_cleanup(plugin.close)
         return config
@@ -21,15 +32,14 @@ def hook(module):
     module.get_config = get_config_with_plugin
 
 
-class Plugin:
+class Selector:
+    """Keeps to the selection. An xdist worker gets only this."""
+
     def __init__(self, config):
-        self._config, self._report = config, Report()
-        self._files = {}
-        self._expected, self._finished = None, set()
-        self._interrupted = False
+        self._config, self._files = config, {}
 
     def close(self):
-        self._report.close(keep=not any(getattr(self._config.option, name, None) for name in _LISTS_ONLY))
+        _running.remove(self)
 
     def _id(self, nodeid):
         file, _, name = nodeid.partition("::")
@@ -38,15 +48,37 @@ class Plugin:
             self._files[file] = place_of(os.path.join(str(root), file))
         return self._files[file], name
 
-    def pytest_configure(self, config):
-        if ONLY is not None:
+    if ONLY is not None:
+
+        def pytest_configure(self, config):
             # Each selected test must run, whatever happens to the others.
             config.option.maxfail = 0
             config.option.continue_on_collection_errors = True
 
-    def pytest_collection_modifyitems(self, items):
-        if ONLY is not None:
+        def pytest_collection_modifyitems(self, items):
             items[:] = [item for item in items if is_wanted(*self._id(item.nodeid))]
+
+        @pluggy.HookimplMarker("pytest")(optionalhook=True)
+        def pytest_xdist_newgateway(self, gateway):
+            if gateway.spec.popen:
+                gateway.remote_exec(_IN_WORKER).waitclose()
+
+        if getattr(_pytest, "version_tuple", (0,))[0] >= 8:
+
+            def pytest_ignore_collect(self, collection_path):
+                return (collection_path.is_file() and place_of(collection_path) not in ONLY) or None
+
+
+class Reporter(Selector):
+    """Reports each test, and whether the run came to its end."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self._report, self._finished, self._interrupted = Report(), set(), False
+
+    def close(self):
+        super().close()
+        self._report.close(keep=not any(getattr(self._config.option, name, None) for name in _LISTS_ONLY))
 
     def pytest_collectreport(self, report):
         if report.failed:

@@ -14,6 +14,7 @@ if os.path.exists(os.path.join(OWN, "only.json")):
 # Tests replace these with mocks, and a report is written while a test runs.
 _write, _getpid, _encode = os.write, os.getpid, json.JSONEncoder().encode
 _places = {}
+_CARRIERS = ("PATH", "PYTHONPATH", "NODE_OPTIONS")
 
 
 def place_of(path):
@@ -38,16 +39,15 @@ class Report:
         self._path = os.path.join(OWN, "reports", "events." + os.urandom(8).hex())
         self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._process = _getpid()
-        self._hidden = {}
-        for name in ("PATH", "PYTHONPATH"):
-            self._hide(name)
-
-    def _hide(self, name):
-        value = os.environ.get(name, "")
-        if OWN in value:
-            self._hidden[name] = value
-            os.environ[name] = os.pathsep.join(each for each in value.split(os.pathsep) if OWN not in each)
-            if not os.environ[name]:
+        self._hidden = {name: os.environ[name] for name in _CARRIERS if OWN in os.environ.get(name, "")}
+        os.environ.pop("OLYMPUS_SHIMS", None)
+        for name, value in self._hidden.items():
+            if name == "NODE_OPTIONS":
+                value = value.replace('--require "{}/node/preload.cjs"'.format(OWN), "").strip()
+            else:
+                value = os.pathsep.join(each for each in value.split(os.pathsep) if OWN not in each)
+            os.environ[name] = value
+            if not value:
                 del os.environ[name]
 
     def write(self, *words):

@@ -5,7 +5,14 @@ import sys
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 # A module of a runner, and the one here whose `hook` is given it.
-_HOOKS = {"_pytest.config": "olympus_pytest"}
+_HOOKS = {
+    "_pytest.config": "olympus_pytest",
+    "unittest.runner": "olympus_unittest",
+    "unittest.main": "olympus_unittest",
+    "django.test.runner": "olympus_unittest",
+    "tox": "olympus_tox",
+    "nox": "olympus_tox",
+}
 
 
 def _own_module(name):

@@ -1,0 +1,19 @@
+"""Passes the hooks on through tox and nox, which give their commands an environment of their own."""
+
+import os
+import subprocess
+
+from olympus_report import OWN, Report
+
+
+def hook(module):
+    start = subprocess.Popen.__init__
+
+    def start_with_hooks(self, *args, **kwargs):
+        env = kwargs.get("env")
+        if env is not None and not Report.current and OWN not in env.get("PYTHONPATH", ""):
+            paths = filter(None, [os.path.join(OWN, "python"), env.get("PYTHONPATH")])
+            kwargs["env"] = dict(env, PYTHONPATH=os.pathsep.join(paths))
+        start(self, *args, **kwargs)
+
+    subprocess.Popen.__init__ = start_with_hooks
