@@ -1,5 +1,4 @@
 import json
-import os
 
 import pytest
 
@@ -32,7 +31,7 @@ def runner(request, suite):
     suite.path[:0] = tools.folders("node")
     suite.env["npm_config_update_notifier"] = "false"
     if name != "node":
-        (suite.root / "node_modules").symlink_to(os.environ.get("MODULES") or tools.ROOT / name / "node_modules")
+        (suite.root / "node_modules").symlink_to(tools.ROOT / name / "node_modules")
     head = {
         "mocha": "const beforeAll = before;",
         "node": "const { describe, it, before: beforeAll } = require('node:test');",
