@@ -15,7 +15,7 @@ function write(vitest, report) {
     if (task.tasks) {
       // A failure in `beforeAll` leaves the tests marked as skipped.
       for (const each of task.tasks) visit(each, file, [...titles, each.name], hookFailed || errors.length > 0);
-    } else if (state === 'fail' || (hookFailed && state)) {
+    } else if (state === 'fail' || (hookFailed && (state || task.mode === 'run'))) {
       report.add('failed', file, titles);
     } else if (state === 'pass') {
       report.add(task.fails ? 'skipped' : 'passed', file, titles);
