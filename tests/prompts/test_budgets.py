@@ -46,6 +46,11 @@ def test_no_block_has_more_than_three_sentences(definitions):
     assert [text for text in tuning_texts(definitions.catalog) if len(sentences(text)) > 3] == []
 
 
+def test_no_block_lets_kaels_criteria_end_a_task_whose_goal_is_not_met(definitions):
+    early = re.compile(r"verify once|criteria (hold|are (all|the full))|(meets|beyond) (the|your) criteria", re.I)
+    assert list(filter(early.search, tuning_texts(definitions.catalog))) == []
+
+
 def test_no_prompt_shows_a_labelled_bad_example(definitions):
     prompts = [each.prompt for each in (*definitions.roles.values(), *definitions.templates.values())]
     texts = [definitions.preamble, *prompts, *tuning_texts(definitions.catalog)]
@@ -75,7 +80,7 @@ def test_every_family_but_minimax_is_calibrated_for_both_jobs_with_its_grounds(d
     assert (len(catalog.families), len(catalog.contracts)) == (13, 2)
     for calibration in catalog.calibrations.values():
         assert calibration.reason and calibration.source and calibration.worker != calibration.composer
-        assert "verify once" in calibration.worker.lower() and "stop" in calibration.worker
+        assert "stop when you have verified the result" in calibration.worker.lower()
         assert not re.search("monitor|chain of thought", calibration.worker + calibration.composer)
 
 
