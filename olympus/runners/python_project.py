@@ -32,7 +32,9 @@ def test_command(folder: Folder) -> str | None:
     written_for_pytest = folder.has("conftest.py") or any(
         re.search(r"^((async )?def test|import pytest|from pytest)", text, re.M) for text in samples
     )
-    if "pytest" not in settings and not written_for_pytest:
+    # pytest leaves out, without a word, the tests that a `load_tests` function builds.
+    loads_its_tests = any(re.search(r"^def load_tests\(", text, re.M) for text in samples)
+    if "pytest" not in settings and (loads_its_tests or not written_for_pytest):
         if any(re.search(r"^(import|from) unittest\b", text, re.M) for text in samples):
             return f"{python} -m unittest{_discovery(folder, tests)}"
         if all(posixpath.basename(name) in ("test.py", "tests.py") for name in tests):
@@ -87,8 +89,7 @@ def _is_installed(folder: Folder, program: str) -> bool:
 def _needs_tox(folder: Folder, settings: str) -> bool:
     if not folder.has("tox.toml") and not re.search(r"^\[(testenv|tox:tox|tool\.tox)[].]", settings, re.M):
         return False
-    configures_pytest = re.search(r"^\[(tool[.:])?pytest", settings, re.M)
-    return bool(shutil.which("tox") or not (configures_pytest and shutil.which("pytest")))
+    return bool(shutil.which("tox") or not ("pytest" in settings and shutil.which("pytest")))
 
 
 def _discovery(folder: Folder, tests: list[str]) -> str:
@@ -96,6 +97,12 @@ def _discovery(folder: Folder, tests: list[str]) -> str:
     start = posixpath.commonpath([posixpath.dirname(name) for name in tests]) or posixpath.dirname(tests[0])
     parts = start.split("/") if start else []
     packaged = all(folder.has("/".join([*parts[: n + 1], "__init__.py"])) for n in range(len(parts)))
+    if (
+        parts[:1] == ["src"]
+        and folder.has("/".join([*parts[:2], "__init__.py"]))
+        and folder.has(f"{start}/__init__.py")
+    ):
+        start = "src"  # From there, the tests can import the package that they lie in.
     options = "" if packaged else f" -s {shlex.quote(encodable(start))}"
     options += " -p '*_test.py'" * all(name.endswith("_test.py") for name in tests)
     return f" discover{options}" if options else ""

@@ -26,8 +26,9 @@ _RUN_ONCE = {
 
 def make_test(folder: Folder) -> str | None:
     recipe = _recipe(_makefile(folder), "test")
-    # A container sees the user's checkout, or asks for a terminal.
-    return None if recipe is None or _NEVER_ENDS.search(recipe) or re.search(r"\bdocker\b", recipe) else "make test"
+    # A container sees the user's checkout, or asks for a terminal. Plain tox builds every environment that it lists.
+    unfit = recipe is None or _NEVER_ENDS.search(recipe) or re.search(r"\bdocker\b|\A\s*@?tox\s*\Z", recipe)
+    return None if unfit else "make test"
 
 
 def make_others(folder: Folder) -> list[str]:

@@ -6,6 +6,7 @@ from olympus.runners.detection import ProjectCommands, project_commands
 
 PYTEST = {"tests/test_a.py": "def test_a(): pass\n"}
 UNITTEST = "import unittest\n"
+BUILT_SUITE = UNITTEST + "def test_suite(): ...\ndef load_tests(loader, tests, pattern): ...\n"
 TOX = {"tox.ini": "[testenv]\ncommands = pytest\n"}
 CTEST = "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure"
 
@@ -33,10 +34,14 @@ def detect(suite, monkeypatch):
         (PYTEST, "python3 -m pytest -q"),
         (PYTEST | {"poetry.lock": ""}, "poetry run pytest -q"),
         (PYTEST | {"uv.lock": ""} | TOX, "uv run pytest -q"),
-        (PYTEST | TOX, "tox -e py"),
         (PYTEST | TOX | {".venv/bin/pytest": ""}, "python3 -m pytest -q"),
         (PYTEST | {"tox.ini": "[flake8]\n"}, "python3 -m pytest -q"),
         ({"tests/test_a.py": UNITTEST}, "python3 -m unittest discover -s tests"),
+        (
+            {"src/a/__init__.py": "", "src/a/tests/__init__.py": "", "src/a/tests/test_a.py": BUILT_SUITE},
+            "python3 -m unittest discover -s src",
+        ),
+        (PYTEST | TOX | {"Makefile": "test:\n\ttox\n", ".venv/bin/pytest": ""}, "python3 -m pytest -q"),
         ({"tests/test_a.py": UNITTEST, "tests/__init__.py": ""}, "python3 -m unittest"),
         ({"a_test.py": UNITTEST}, "python3 -m unittest discover -p '*_test.py'"),
         ({"tests/test_0.py": UNITTEST} | PYTEST, "python3 -m pytest -q"),
@@ -96,3 +101,17 @@ def test_the_nearest_folder_with_tests_of_its_own_decides(detect, folder, expect
 )
 def test_lint_and_type_commands_that_only_check(detect, files, others):
     assert detect(files).others == others
+
+
+@pytest.mark.parametrize(
+    ("programs", "command"),
+    [(["pytest"], "python3 -m pytest -q"), (["pytest", "tox"], "tox -e py"), ([], "tox -e py")],
+)
+def test_a_tox_that_is_missing_gives_way_to_the_pytest_that_it_would_run(
+    detect, monkeypatch, tmp_path, programs, command
+):
+    (folder := tmp_path / "programs").mkdir()
+    for name in programs:
+        (folder / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+    assert detect(PYTEST | TOX).test == command
