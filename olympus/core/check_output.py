@@ -21,6 +21,9 @@ _SOME_TESTS = re.compile(
     re.M | re.X,
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_MISSING = re.compile(
+    r": ([\w./+-]+): (?:command not found|not found|No such file or directory)$|: No module named ([\w.]+)$", re.M
+)
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
 
 
@@ -28,6 +31,12 @@ def ran_no_tests(output: str) -> bool:
     """Whether a test runner spoke and none of them ran anything."""
     plain = _COLOUR.sub("", output)
     return bool(_NO_TESTS.search(plain)) and not _SOME_TESTS.search(plain)
+
+
+def missing_program(output: str) -> str | None:
+    """Returns the name of the program that a shell, make or `python -m` says it could not find."""
+    found = _MISSING.findall(output)
+    return "".join(found[-1]) if found else None
 
 
 def measured_value(output: str) -> float | None:

@@ -2,25 +2,34 @@
 
 from collections.abc import Collection
 
-from olympus.core.text import listing
+from olympus.core.check_output import missing_program
+from olympus.core.text import listing, one_line
 from olympus.gates.evidence import Comparison
 
 _MOST_NAMED = 8
+_LONGEST_SCRIPT = 60
 
 
 def failure(found: Comparison) -> str:
     """Returns why a check does not pass, and whether the change is to blame."""
-    name, before, after = found.check.name, found.before, found.after
+    name, before, after = _name(found), found.before, found.after
     if found.standing == "not run":
         return f"{name} has not run."
     if obstacle := before.obstacle if found.standing == "unusable" else after.obstacle:
+        last = (before if found.standing == "unusable" else after).last
+        program = missing_program(last.output) if last else None
         what = {
             "timeout": "does not end within limits.check_timeout",
-            "missing": "cannot start, because a program is missing",
+            "missing": f"cannot start, because {f'the program {program}' if program else 'a program'} is missing",
             "setup": "cannot start, because its copy could not be set up",
         }[obstacle]
-        advice = " Raise that setting and resume, or name a quicker check." * (obstacle == "timeout")
-        return f"{name} {what}, also without the change.{advice}" if obstacle == before.obstacle else f"{name} {what}."
+        if obstacle != before.obstacle:
+            return f"{name} {what}."
+        advice = {
+            "timeout": " Raise that setting and resume, or name a quicker check.",
+            "missing": " Install it, or name another check.",
+        }.get(obstacle, "")
+        return f"{name} {what}. That was so before the change too.{advice}"
     if found.by_test and found.broken and found.standing == "fails":
         return f"{name}: {_names(found.broken)} {_verb(found.broken, 'fail')} now, and did not before the change."
     if found.fell_silent:
@@ -41,14 +50,15 @@ def failure(found: Comparison) -> str:
 
 def shown(found: Comparison) -> str:
     """Returns one sentence with all that a check has shown."""
-    name, after = found.check.name, found.after
+    name, after = _name(found), found.after
     if found.standing not in ("passes", "old failures"):
         return failure(found)
     if found.check.by == "vera":
-        return f"{name}, which reproduced a finding, passes now."
+        return f"{name} failed before the repair and passes now."
     if not found.by_test:
         if found.proof:
-            return f"{name} fails on the old code and passes now."
+            tests = "" if found.before.fails else ", with the change's tests,"
+            return f"{name}{tests} fails on the old code and passes now."
         return f"{name} passes{', and failed before the change' * found.before.fails}."
     proof, parts = found.proof, []
     if proof:
@@ -64,6 +74,12 @@ def shown(found: Comparison) -> str:
     if found.flaky:
         parts.append(f"{_names(found.flaky)} both passed and failed")
     return f"{name}: {'; '.join(parts)}."
+
+
+def _name(found: Comparison) -> str:
+    """Returns what to call a check. A reproduction is often a whole script, which its finding spells out."""
+    check = found.check
+    return f"Vera's reproduction `{one_line(check.command, _LONGEST_SCRIPT)}`" if check.by == "vera" else check.name
 
 
 def _names(tests: Collection[str]) -> str:

@@ -46,9 +46,10 @@ _LADDER = (
     " has named one. You need not name a model."
 )
 _WAYS_FORWARD = (
-    "Where the change is at fault, continue the writer's task: he is shown the failures and the open findings. What"
-    " failed before the change too is not his to fix, unless the goal asks for it. If a reproduction is itself wrong,"
-    " give vera a task that says why. If the goal cannot be met, finish as failed and say what you learned."
+    "Where the change is at fault, give kovan a task with `continues` and `write`: he is shown the failures and the"
+    " open findings. What failed before the change too is not his to fix, unless the goal asks for it. If a"
+    " reproduction is itself wrong, give vera a task that says why. If the goal cannot be met, finish as failed and"
+    " say what you learned."
 )
 _AUTHORITY = {
     "allow": "may be granted: continue the task with it in `write`",

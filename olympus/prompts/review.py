@@ -18,22 +18,30 @@ def material(state: State, tree: str, old: str, diff: str) -> str:
     verification = state.verification
     return join(
         data(whose, diff, DIFF_LIMIT),
-        f"Your folder has the project with {whose}. The code from before is git tree {old}: `git diff {old}` shows the"
-        f" whole difference, and `mkdir /tmp/old && git archive {old} | tar -x -C /tmp/old` unpacks it.",
+        f"Your folder has the project with {whose}. The code from before is git tree {old}: `git diff TREE` shows the"
+        " whole difference, and `old=$(mktemp -d) && git archive TREE | tar -x -C $old && echo $old` unpacks it.",
         *(check_result(found) for found in compared),
+        "No check has passed on it, so find a way to run the project's tests yourself."
+        if state.is_change(tree) and not any(found.standing in ("passes", "old failures") for found in compared)
+        else None,
         "No test or check was seen to fail on the old code and pass on the new."
         if state.is_change(tree) and not any(found.proof for found in compared)
         else None,
         bullets("Your approval would also accept the following:", completion.needs_approval(state, tree)),
         data("open findings", findings_text(verification.objections)) if verification.objections else None,
-        data("reproductions that are checks", "\n".join(f"{n}: {c}" for c, n in verification.reproductions.items()))
-        if verification.reproductions
-        else None,
+        earlier_reproductions(state),
         "This is a later review. A new finding blocks only if it has a reproduction, or concerns lines that changed"
         f" since the last review (`git diff {earlier.tree}`) or a weakened test."
         if (earlier := review.previous(state))
         else None,
     )
+
+
+def earlier_reproductions(state: State) -> str:
+    """Returns the reproductions that are still checks, less those that the open findings spell out."""
+    told = {finding.reproduction for finding in state.verification.objections if finding.reproduced}
+    lines = [f"{name}: {command}" for command, name in state.verification.reproductions.items() if command not in told]
+    return data("reproductions of earlier findings, which must still pass", "\n".join(lines)) if lines else ""
 
 
 def wrong_reproductions(state: State, tree: str, problems: Mapping[str, str]) -> str:
@@ -63,7 +71,5 @@ def findings_text(findings: Iterable[JudgedFinding]) -> str:
 def _finding_text(finding: JudgedFinding) -> str:
     weight = "blocks" if finding.blocks else "does not block"
     place = f" at {finding.place}" if finding.place else ""
-    shown = (
-        f"\n  This fails now, and must pass: {finding.reproduction}" if finding.reproduced and finding.blocks else ""
-    )
+    shown = f"\n  Its reproduction, which must pass: {finding.reproduction}" * (finding.reproduced and finding.blocks)
     return f"{finding.id} ({weight}){place}: {finding.text}{shown}"

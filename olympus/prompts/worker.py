@@ -8,7 +8,7 @@ from olympus.core.state import State, Task
 from olympus.core.text import listing
 from olympus.gates import completion
 from olympus.prompts.blocks import Survey, bullets, check_result, data, join, marked, numbered, user_goal
-from olympus.prompts.review import findings_text
+from olympus.prompts.review import earlier_reproductions, findings_text
 
 _EVIDENCE_LIMIT = 150_000
 
@@ -74,7 +74,9 @@ def _writer_terms(state: State, task: Task, fresh: bool) -> Iterator[str]:
     if state.settings.in_place:
         yield "This time your folder is the user's real checkout, so take extra care of what is there."
     compared = [found for found in completion.comparisons(state, "") if not completion.is_withdrawn(state, found.check)]
-    yield bullets("Olympus runs these checks on your work:", (found.check.name for found in compared))
+    usable = (found.check.name for found in compared if found.check.by != "vera" and found.standing != "unusable")
+    yield bullets("Olympus runs these checks on your work:", usable)
+    yield earlier_reproductions(state)
     if known := sorted({test for found in compared for test in found.before.failed}):
         yield data("tests that fail before any change", listing(known, 30))
     for found in completion.comparisons(state, state.candidate) if state.is_change(state.candidate) else ():
