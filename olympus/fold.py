@@ -94,6 +94,8 @@ def apply(state: State, entry: ev.Entry) -> None:
             _end_task(state, event)
         case ev.BatchSettled():
             _end_round(state.progress)
+        case ev.Chosen():
+            _choose(state, event)
         case ev.CheckRan():
             _check(state, event)
         case ev.Measured():
@@ -142,6 +144,8 @@ def apply(state: State, entry: ev.Entry) -> None:
             _resume(state, event)
     if state.phase != "delivering":
         verification.verified = None
+    if isinstance(event, ev.Proposed | ev.Unverified | ev.Verified):
+        state.attempts.open = False
 
 
 def _pass_time(state: State, entry: ev.Entry) -> None:
@@ -208,7 +212,22 @@ def _admit(state: State, decision: Decision, event: ev.Admitted) -> None:
             task.direct, task.escalated = state.direct, task.id in event.escalated
             task.step = event.escalated.get(task.id) or escalation.step_reached(state, task.spec)
             task.is_retry &= not task.escalated
+        if state.direct and state.settings.config.attempts and not state.attempts.tasks:
+            state.attempts.tasks, state.attempts.open = state.tasks.batch, True
+            for number, task in enumerate(state.tasks.batch, 1):
+                task.attempt, task.passed_over = number, True
         state.budget.retries += any(task.is_retry for task in state.tasks.batch)
+
+
+def _choose(state: State, event: ev.Chosen) -> None:
+    earlier, state.attempts.chosen = state.attempts.chosen, event
+    # Kael needs only the last word on it.
+    state.kael.inbox[:] = [*(news for news in state.kael.inbox if news is not earlier), event]
+    if not earlier or earlier.task != event.task:
+        for task in state.attempts.tasks:
+            task.passed_over = task.id != event.task
+        state.candidate = event.candidate
+        state.verification.objections = review.objections_to(state, state.tasks[event.task], event.candidate)
 
 
 def _add_task(state: State, spec: TaskSpec) -> Task:
@@ -230,6 +249,8 @@ def _answer(state: State, event: ev.Answered) -> None:
     question, approvals.question = approvals.question, None
     assert question
     approvals.answers.append((question, event))
+    if state.attempts.open and not question.approves:
+        state.attempts.answer = event
     approvals.granted |= dict.fromkeys(question.approves, event.approved)
     state.kael.inbox.append(event)
     if event.assumed:
@@ -262,7 +283,8 @@ def _end_task(state: State, event: ev.TaskEnded) -> None:
         _learn(state.progress, Fact(f"report of {task.id} ({role})", event.report.as_text(), role))
         if approval.is_proposal(task):
             state.tasks.proposal = task
-        verification.objections = review.objections_after(state, task)
+        if not task.attempt:
+            verification.objections = review.objections_after(state, task)
         verification.reproductions = review.reproductions_after(state, task)
         verification.reviews += filter(None, [review.review_by(state, task)])
 
@@ -292,7 +314,7 @@ def _fail_attempt(state: State, event: ev.Unverified) -> None:
         for task in attempted:
             task.judged = True
             progress.failed_scopes.update(task.reach if task.start else ())
-        tried = no_progress.trees_tried(state, attempted)
+        tried = no_progress.trees_tried(state, [task for task in attempted if not task.passed_over])
         progress.stuck_at = len(progress.evidence) if tried <= progress.failed_trees else None
         progress.failed_trees |= tried
     if state.settings.verify == "only" or (state.decision and state.decision.action == "finish"):

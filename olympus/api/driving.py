@@ -25,7 +25,7 @@ from olympus.core.records import Check, EarlierGoal, Settings
 from olympus.core.state import State
 from olympus.core.text import command, encodable, one_line, reply_flags
 from olympus.files import remove
-from olympus.gates import approval
+from olympus.gates import approval, solo
 from olympus.hosts.local import refuse_nesting
 from olympus.journal.recorder import Listener, Recorder
 from olympus.models.presets import run_harness
@@ -186,6 +186,7 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
         verify=request.verify,
         verify_from=commit,
     )
+    solo.require_room(settings)
     return settings, definitions
 
 

@@ -49,6 +49,7 @@ class Options(Adjustments, total=False):
     review: bool | None
     solo: bool | None
     escalate: Sequence[str] | None
+    attempts: Sequence[str] | None
     authority_digest: str | None
 
 

@@ -67,6 +67,8 @@ def add_spending_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--escalate", action="append", metavar="MODEL", help="who repairs rejected work; repeat it for a ladder"
     )
+    attempt = "a route, such as harness=claude,model=opus, that tries the whole goal; repeat it, and the best is kept"
+    parser.add_argument("--attempt", dest="attempts", action="append", metavar="ARM", help=attempt)
 
 
 def _actions(parser: ArgumentParser, module: str) -> Callable[[str, str, str], ArgumentParser]:

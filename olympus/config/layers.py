@@ -23,6 +23,7 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
     "review": ("review",),
     "solo": ("solo",),
     "escalate": ("escalate",),
+    "attempts": ("attempts",),
     "base_url": ("gateway", "base_url"),
     "jobs": ("limits", "jobs"),
     "max_tokens": ("limits", "tokens"),
@@ -117,7 +118,7 @@ def _layers(
 def _flag_layers(flags: Mapping[str, object]) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, key in SHORTCUTS.items():
         if flags.get(name) is not None:
-            yield f"--{name.replace('_', '-')}", _nest(key, flags[name])
+            yield f"--{name.replace('_', '-').replace('attempts', 'attempt')}", _nest(key, flags[name])
 
 
 def _has(layer: object, key: tuple[str, ...]) -> bool:

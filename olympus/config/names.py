@@ -60,6 +60,7 @@ def _uses(config: Config) -> Iterator[_Use]:
     yield _Use(("harness",), config.harness, "harness")
     yield _Use(("preset",), config.preset, "preset")
     yield from _uses_in_each(("escalate",), config.escalate)
+    yield from _uses_in_each(("attempts",), config.attempts)
     yield _Use(("checking", "host"), config.checking.host, "host")
     for name, role in config.roles.items():
         yield _Use(("roles", name), name, "role")

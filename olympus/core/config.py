@@ -258,6 +258,7 @@ class Config(Schema):
     review: bool = True
     solo: bool = False
     escalate: Arms | None = None
+    attempts: Arms = ()
     checks: tuple[ShellCommand, ...] | None = None
     """None stands for the project's own test command."""
     roles: dict[str, RoleConfig] = Field(default_factory=dict)

@@ -24,6 +24,8 @@ from olympus.core.report import Report
 from olympus.core.schema import Schema
 from olympus.core.suites import Selection, SuiteResult
 
+Mix = Literal["new tests on old code", "old tests on new code", "tests of one attempt on another"]
+
 
 class RunStarted(Schema):
     """A run began from this tree, with these settings."""
@@ -209,6 +211,20 @@ class BatchSettled(Schema):
     """Every task of a decision has ended."""
 
 
+class Chosen(Schema):
+    """One of several attempts became the candidate. More evidence can put another in its place."""
+
+    task: str
+    candidate: str
+    trees: dict[str, str]
+    reasons: dict[str, str]
+    """For each attempt, its tree, and why it was or was not chosen."""
+    rejected: tuple[str, ...] = ()
+    """The attempts that do not hold."""
+    tied: tuple[str, ...] = ()
+    """The attempts with another change that the evidence ranks level with it."""
+
+
 class CheckRan(Schema):
     """A check ran on a tree."""
 
@@ -219,7 +235,7 @@ class CheckRan(Schema):
     seconds: float
     baseline: bool = False
     """Whether the tree is the old one, or a mix, and so only there to compare with."""
-    mix: Literal["new tests on old code", "old tests on new code"] | None = None
+    mix: Mix | None = None
     cwd: str | None = None
     """None in journals from when a command could be a check in one folder only."""
     tests: SuiteResult | None = None
@@ -337,6 +353,7 @@ Event = (
     | TaskStarted
     | TaskEnded
     | BatchSettled
+    | Chosen
     | CheckRan
     | Measured
     | Inspected

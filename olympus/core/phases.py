@@ -60,13 +60,14 @@ _TRANSITIONS: dict[Phase, dict[type[ev.Event], Phase | Callable[[State, Any], Ph
 _IN_ANY_PHASE = {
     *(ev.RunResumed, ev.RunEnded, ev.Noted, ev.Guided, ev.Asked, ev.Answered),
     *(ev.SessionOpened, ev.TurnStarted, ev.TurnEnded, ev.Waiting, ev.ToolStarted, ev.ToolEnded, ev.UsageReported),
-    *(ev.CheckRan, ev.Measured, ev.Inspected),
+    *(ev.CheckRan, ev.Measured, ev.Inspected, ev.Chosen),
     *(ev.DeliveryStarted, ev.Delivered, ev.DeliveryAbandoned, ev.Undone),
 }
 _REQUIRES: dict[type[ev.Event], tuple[str, Callable[[State], object]]] = {
     ev.Answered: ("an open question", lambda state: state.approvals.question),
     ev.Delivered: ("a started delivery", lambda state: state.delivery.pending),
     ev.DeliveryAbandoned: ("a started delivery", lambda state: state.delivery.pending),
+    ev.Chosen: ("attempts to choose from", lambda state: state.attempts.open),
     ev.Undone: ("a delivery", lambda state: state.delivery.done),
 }
 _CLOSING: tuple[Phase, ...] = ("verifying", "delivering", "giving_up")

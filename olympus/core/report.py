@@ -84,6 +84,8 @@ class Report(_Claim):
     verdict: Annotated[str, AnyCase] | None = None
     withdraw: tuple[str, ...] = ()
     """The ids of earlier findings whose reproductions were wrong."""
+    prefer: Annotated[str, AnyCase] | None = None
+    """The attempt that a reviewer would rather have than the one that she judged."""
     details: Details = Field(default_factory=Details)
 
     @property

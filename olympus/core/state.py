@@ -92,6 +92,10 @@ class Task(Agent):
     """Whether Olympus ordered it, and not Kael."""
     direct: bool = False
     """Whether the runtime delegated it in Kael's place, with the whole project as its scope."""
+    attempt: int | None = None
+    """Its number, from 1, among several attempts at the whole goal."""
+    passed_over: bool = False
+    """Whether it is an attempt whose work the candidate does not have."""
     step: int = 0
     """How far up the writer's ladder its model is."""
     escalated: bool = False
@@ -116,7 +120,7 @@ class Task(Agent):
 
     @property
     def merged(self) -> bool:
-        return self.writes and self.status == "done" and not self.dropped
+        return self.writes and self.status == "done" and not (self.dropped or self.passed_over)
 
     @property
     def reach(self) -> tuple[str, ...]:
@@ -145,6 +149,7 @@ News = (
     ev.TaskEnded
     | ev.Denied
     | ev.Unverified
+    | ev.Chosen
     | ev.CheckRan
     | ev.Measured
     | ev.Answered
@@ -218,6 +223,23 @@ class Verification:
     def value(self, tree: str) -> float | None:
         measured = self.measurements.get((self.measure.command, tree)) if self.measure else None
         return measured.value if measured else None
+
+
+@dataclass
+class Attempts:
+    """Several tries at the whole goal, of which one is kept."""
+
+    tasks: list[Task] = field(default_factory=list)
+    open: bool = False
+    """Whether the choice can still change. It ends with a verdict, or with the next decision."""
+    chosen: ev.Chosen | None = None
+    answer: ev.Answered | None = None
+    """What the user said when two of them read the goal differently."""
+
+    @property
+    def set_aside(self) -> set[str]:
+        """The trees of those that were not chosen."""
+        return set(self.chosen.trees.values()) - {self.chosen.candidate} if self.chosen else set()
 
 
 @dataclass
@@ -303,6 +325,7 @@ class State:
 
     kael: Lead = field(default_factory=Lead)
     tasks: Tasks = field(default_factory=Tasks)
+    attempts: Attempts = field(default_factory=Attempts)
     verification: Verification = field(default_factory=Verification)
     progress: Progress = field(default_factory=Progress)
     budget: Budget = field(default_factory=Budget)

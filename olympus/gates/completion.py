@@ -15,7 +15,7 @@ from olympus.gates.observations import observe
 from olympus.gates.wording import failure
 
 # A formatter is done after one pass. Two of them may need another.
-_MOST_REWRITES = 3
+MOST_REWRITES = 3
 _IDLE = "A writer ran, but the project is unchanged."
 
 
@@ -32,7 +32,7 @@ def unfinished(state: State, tree: str) -> list[Denial]:
     """Returns the obstacles that are known without running a check."""
     final = state.decision is not None and state.decision.action == "delegate"
     denials = []
-    for task in (task for task in state.tasks.values() if not task.by_runtime):
+    for task in (task for task in state.tasks.values() if not (task.by_runtime or task.passed_over)):
         if task.writes and not _is_settled(task, state):
             denials.append(_unmet(f"{task.id} is {task.status}. Continue it to `done`, or `drop` it.", task.id))
         elif not task.end or (final and task.status != "done" and not task.consumed and not task.successor):
@@ -63,7 +63,7 @@ def waivable(state: State, tree: str) -> list[Comparison]:
 
 def rewrite(state: State, tree: str) -> ev.Rewritten | None:
     """Returns the event that adopts a check's own edits to the change, if it made any."""
-    if state.settings.verify == "only" or state.verification.rewrites.get(tree, 0) >= _MOST_REWRITES:
+    if state.settings.verify == "only" or state.verification.rewrites.get(tree, 0) >= MOST_REWRITES:
         return None
     for found in comparisons(state, tree):
         if found.after.last and found.after.last.rewritten:

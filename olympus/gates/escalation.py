@@ -37,7 +37,7 @@ def _earlier(state: State, spec: TaskSpec, *, raised: bool = False) -> list[Task
         and task.writes
         and task.start
         and task.end
-        and (task.id == spec.continues or globs.overlap(task.spec.write, spec.write))
+        and (task.id == spec.continues or (not task.passed_over and globs.overlap(task.spec.write, spec.write)))
     ]
 
 

@@ -34,7 +34,8 @@ def latest(state: State, tree: str) -> Review | None:
 
 def previous(state: State) -> Review | None:
     """Returns the last review of any version of the change, which makes the next one a later review."""
-    return next((each for each in reversed(state.verification.reviews) if each.patch), None)
+    rivals = state.attempts.set_aside
+    return next((each for each in reversed(state.verification.reviews) if each.patch and each.tree not in rivals), None)
 
 
 def is_approved(state: State, tree: str) -> bool:
@@ -114,6 +115,13 @@ def objections_after(state: State, task: Task) -> list[JudgedFinding]:
     kept = [finding for finding in state.verification.objections if finding not in closed]
     raised = (finding for finding in (review.findings if review else _objections_of(task)) if finding.blocks)
     return kept + [finding for finding in raised if all(finding.text != other.text for other in kept)]
+
+
+def objections_to(state: State, attempt: Task, tree: str) -> list[JudgedFinding]:
+    """Returns the open findings about one of several attempts, which has none of the others'."""
+    if review := latest(state, tree):
+        return [finding for finding in review.findings if finding.blocks]
+    return [*attempt.objections_shown, *_objections_of(attempt)]
 
 
 def reproductions_after(state: State, task: Task) -> dict[str, str]:

@@ -3,6 +3,8 @@
 from olympus.core import events as ev
 from olympus.core.decision import Decision, TaskSpec
 from olympus.core.definitions import Definitions
+from olympus.core.errors import UsageError
+from olympus.core.records import Settings
 from olympus.core.state import State
 from olympus.gates import escalation
 
@@ -17,10 +19,34 @@ _REPAIR = "Your files already have a change that does not hold. Repair what fail
 
 def decision(state: State, definitions: Definitions) -> Decision | None:
     """Returns the next decision, or None where it is Kael's to make."""
-    if not state.settings.config.solo or _needs_kael(state, definitions):
+    if not _is_wanted(state) or obstacle(state, definitions) or state.kael.opened or state.kael.has_unread_guidance:
         return None
     tasks = _repair(state, definitions) if state.decision else _first(state, definitions)
-    return Decision(action="delegate", final=True, tasks=tasks) if tasks else None
+    # In long-mode, the default answers the question which of two attempts the user wants.
+    default = "the attempt that ranks first" if len(tasks) > 1 else None
+    return Decision(action="delegate", final=True, tasks=tasks, default=default) if tasks else None
+
+
+def obstacle(state: State, definitions: Definitions) -> str | None:
+    """Returns why this goal starts with Kael although the user asked to do without him."""
+    goal = state.settings.goal
+    template = definitions.templates.get(goal.template or "")
+    if not _is_wanted(state):
+        return None
+    if template and not template.writes:
+        return f"A /{template.id} goal admits no writer, so it went to Kael."
+    if "surgical-mode" in goal.modifiers:
+        return "In surgical-mode Kael names the exact files, so the goal went to him."
+    return None
+
+
+def require_room(settings: Settings) -> None:
+    """Raises a UsageError if a run could not make its attempts."""
+    count, spawns = len(settings.config.attempts), settings.config.limits.spawns
+    if count and settings.in_place and not settings.goal.maintenance:
+        raise UsageError("Each attempt needs a copy of its own, so --attempt cannot go with --in-place.")
+    if spawns and count > spawns:
+        raise UsageError(f"{count} attempts are more than limits.spawns ({spawns}). Raise that, or make fewer.")
 
 
 def _first(state: State, definitions: Definitions) -> tuple[TaskSpec, ...]:
@@ -32,21 +58,20 @@ def _first(state: State, definitions: Definitions) -> tuple[TaskSpec, ...]:
         goal=f"{goal} {template.prompt}" if template else goal,
         write=_EVERYTHING,
     )
-    return (task,)
+    numbers = range(1, len(state.settings.config.attempts) + 1)
+    return tuple(task.model_copy(update={"id": f"attempt.{number}"}) for number in numbers) or (task,)
 
 
 def _repair(state: State, definitions: Definitions) -> tuple[TaskSpec, ...]:
     """Returns the task that hands rejected work to the next model of the ladder, if there is one."""
     if not state.tasks.batch or any(isinstance(news, ev.Denied) for news in state.kael.inbox):
         return ()
-    last = state.tasks.batch[-1]
+    last = next(task for task in state.tasks.batch if not task.passed_over)
     task = last.spec.model_copy(update={"id": f"repair.{last.step + 1}", "continues": last.id})
     return (task,) if escalation.step_up(state, task, definitions) else ()
 
 
-def _needs_kael(state: State, definitions: Definitions) -> bool:
-    """Whether Kael has begun, has the user's guidance to read, or must choose readers or exact files."""
-    goal = state.settings.goal
-    template = definitions.templates.get(goal.template or "")
-    for_readers = template is not None and not template.writes
-    return bool(state.kael.opened) or state.kael.has_unread_guidance or for_readers or "surgical-mode" in goal.modifiers
+def _is_wanted(state: State) -> bool:
+    settings = state.settings
+    has_kael = not settings.goal.maintenance and settings.verify != "only"
+    return has_kael and bool(settings.config.solo or settings.config.attempts)

@@ -15,7 +15,7 @@ def summary(state: State) -> str:
     writers = [task for task in state.tasks.values() if task.merged and task.end and task.end.changed]
     if state.settings.verify and not writers:
         return "The change holds." if state.is_change(state.candidate) else "There is no change to verify."
-    reports = (task.report.summary for task in writers or state.tasks.batch if task.report)
+    reports = (task.report.summary for task in writers or state.tasks.batch if task.report and not task.passed_over)
     return "\n".join(dict.fromkeys(reports))
 
 

@@ -22,7 +22,7 @@ def of_the_old_tree(state: State, check: Check) -> Iterator[Trial]:
     before = observe(state, check, state.old)
     if before.due:
         yield Trial(state.old)
-    yield from _repeats(before, state.old, before.failed | before.flaky)
+    yield from repeats(before, state.old, before.failed | before.flaky)
 
 
 def for_the_verdict(state: State, check: Check, tree: str) -> Iterator[Trial]:
@@ -39,7 +39,7 @@ def for_the_verdict(state: State, check: Check, tree: str) -> Iterator[Trial]:
     if found.compares and before.due:
         yield Trial(state.old)
     if before.tests and not before.tests.complete and (unseen := (found.broken & after.failed) - before.ran):
-        yield from _once(before, state.old, unseen)
+        yield from once(before, state.old, unseen)
     # In whole, since a test that the change breaks by way of another test would pass alone.
     if found.standing in ("fails", "failed before") and len(after.whole) == 1 and not after.obstacle:
         yield Trial(tree)
@@ -47,7 +47,7 @@ def for_the_verdict(state: State, check: Check, tree: str) -> Iterator[Trial]:
         yield Trial(state.old)
     if found.standing == "failed before" and len(before.whole) == 1 and not before.obstacle:
         yield Trial(state.old)
-    yield from _repeats(before, state.old, before.failed | before.flaky)
+    yield from repeats(before, state.old, before.failed | before.flaky)
 
 
 def for_the_proof(state: State, check: Check, tree: str) -> Iterator[Trial]:
@@ -58,10 +58,10 @@ def for_the_proof(state: State, check: Check, tree: str) -> Iterator[Trial]:
         return
     old_code, new_code = inspection.new_tests_on_old_code, inspection.old_tests_on_new_code
     if found.by_test and found.standing in ("passes", "old failures", "failed before"):
-        yield from _once(new_tests, old_code, found.after.passed - found.before.passed, inspection.test_files)
-        yield from _repeats(new_tests, old_code, new_tests.failed & found.after.passed)
-        yield from _once(old_tests, new_code, found.fixed, found.edited_test_files)
-        yield from _repeats(old_tests, new_code, old_tests.failed & found.after.passed)
+        yield from once(new_tests, old_code, found.after.passed - found.before.passed, inspection.test_files)
+        yield from repeats(new_tests, old_code, new_tests.failed & found.after.passed)
+        yield from once(old_tests, new_code, found.fixed, found.edited_test_files)
+        yield from repeats(old_tests, new_code, old_tests.failed & found.after.passed)
     elif found.standing == "passes":
         if new_tests.due or (new_tests.fails and len(new_tests.whole) == 1 and found.tests_the_old_code):
             yield Trial(old_code)
@@ -69,14 +69,14 @@ def for_the_proof(state: State, check: Check, tree: str) -> Iterator[Trial]:
             yield Trial(new_code)
 
 
-def _once(observed: Observation, tree: str, tests: set[str], files: Iterable[str] = ()) -> Iterator[Trial]:
+def once(observed: Observation, tree: str, tests: set[str], files: Iterable[str] = ()) -> Iterator[Trial]:
     """Yields a run of these tests, unless one has covered them."""
     covered = not observed.due and (not observed.tests or observed.tests.complete)
     if (tests or files) and not covered and (observed.outdated or not observed.times_asked(tests, files)):
         yield Trial(tree, Selection(tests=tuple(sorted(tests)), files=tuple(files)))
 
 
-def _repeats(observed: Observation, tree: str, failures: set[str]) -> Iterator[Trial]:
+def repeats(observed: Observation, tree: str, failures: set[str]) -> Iterator[Trial]:
     """Yields the run that repeats failures which were seen once: of those tests, and of all if that leaves doubt."""
     if not (doubtful := failures - observed.failed_twice) or len(observed.whole) > 1:
         return

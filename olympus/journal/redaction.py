@@ -17,11 +17,13 @@ _STRUCTURE = {
     *("id", "task", "role", "continues", "drop", "session", "turn", "call", "run", "provider", "harness", "reason"),
     *("tree", "base", "candidate", "before", "after", "against", "commit", "head", "branch", "copy_name", "approves"),
     *("write", "changed", "ignored", "edited_tests", "cwd", "grant", "duties", "api_key_env"),
+    *("trees", "tied", "rejected"),
 }
 # Only here is a secret hidden that may be an ordinary word.
 _PROSE = {
     *("text", "summary", "output", "detail", "problem", "message", "question", "default", "goal", "criteria", "avoid"),
     *("prompt", "reply", "claim", "ref", "quote", "remark", "details", "command", "checks", "setup", "reproduction"),
+    *("reasons", "why"),
 }
 # What tools and workers said. It goes on to models, so a secret there stays hidden for good.
 _HEARSAY = {"output", "detail", "problem", "summary", "claim"}

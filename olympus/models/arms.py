@@ -1,14 +1,23 @@
 """Which arm a task runs on: a step of the writer's ladder, or one of the user's attempts."""
 
-from olympus.core.config import Arm
-from olympus.core.definitions import Definitions
+from olympus.core.config import Arm, Config
+from olympus.core.definitions import Definitions, Role
 from olympus.core.state import State, Task
 from olympus.models.presets import ladder
 
 
 def arm_of(state: State, task: Task | None, definitions: Definitions) -> Arm | None:
     """Returns what stands in for the role's own route, if anything does."""
-    if not task:
-        return None
-    steps = ladder(state.settings.config, definitions.catalog, definitions.roles[task.spec.role])[: task.step]
-    return steps[-1] if steps else None
+    config = state.settings.config
+    if task and (steps := ladder(config, definitions.catalog, definitions.roles[task.spec.role])[: task.step]):
+        return steps[-1]
+    # A task that goes on with an attempt keeps its route, unless Kael names another.
+    while task and not (task.attempt or task.spec.model or task.spec.category):
+        task = task.previous
+    return config.attempts[task.attempt - 1] if task and task.attempt else None
+
+
+def arms_of(config: Config, definitions: Definitions, role: Role) -> tuple[Arm | None, ...]:
+    """Returns every arm that a role may run on. None is its own route."""
+    attempts = config.attempts if "write" in role.duties else ()
+    return (None, *attempts, *ladder(config, definitions.catalog, role))

@@ -139,8 +139,14 @@ def _tell(item: News, state: State, definitions: Definitions, share: int) -> str
             return _denials("Your decision was denied, and none of it was carried out:", item.denials)
         case ev.Unverified():
             return join(_denials("The run cannot be completed yet:", item.denials), _WAYS_FORWARD)
+        case ev.Chosen():
+            reasons = "\n".join(f"{name}: {why}" for name, why in item.reasons.items())
+            return (
+                f"Of these attempts at the goal, only {item.task} counts, and the others need no dropping. To go on"
+                f" from another, drop {item.task} and continue that one.\n{data('how they compare', reasons)}"
+            )
         case ev.CheckRan():
-            return _check_news(item, state)
+            return "" if item.tree in state.attempts.set_aside else _check_news(item, state)
         case ev.Rewritten():
             return f"`{item.command}` rewrote files of the change. Its edits are kept, so this is a new tree."
         case ev.Measured():
@@ -158,7 +164,7 @@ def _tell(item: News, state: State, definitions: Definitions, share: int) -> str
 
 
 def _task_result(task: Task, end: ev.TaskEnded, state: State, definitions: Definitions, share: int) -> str:
-    fate = "merged" if end.status == "done" else "kept, not merged"
+    fate = "merged" if end.status == "done" and not task.passed_over else "kept, not merged"
     wanted = end.report.request.paths if end.report and end.report.request and end.status == "need_authority" else ()
     lines = [
         f"{task.id} ({task.spec.role}) ended {end.status}.",

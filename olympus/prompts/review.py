@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from olympus.core import events as ev
 from olympus.core.records import Check, JudgedFinding, Review
 from olympus.core.state import State
 from olympus.gates import completion, review
@@ -42,6 +43,21 @@ def earlier_reproductions(state: State) -> str:
     told = {finding.reproduction for finding in state.verification.objections if finding.reproduced}
     lines = [f"{name}: {command}" for command, name in state.verification.reproductions.items() if command not in told]
     return data("reproductions of earlier findings, which must still pass", "\n".join(lines)) if lines else ""
+
+
+def among_attempts(material: str, chosen: ev.Chosen, tied: Mapping[str, str]) -> str:
+    """Adds how this attempt compares with the others. `tied` has the diffs of those that rank level with it."""
+    return join(
+        material,
+        f"This change is {chosen.task}, one of several attempts at the goal. A reproduction from the review of another"
+        " attempt is a check here too. Withdraw it if it fails only because this change is built differently.",
+        data("how it compares", chosen.reasons[chosen.task]),
+        *(data(name, diff, DIFF_LIMIT // (2 * len(tied))) for name, diff in tied.items()),
+        "The evidence ranks those other attempts level with it. Your verdict is about this change alone. If another"
+        f' is clearly better, also add its name to your report, as in "prefer": "{next(iter(tied))}".'
+        if tied
+        else None,
+    )
 
 
 def wrong_reproductions(state: State, tree: str, problems: Mapping[str, str]) -> str:

@@ -18,7 +18,8 @@ from olympus.core.text import encodable, listing
 from olympus.hosts.local import LocalHost
 from olympus.journal.control_files import ControlFiles
 from olympus.journal.recorder import Recorder
-from olympus.models.presets import ladder, run_harness
+from olympus.models.arms import arms_of
+from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
 from olympus.prompts.blocks import Survey
 from olympus.runtime.delivery.deliver import record_work_in_place
@@ -187,7 +188,7 @@ class Launch:
             needs = (
                 (tuple(routes_for(settings, definitions, harness, role, arm=arm)), placement.host(role.id))
                 for role in roles
-                for arm in (None, *ladder(settings.config, definitions.catalog, role))
+                for arm in arms_of(settings.config, definitions, role)
             )
             for routes, host in dict.fromkeys(needs):
                 group.start_soon(preflight.require_one, routes, host)

@@ -8,7 +8,7 @@ from olympus.core import events as ev
 from olympus.core.records import Question
 from olympus.gates import approval, completion, maintenance, quota, solo
 from olympus.journal.control_files import ControlFiles
-from olympus.runtime import kael
+from olympus.runtime import attempts, kael
 from olympus.runtime.batch import run_batch
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
@@ -23,6 +23,8 @@ from olympus.runtime.task import perform
 async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
     """Ends only by raising Halt."""
     state, checker = run.state, Checker(run)
+    if why := solo.obstacle(state, run.definitions):
+        await run.recorder.note(why)
     async with anyio.create_task_group() as group:
         group.start_soon(_watch_clock, run)
         group.start_soon(_attend, run, control)
@@ -75,7 +77,7 @@ async def _work(run: Run, checker: Checker) -> None:
         await checker.baselines(completion.required_checks(state, ""))
         await checker.measure(state.start)
     try:
-        await run_batch(run, checker)
+        await (attempts.make if state.attempts.open else run_batch)(run, checker)
     except* Unconfirmed:
         pass  # The task stays open, and the next step asks the user.
     if not all(task.end for task in state.tasks.batch):

@@ -41,7 +41,7 @@ async def reconcile(run: Run, task: Task, place: Copy, ending: ev.TaskEnded) -> 
     async with run.merging:
         if not place.private:
             ending = ending.model_copy(update={"candidate": tree})
-        elif task.writes and ending.status == "done":
+        elif task.writes and ending.status == "done" and not task.attempt:
             ending = await _merged(run, ending, base, tree)
         await run.record(ending)
 

@@ -37,8 +37,14 @@ async def material(run: Run, checker: Checker, tree: str) -> str:
         await checker.gather(tree)
     elif commit := await run_sync(run.checkout.project.commit):
         old = await run_sync(committed_tree, run.checkout, tree, commit)
-    patch = await run_sync(store.patch, old, tree)
-    return prompts.material(state, tree, old, run.recorder.secrets.hide(patch.decode(errors="replace")))
+
+    async def diff(new: str) -> str:
+        return run.recorder.secrets.hide((await run_sync(store.patch, old, new)).decode(errors="replace"))
+
+    material = prompts.material(state, tree, old, await diff(tree))
+    if state.attempts.open and (chosen := state.attempts.chosen):
+        return prompts.among_attempts(material, chosen, {name: await diff(chosen.trees[name]) for name in chosen.tied})
+    return material
 
 
 def require_verdict(report: Report) -> None:

@@ -10,6 +10,7 @@ from olympus.core.text import one_line
 from olympus.gates import completion, review, summary
 from olympus.gates.evidence import Comparison
 from olympus.gates.observations import observe
+from olympus.views.attempts import AttemptOutcome, attempt_outcomes
 
 
 class FileStat(Schema):
@@ -120,6 +121,7 @@ class Outcome(Schema):
     """Whether the change is one that the checkout already had."""
     measure: MeasureOutcome | None
     tasks: tuple[TaskOutcome, ...]
+    attempts: tuple[AttemptOutcome, ...] = ()
     dropped: tuple[str, ...]
     ignored: tuple[str, ...]
     denials: tuple[DenialOutcome, ...]
@@ -170,6 +172,7 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = (), directory: 
         verify=bool(state.settings.verify),
         measure=_measure(state),
         tasks=tuple(_task(task, ended=ending is not None) for task in tasks),
+        attempts=attempt_outcomes(state),
         dropped=tuple(task.id for task in tasks if task.dropped),
         ignored=tuple(sorted({path for task in tasks if task.end for path in task.end.ignored})),
         denials=tuple(DenialOutcome(rule=d.rule, task=d.task, message=d.message) for d in state.denials),
@@ -224,7 +227,7 @@ def _check(state: State, found: Comparison) -> CheckOutcome:
 
 def _review(state: State) -> ReviewOutcome | None:
     """Returns the review of the candidate. Where a repair was never reviewed, the last rejection still stands."""
-    reviews = state.verification.reviews
+    reviews = [each for each in state.verification.reviews if each.tree not in state.attempts.set_aside]
     rejection = reviews[-1] if reviews and reviews[-1].verdict == "reject" else None
     if not state.is_change(state.candidate) or not (found := review.latest(state, state.candidate) or rejection):
         return None

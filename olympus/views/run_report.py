@@ -126,6 +126,10 @@ def _steps(now: float, event: ev.Event, state: State) -> Iterator[Step]:
             yield Step(now, "User", "said", event.text)
         case ev.RunResumed():
             yield Step(now, "User", "resumed the run" + "".join(f", lifting {what}" for what in event.lifted))
+        case ev.Chosen():
+            yield Step(now, "Olympus", f"went on with {event.task}", event.reasons[event.task])
+        case ev.Admitted() if event.escalated:
+            yield Step(now, "Olympus", "gave the repair to a stronger model", listing(event.escalated))
         case ev.ReviewOrdered():
             yield Step(now, "Olympus", "ordered a review", event.task.id)
         case ev.Rewritten():

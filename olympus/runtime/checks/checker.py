@@ -75,6 +75,10 @@ class Checker:
             checks = completion.required_checks(state, tree)
             await self._carry_out(checks, partial(trials.for_the_proof, state, tree=tree), tree)
 
+    async def compare(self, checks: Sequence[Check], plan: Plan, tree: str) -> None:
+        """Runs the tests of a tree on other code."""
+        await self._carry_out(checks, plan, tree)
+
     async def measure(self, tree: str) -> None:
         run, measure = self._run, self._run.state.verification.measure
         if measure and self._can_show(tree) and run.state.verification.value(tree) is None:
@@ -193,10 +197,12 @@ class Checker:
                 " Raise that setting, or name a quicker check."
             )
 
-    def _mix(self, tree: str, judged: str | None) -> Literal["new tests on old code", "old tests on new code"] | None:
+    def _mix(self, tree: str, judged: str | None) -> ev.Mix | None:
         inspection = self._run.state.verification.inspections.get(judged or "")
         if not inspection or tree in (judged, self._run.state.old):
             return None
+        if tree not in (inspection.new_tests_on_old_code, inspection.old_tests_on_new_code):
+            return "tests of one attempt on another"
         return "new tests on old code" if tree == inspection.new_tests_on_old_code else "old tests on new code"
 
     async def _own_edits(self, copy: Copy, check: Check, tree: str) -> str | None:

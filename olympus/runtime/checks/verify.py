@@ -8,6 +8,7 @@ from olympus import gates
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
 from olympus.gates import approval, completion, review
+from olympus.runtime import attempts
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
 from olympus.runtime.delivery.leaks import judge_leaks
@@ -18,7 +19,8 @@ async def verify(run: Run, checker: Checker) -> None:
     """Records the next step toward a verdict on the candidate."""
     if not run.in_private_copies:
         await _catch_up(run)
-    await run.record(event := await judge_tree(run, checker, run.state.candidate))
+    event = await attempts.next_step(run, checker, _review_order(run)) if run.state.attempts.open else None
+    await run.record(event := event or await judge_tree(run, checker, run.state.candidate))
     if isinstance(event, ev.Unverified) and run.state.settings.verify == "only":
         raise Halt("failed", "completion", "\n".join(denial.message for denial in event.denials))
 
@@ -38,7 +40,7 @@ async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Event:
         await checker.measure(state.against or state.start)
         await checker.measure(tree)
     if not denials and not completion.before_review(state, tree) and review.is_due(state, tree):
-        return ev.ReviewOrdered(task=_review_task(run))
+        return _review_order(run)
     if denials := denials + completion.judge_attempt(state, tree):
         return ev.Unverified(denials=tuple(denials))
     if question := approval.before_delivery(state, completion.waivable(state, tree)):
@@ -46,10 +48,10 @@ async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Event:
     return ev.Verified(status="complete" if state.is_change(tree) else "answered")
 
 
-def _review_task(run: Run) -> TaskSpec:
+def _review_order(run: Run) -> ev.ReviewOrdered:
     name = next(name for number in count(1) if (name := f"review.{number}") not in run.state.tasks)
     goal = "Judge whether this change should be delivered."
-    return TaskSpec(id=name, role=run.definitions.role_for("review").id, goal=goal)
+    return ev.ReviewOrdered(task=TaskSpec(id=name, role=run.definitions.role_for("review").id, goal=goal))
 
 
 async def _catch_up(run: Run) -> None:

@@ -39,6 +39,9 @@ async def work_of(state: State, copies: LocalCopies, only: str | None = None) ->
     for task in state.tasks.values():
         if not task.writes or not task.start or task.merged or task.dropped or _was_taken_over(task, state):
             continue
+        if task.passed_over:
+            work.remarks.append(f"This leaves out {task.id}. See it with --task {task.id}.")
+            continue
         try:
             tree = await reached(task) or task.start.tree
             work.after = await run_sync(checkout.store.merge, task.start.base, work.after, tree)

@@ -79,6 +79,9 @@ def findings(outcome: Outcome) -> Iterator[str]:
 def remarks(outcome: Outcome) -> Iterator[str]:
     if (measure := outcome.measure) and measure.delta is not None:
         yield f"Measured: {measure.before:g} to {measure.after:g} ({measure.delta:+g}), target {measure.target:g}"
+    for attempt in outcome.attempts:
+        route = f"{attempt.model or 'the default model'} on {attempt.harness}"
+        yield f"{'Chose' if attempt.chosen else 'Did not choose'} {attempt.task} ({route}). {attempt.why}"
     lists = {
         "Tests edited": outcome.edited_tests,
         "Dropped": outcome.dropped,

@@ -1,0 +1,1 @@
+"""Chooses among several attempts at one goal."""

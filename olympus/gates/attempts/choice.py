@@ -1,0 +1,102 @@
+"""Ranks the attempts by evidence, and says for each why it was or was not chosen."""
+
+from collections.abc import Sequence
+
+from olympus.core import events as ev
+from olympus.core.state import State
+from olympus.core.text import listing
+from olympus.gates import completion
+from olympus.gates.attempts import question
+from olympus.gates.attempts.entries import Entry
+
+
+def choose(state: State, entries: Sequence[Entry]) -> ev.Chosen:
+    """Returns the attempt to go on with: the best that holds, or else the best to repair."""
+    ranked = rank(state, entries)
+    best = ranked[0]
+    # The user is asked about two attempts only once the reviewer has passed both.
+    rival = disputed(state, ranked)
+    ahead = rival if rival and state.settings.config.review and best.is_reviewed and not rival.is_reviewed else best
+    tied = (each for each in ranked[1:] if ahead is best and each.holds and _are_level(each, best, entries))
+    return ev.Chosen(
+        task=ahead.id,
+        candidate=ahead.tree,
+        trees={each.id: each.tree for each in entries},
+        reasons={each.id: _reason(state, each, ranked) for each in entries},
+        rejected=tuple(each.id for each in entries if not each.holds),
+        tied=tuple({each.patch: each.id for each in tied if each.patch != best.patch}.values()),
+    )
+
+
+def rank(state: State, entries: Sequence[Entry]) -> list[Entry]:
+    """Returns the attempts from best to worst. Where nothing tells them apart, the user's order stands."""
+    picked, preferred = question.picked(state), _preferred(state)
+
+    def place(entry: Entry) -> tuple[object, ...]:
+        if entry.holds:
+            return 0, entry.id != picked, *_merits(entry, entries), entry.id != preferred
+        worked = bool(entry.task.end and entry.task.end.changed)
+        # A repair starts best from work that got as far as a review.
+        return 1, not entry.fails_only_reproductions, not entry.is_change, not worked, not entry.is_reviewed
+
+    return sorted(entries, key=place)
+
+
+def disputed(state: State, ranked: Sequence[Entry]) -> Entry | None:
+    """Returns an attempt that holds as the best one does, while each fails the other's tests."""
+    best, *others = ranked
+    if state.attempts.answer or not best.holds:
+        return None
+    return next((each for each in others if each.holds and best.id in each.fails and each.id in best.fails), None)
+
+
+def _merits(entry: Entry, entries: Sequence[Entry]) -> tuple[bool, int, int, int, bool]:
+    """Returns what ranks the attempts that hold, the weightiest first. Less is better."""
+    sound = {each.id for each in entries if each.holds}
+    red = bool(completion.waivable(entry.state, entry.tree))
+    return red, len(sound & entry.fails.keys()), len(entry.fails), entry.size, not entry.has_proof
+
+
+def _are_level(one: Entry, other: Entry, entries: Sequence[Entry]) -> bool:
+    return _merits(one, entries) == _merits(other, entries)
+
+
+def _preferred(state: State) -> str | None:
+    """Returns the attempt that the reviewer last said she would rather have."""
+    said = (task.report.prefer for task in reversed(state.tasks.values()) if "review" in task.duties and task.report)
+    return next(filter(None, said), None)
+
+
+def _reason(state: State, entry: Entry, ranked: Sequence[Entry]) -> str:
+    best, holding = ranked[0], [each for each in ranked if each.holds]
+    if not entry.holds:
+        return " ".join([*entry.faults[:3], *["No attempt holds, and this is the closest."] * (entry is best)])
+    if entry is best:
+        why = "It is the only attempt that holds." if len(holding) == 1 else "It is the best of those that hold."
+    elif question.picked(state) == best.id:
+        why = f"You chose {best.id}."
+    else:
+        why = f"It holds, but {_shortcoming(state, entry, ranked)}."
+    failures = (
+        f"It fails {listing(sorted({test for each in crossed for test in each.failed}), 5)} with the tests of {other}."
+        for other, crossed in entry.fails.items()
+    )
+    return " ".join([why, *failures])
+
+
+def _shortcoming(state: State, entry: Entry, ranked: Sequence[Entry]) -> str:
+    best = ranked[0]
+    fewer = f"{best.id} does better on the others' tests"
+    by_merit = (
+        "it leaves a check red",
+        fewer,
+        fewer,
+        f"it changes {entry.size:,} lines outside tests, and {best.id} changes {best.size:,}",
+        f"it has no test or check that proves it, and {best.id} has",
+    )
+    for words, own, bests in zip(by_merit, _merits(entry, ranked), _merits(best, ranked), strict=True):
+        if own != bests:
+            return words
+    if entry.patch == best.patch:
+        return f"{best.id} made the same change"
+    return f"Vera preferred {best.id}" if _preferred(state) == best.id else f"{best.id} is as good, and was given first"

@@ -1,0 +1,81 @@
+"""What is known of each attempt, and whether it holds."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from olympus.core.state import State, Task
+from olympus.core.text import listing, one_line
+from olympus.gates import completion, review
+from olympus.gates.attempts.cross_tests import CrossTest
+
+
+@dataclass
+class Entry:
+    """One attempt that has ended."""
+
+    state: State
+    task: Task
+    tree: str
+    """Its work as checks have rewritten it. An attempt that did not end `done` has only the starting tree."""
+    size: int = 0
+    """The lines that it changes outside tests."""
+    fails: dict[str, list[CrossTest]] = field(default_factory=dict)
+    """For each other attempt, its tests that this one fails."""
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def is_change(self) -> bool:
+        return self.tree != self.state.base
+
+    @property
+    def patch(self) -> str | None:
+        inspection = self.state.verification.inspections.get(self.tree)
+        return inspection.patch if inspection else None
+
+    @property
+    def is_reviewed(self) -> bool:
+        return review.latest(self.state, self.tree) is not None
+
+    @property
+    def has_proof(self) -> bool:
+        return any(found.proof for found in completion.comparisons(self.state, self.tree))
+
+    @property
+    def holds(self) -> bool:
+        """Whether nothing stands against it so far. It may have yet to be reviewed."""
+        return not self.faults
+
+    @cached_property
+    def faults(self) -> list[str]:
+        state, end = self.state, self.task.end
+        assert end
+        if end.status != "done":
+            said = end.denial.message if end.denial else end.report.summary if end.report else end.problem
+            return [f"It ended as {end.status.replace('_', ' ')}: {one_line(said or '', 300)}"]
+        if not self.is_change and any(task.end and task.end.changed for task in state.attempts.tasks):
+            return ["It changed nothing."]
+        found = completion.faults(state, self.tree)
+        findings = listing((one_line(each.text, 200) for each in review.objections_to(state, self.task, self.tree)), 3)
+        if findings and (self.is_reviewed or not state.settings.config.review):
+            found.insert(0, f"{'Vera rejected it' if self.is_reviewed else 'It has open findings'}: {findings}")
+        return found
+
+    @property
+    def fails_only_reproductions(self) -> bool:
+        """Whether all that stands against it was written for another attempt, and so may not apply to it."""
+        if self.holds or self.is_reviewed or not self.is_change:
+            return False
+        failing = [each for each in completion.comparisons(self.state, self.tree) if each.check.by == "vera"]
+        return sum(each.standing != "passes" for each in failing) == len(self.faults)
+
+
+def tree_of(state: State, task: Task) -> str:
+    """Returns an attempt's tree, with the edits that a check such as a formatter has made to it."""
+    tree = task.end.tree if task.end and task.end.tree and task.status == "done" else state.base
+    for _ in range(completion.MOST_REWRITES):
+        if rewritten := completion.rewrite(state, tree):
+            tree = rewritten.candidate
+    return tree

@@ -1,0 +1,296 @@
+"""Several attempts at one goal: the evidence chooses, then the reviewer, and the user where the goal is unclear."""
+
+import shlex
+import sys
+import threading
+from dataclasses import replace
+
+import pytest
+
+from olympus.adapters.base import HarnessError
+from tests.support.machine import eventually
+from tests.support.moves import CHECK, FIX, approve, delegate, does, finish, reject, report, sh, task
+
+TWO = {"attempts": ["one", "two"]}
+WRONG = does("echo nearly > word.txt")
+LARGER = does(f"{FIX}; seq 3 > notes.txt")
+PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+OLD_TEST = "from half import half\n\ndef test_even():\n    assert half(4) == 2\n"
+
+
+def chosen(ran):
+    return [attempt["chosen"] for attempt in ran["attempts"]]
+
+
+def why(ran):
+    return [attempt["why"] for attempt in ran["attempts"]]
+
+
+def writes(code, summary="did it", **tests):
+    """Returns the moves of a writer who gives `half` this body, and adds these tests of it."""
+    files = {"half.py": f"def half(n):\n    {code}\n"}
+    cases = "".join(f"\ndef test_{name}():\n    assert {claim}\n" for name, claim in tests.items())
+    files |= {"test_half.py": OLD_TEST + cases}
+    return does("; ".join(f"printf %s {shlex.quote(text)} > {name}" for name, text in files.items()), summary)
+
+
+@pytest.fixture
+def halves(machine, fake_harness):
+    machine.commit({"half.py": "def half(n):\n    return n / 2\n", "test_half.py": OLD_TEST})
+
+    def run(*attempts, goal="make half return a whole number", **script):
+        script |= {f"attempt.{number}": moves for number, moves in enumerate(attempts, 1)}
+        arms = [f"m{number}" for number in range(len(attempts))]
+        return fake_harness.run(script, goal=goal, check=PYTEST, options={"attempts": arms})
+
+    return run
+
+
+DOWN = writes("return n // 2", "It rounds down.", down="half(5) == 2")
+UP = writes("return (n + 1) // 2", "It rounds up.", up="half(5) == 3")
+
+
+def test_two_real_harnesses_compete_and_the_loser_can_still_be_applied(machine):
+    machine.use("claude")
+    machine.use("codex")
+    arms = ("--attempt", "model=one", "--attempt", "harness=claude,model=two")
+    ran = machine.run({"attempt.1": WRONG, "attempt.2": does(FIX)}, *arms)
+    assert ran.code == 0 and machine.read() == "right\n" and not machine.model.calls_by("kael")
+    routes = [(each["harness"], each["model"], each["chosen"]) for each in ran["attempts"]]
+    assert routes == [("codex", "one", False), ("claude", "two", True)] and CHECK in why(ran)[0]
+    assert {(call.task, call.body["model"]) for call in machine.model.calls} == {
+        ("attempt.1", "one"),
+        ("attempt.2", "two"),
+    }
+    assert "Did not choose attempt.1 (one on codex)" in machine.olympus("show").out
+    assert machine.olympus("trace", "--verify").code == 0
+    assert (
+        "nearly" not in machine.olympus("diff").out and "+nearly" in machine.olympus("diff", "--task", "attempt.1").out
+    )
+    assert machine.olympus("undo").code == machine.olympus("apply", "--task", "attempt.1").code == 0
+    assert machine.read() == "nearly\n"
+
+
+def test_a_kill_resumes_every_attempt_on_its_own_harness_with_its_own_files(machine):
+    machine.use("claude")
+    machine.use("codex")
+    killed = threading.Event()
+    script = {
+        f"attempt.{number}": [sh(f"echo {word} > word.txt"), replace(report(), before=killed.wait)]
+        for number, word in enumerate(("nearly", "right"), 1)
+    }
+    process = machine.start(script, "--attempt", "model=one", "--attempt", "harness=claude,model=two")
+    eventually(lambda: len(machine.model.calls) == 4)
+    process.kill()
+    process.wait()
+    killed.set()
+    eventually(lambda: not machine.processes())
+    ran = machine.resume()
+    assert ran.code == 0 and machine.read() == "right\n" and chosen(ran) == [False, True]
+    assert [(each["harness"], each["changed"]) for each in ran["attempts"]] == [
+        ("codex", ["word.txt"]),
+        ("claude", ["word.txt"]),
+    ]
+
+
+def test_attempts_run_at_once_and_share_the_results_of_the_starting_tree(machine, fake_harness):
+    both = threading.Barrier(2, timeout=60)
+
+    def meets(_):
+        both.wait()
+        return sh(FIX)
+
+    ran = fake_harness.run({f"attempt.{n}": [meets, report()] for n in (1, 2)}, options=TWO)
+    assert chosen(ran) == [True, False] and "attempt.1 made the same change" in why(ran)[1]
+    assert len({heard.folder for heard in fake_harness.heard}) == 2
+    assert machine.olympus("trace").out.count("check") <= 3
+
+
+def test_an_attempt_that_starts_late_finds_nothing_of_the_one_before(machine, fake_harness):
+    machine.commit({".gitignore": "*.log\n"})
+    first = [
+        sh(f"{FIX}; echo a > new.txt; echo a > a.log"),
+        report(findings=[{"severity": "blocking", "text": "mine"}]),
+    ]
+    second = does(f"grep -qx wrong word.txt && ! ls new.txt && ! ls a.log && {FIX}")
+    ran = fake_harness.run({"attempt.1": first, "attempt.2": second}, options=TWO | {"jobs": 1})
+    assert ran.code == 0 and chosen(ran) == [False, True] and "mine" not in fake_harness.heard_by("attempt.2")[0].text
+
+
+def test_the_smaller_change_wins_and_only_it_is_reviewed(machine, fake_harness):
+    machine.with_review()
+    ran = fake_harness.run({"attempt.1": LARGER, "attempt.2": does(FIX)}, options=TWO)
+    assert chosen(ran) == [False, True] and ran["changed"] == ["word.txt"] and len(fake_harness.heard_by("vera")) == 1
+    assert why(ran)[0] == "It holds, but it changes 5 lines outside tests, and attempt.2 changes 2."
+
+
+def test_passing_the_others_tests_counts_for_more_than_being_small(machine, halves):
+    thorough = writes("if n is None:\n        return 0\n    return n // 2", none="half(None) == 0")
+    ran = halves(DOWN, thorough)
+    assert ran.code == 0 and chosen(ran) == [False, True] and "None" in machine.read("half.py")
+    assert "It fails test_half.py::test_none with the tests of attempt.2." in why(ran)[0]
+
+
+def test_tests_do_not_count_toward_size_and_a_private_name_is_held_against_nobody(halves):
+    helper = (
+        "printf 'from helper import two\\ndef test_two():\\n    assert two\\n' > test_helper.py; echo two=2 > helper.py"
+    )
+    with_helper = [sh(f"{DOWN[0].command}; {helper}"), report()]
+    many_tests = writes("return n // 2", **{f"n{n}": f"half({2 * n + 1}) == {n}" for n in range(9)})
+    ran = halves(with_helper, many_tests)
+    assert chosen(ran) == [False, True] and "fails" not in why(ran)[1]
+
+
+def test_checks_that_cannot_be_read_test_by_test_are_crossed_as_a_whole(machine, fake_harness):
+    machine.commit({"tests/all.sh": "true\n"})
+    careful = does(f"{FIX}; echo too > other.txt; echo 'grep -q too other.txt' >> tests/all.sh")
+    ran = fake_harness.run(
+        {"attempt.1": does(FIX), "attempt.2": careful}, check=[CHECK, "sh tests/all.sh"], options=TWO
+    )
+    assert chosen(ran) == [False, True] and "with the tests of attempt.2" in why(ran)[0]
+
+
+@pytest.mark.parametrize(("answer", "code"), [("1", "n // 2"), ("Attempt 2.", "(n + 1) // 2")])
+def test_two_readings_of_the_goal_become_one_question_that_shows_both(machine, fake_harness, halves, answer, code):
+    machine.with_review()
+    ran = halves(DOWN, UP)
+    assert ran.ending == (3, "waiting", "question") and "/ 2\n" in machine.read("half.py") and not any(chosen(ran))
+    assert all(words in ran["question"] for words in ("rounds down", "assert 3 == 2", "rounds up", "assert 2 == 3"))
+    asked = len(fake_harness.heard)
+    ran = fake_harness.resume(answer=answer)
+    assert ran.code == 0 and f"return {code}\n" in machine.read("half.py") and len(fake_harness.heard) == asked
+    assert sum("You chose" in each for each in why(ran)) == 1
+
+
+def test_an_answer_in_words_goes_to_kael_who_can_go_on_from_the_other_attempt(machine, fake_harness, halves):
+    kael = [delegate(task("up", continues="attempt.2", write=["*.py"]), drop=["attempt.1"], final=True)]
+    assert halves(DOWN, UP, kael=kael, up=[report()]).code == 3
+    ran = fake_harness.resume(answer="Always round up.")
+    assert ran.code == 0 and "(n + 1)" in machine.read("half.py") and chosen(ran) == [False, True]
+    assert "Always round up." in fake_harness.heard_by("kael")[0].text and fake_harness.heard_by("up")[0].model == "m1"
+
+
+def test_nobody_is_asked_when_the_reviewer_rejects_one_reading(machine, halves):
+    machine.with_review()
+    ran = halves(DOWN, UP, vera=[approve(), reject("the goal says nothing of rounding up")])
+    assert ran.code == 0 and chosen(ran) == [True, False] and ran["review"]["verdict"] == "approve"
+
+
+def test_in_long_mode_the_question_is_not_asked_and_the_outcome_says_so(halves):
+    ran = halves(DOWN, UP, goal="make half whole\nlong-mode")
+    assert ran.code == 0 and chosen(ran) == [True, False] and "read in two ways" in ran["summary"]
+
+
+def test_a_rejected_attempt_gives_way_and_its_findings_do_not_follow(machine, fake_harness):
+    machine.with_review()
+    script = {"attempt.1": does(FIX), "attempt.2": LARGER, "vera": [reject("too curt"), approve()]}
+    ran = fake_harness.run(script, options=TWO)
+    assert ran.code == 0 and chosen(ran) == [False, True] and why(ran)[0].startswith("Vera rejected it: too curt")
+    second = fake_harness.heard_by("vera")[1].text
+    assert "too curt" not in second and "later review" not in second
+
+
+def test_a_reproduction_runs_on_every_attempt(machine, fake_harness):
+    machine.with_review()
+    script = {"attempt.1": does(FIX), "attempt.2": LARGER, "attempt.3": does(f"{FIX}; seq 9 > other.txt")}
+    script["vera"] = [reject("other.txt was forgotten", "grep -q 9 other.txt"), approve()]
+    ran = fake_harness.run(script, options={"attempts": ["a", "b", "c"]})
+    assert chosen(ran) == [False, False, True] and "reproduces finding F1" in why(ran)[1]
+    assert len(fake_harness.heard_by("vera")) == 2
+
+
+@pytest.mark.parametrize(("withdrawn", "code"), [(["F1"], 0), ([], 1)])
+def test_only_the_reviewer_can_say_that_a_reproduction_does_not_apply_to_another(
+    machine, fake_harness, withdrawn, code
+):
+    machine.with_review()
+    vera = [reject("no helper", "test -f helper.txt"), approve(withdraw=withdrawn)]
+    script = {"attempt.1": does(FIX), "attempt.2": LARGER, "vera": vera, "kael": [finish("failed")]}
+    ran = fake_harness.run(script, options=TWO)
+    assert ran.code == code and chosen(ran) == [False, not code]
+
+
+def test_the_reviewer_settles_a_tie(machine, fake_harness):
+    machine.with_review()
+    script = {f"attempt.{n}": does(f"{FIX}; echo {word} > other.txt") for n, word in enumerate(("odd", "plain"), 1)}
+    ran = fake_harness.run(script | {"vera": [approve(prefer="attempt.2"), approve()]}, options=TWO)
+    assert machine.read("other.txt") == "plain\n" and why(ran)[0] == "It holds, but Vera preferred attempt.2."
+    first, second = fake_harness.heard_by("vera")
+    assert "+plain" in first.text and "This change is attempt.2" in second.text
+
+
+def test_when_none_holds_nothing_is_delivered_and_kael_hears_why(machine, fake_harness):
+    script = {"attempt.1": [report("It is fine as it is.")], "attempt.2": WRONG, "kael": [finish()]}
+    ran = fake_harness.run(script, options=TWO)
+    assert ran.code == 1 and machine.read() == "wrong\n" and not any(chosen(ran))
+    told = fake_harness.heard_by("kael")[0].text
+    assert "only attempt.2 counts" in told and "attempt.1: It changed nothing." in told
+
+
+def test_when_none_holds_the_ladder_repairs_the_closest(machine, fake_harness):
+    script = {
+        "attempt.1": [report("no", "failed")],
+        "attempt.2": WRONG,
+        "repair.1": does("sed -i s/nearly/right/ word.txt"),
+    }
+    ran = fake_harness.run(script, options=TWO | {"escalate": ["large"]})
+    assert ran.code == 0 and chosen(ran) == [False, True] and "repair.1 went on with it" in why(ran)[1]
+    assert [heard.model for heard in fake_harness.heard][2:] == ["large"]
+
+
+def test_attempts_that_all_fail_are_no_answer(fake_harness):
+    ran = fake_harness.run({"kovan": [report("no", "failed")], "kael": [finish("failed")]}, check=None, options=TWO)
+    assert ran.ending == (1, "failed", "failed")
+
+
+def test_a_question_gets_one_answer(fake_harness):
+    script = {"attempt.1": [report("It says wrong.")], "attempt.2": [report("Wrong, it says.")]}
+    ran = fake_harness.run(script, goal="what does it say?", check=None, options=TWO)
+    assert (ran["status"], ran["message"]) == ("answered", "It says wrong.")
+
+
+def test_one_vendors_trouble_does_not_end_the_others_attempt(fake_harness):
+    ran = fake_harness.run({"attempt.1": [HarnessError("auth", "log in")], "attempt.2": does(FIX)}, options=TWO)
+    assert ran.code == 0 and "(auth): log in" in why(ran)[0]
+
+
+def test_attempts_that_are_all_refused_are_all_resumed(fake_harness):
+    script = {f"attempt.{n}": [HarnessError("auth", "log in"), *moves] for n, moves in enumerate((WRONG, does(FIX)), 1)}
+    assert fake_harness.run(script, options=TWO)["reason"] == "auth"
+    assert chosen(fake_harness.resume()) == [False, True]
+
+
+def test_a_formatters_edits_are_part_of_each_attempt(machine, fake_harness):
+    script = {"attempt.1": WRONG, "attempt.2": does("echo RIGHT > word.txt")}
+    ran = fake_harness.run(script, check=["sed -i 's/.*/\\L&/' word.txt", CHECK], options=TWO)
+    assert ran.code == 0 and machine.read() == "right\n" and chosen(ran) == [False, True]
+
+
+def test_attempts_share_one_set_of_limits(fake_harness):
+    ran = fake_harness.run({f"attempt.{n}": does(FIX) for n in (1, 2)}, options=TWO | {"max_tokens": 300})
+    assert ran.ending == (1, "stopped", "quota") and not any(chosen(ran))
+    assert fake_harness.resume(approve=True).code == 0
+
+
+def test_guidance_during_the_attempts_reaches_kael_with_the_choice_made(machine, fake_harness):
+    def guided(_):
+        assert machine.olympus("say", "keep it short").code == 0
+        return report()
+
+    script = {"attempt.1": WRONG, "attempt.2": [sh(FIX), guided], "kael": [finish()]}
+    ran = fake_harness.run(script, options=TWO)
+    assert ran.code == 0 and machine.read() == "right\n" and "keep it short" in fake_harness.heard_by("kael")[0].text
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--attempt", "model=a", "--in-place"), "cannot go with --in-place"),
+        (("--attempt", "modle=a"), "--attempt: unknown key"),
+        (("--attempt", "model=a", "--attempt", "harness=pi"), "pi"),
+        (("--attempt", "a") * 41, "41 attempts are more than limits.spawns"),
+    ],
+)
+def test_attempts_that_cannot_be_made_are_refused_before_any_request(machine, flags, message):
+    ran = machine.run({}, *flags)
+    assert ran.code == 2 and message in ran.err and not machine.model.calls
