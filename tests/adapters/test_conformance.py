@@ -75,6 +75,13 @@ def test_a_failing_provider_ends_the_run_with_its_cause(machine, move, ending):
         assert len(machine.model.calls) == 1 and "asks to wait until" in ran["summary"]
 
 
+def test_a_message_that_the_provider_refused_twice_reaches_the_model(machine, harness):
+    kael = [delegate(task("look", "veyra")), Move(status=429), Move(status=429), finish()]
+    ran = machine.run({"kael": kael, "look": [report("a rare fact")]}, "--max-wait", "600", check=None)
+    copies = machine.model.calls_by("kael")[-1].text.count("a rare fact")
+    assert ran.code == 0 and copies in ((1,) if harness in ("codex", "opencode", "pi", "hermes") else (1, 2, 3))
+
+
 def test_a_cut_a_truncated_and_a_stalled_reply_are_never_done(machine):
     machine.configure("[limits]\nidle_timeout = 20\n")
     claim = {"status": "done", "summary": "all good"}

@@ -28,6 +28,9 @@ _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 1.0, 8.0
 class AcpSession(JsonRpc):
     """One ACP process and its session."""
 
+    may_lose_messages = True
+    """ACP does not say what becomes of a prompt that failed."""
+
     id: str
     model: str | None
     effort: str | None

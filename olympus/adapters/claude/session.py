@@ -44,6 +44,9 @@ _COUNTS = {
 class ClaudeSession(Wire):
     """One Claude Code process and its session."""
 
+    may_lose_messages = True
+    """It saves its transcript on a timer, and is ended as soon as a request fails."""
+
     def __init__(self, setup: Setup, spec: SessionSpec, session: str, transcript: bytes) -> None:
         super().__init__(setup, self._route)
         self.id, self.model, self.effort = session, spec.model, spec.effort

@@ -139,7 +139,8 @@ class Conversation:
         try:
             return await turn.play(_AGAIN if repeated else text, asks_for_report=asks_for_report)
         except HarnessError as error:
-            self._unanswered = (session.id, text) if passes_with_time(error) and not turn.acted else None
+            kept = passes_with_time(error) and not turn.acted and not getattr(session, "may_lose_messages", False)
+            self._unanswered = (session.id, text) if kept else None
             raise
         except Stalled as stall:
             self._stalls = 1 if turn.acted else self._stalls + 1
