@@ -133,6 +133,8 @@ def apply(state: State, entry: ev.Entry) -> None:
         case ev.Undone():
             delivery.done.pop()
             delivery.undone = not delivery.done
+        case ev.Published():
+            delivery.published = event
         case ev.Noted() if event.text not in state.notes:
             state.notes.append(event.text)
         case ev.RunEnded():
@@ -251,11 +253,12 @@ def _answer(state: State, event: ev.Answered) -> None:
     approvals.answers.append((question, event))
     if state.attempts.open and not question.approves:
         state.attempts.answer = event
-    approvals.granted |= dict.fromkeys(question.approves, event.approved)
+    if not (question.is_plan and event.text):
+        approvals.granted |= dict.fromkeys(question.approves, event.approved)
     state.kael.inbox.append(event)
     if event.assumed:
         _end_round(state.progress)
-    elif not question.approves:
+    elif event.text and question.takes_text:
         _learn(state.progress, Fact("the user's answer", f"{question.text}\n{event.text}"))
         state.progress.idle_rounds = 0
 

@@ -1,4 +1,4 @@
-"""Successive goals in one conversation with Kael. Each is a run of its own, with its own limits."""
+"""Successive goals in one conversation. Each is a follow-up of the one before, and a run with its own limits."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from olympus.api import driving
-from olympus.api.stored_run import ProjectRuns, open_runs
+from olympus.api.stored_run import Diff, ProjectRuns, Reverted, StoredRun, open_runs
 from olympus.core.errors import UsageError
-from olympus.core.records import EarlierGoal
 from olympus.hosts.local import refuse_nesting
 from olympus.runtime.sessions.warm import WarmHarnesses, keep_warm
 from olympus.views.outcome import Outcome
@@ -19,36 +18,36 @@ class Chat:
 
     def __init__(self, runs: ProjectRuns, warm: WarmHarnesses) -> None:
         self.project, self._runs, self._warm = runs.project, runs, warm
-        self._last: str | None = None
-        self._last_with_kael: str | None = None
+        self._history: list[StoredRun] = []
 
     async def run(self, request: driving.Request, hooks: driving.Hooks) -> Outcome:
-        outcome = await driving.start(replace(request, earlier=await self._earlier()), hooks, self._warm)
-        return await self._remember(outcome)
-
-    async def resume(self, hooks: driving.Hooks, answer: str | None) -> Outcome:
-        if not self._last:
-            raise UsageError("This chat has no goal yet. For a run from outside it, use `olympus resume`.")
-        outcome = await driving.resume(self._last, hooks, directory=self.project.start, answer=answer, warm=self._warm)
-        return await self._remember(outcome)
-
-    async def _remember(self, outcome: Outcome) -> Outcome:
-        self._last = outcome.run
-        if (await self._runs.get(outcome.run).state()).kael.opened:
-            self._last_with_kael = outcome.run
+        for earlier in reversed(self._history):
+            if not (await earlier.settings()).goal.maintenance:
+                request = replace(request, continues=earlier.id)
+                break
+        outcome = await driving.start(request, hooks, self._warm)
+        self._history.append(self._runs.get(outcome.run))
         return outcome
 
-    async def _earlier(self) -> EarlierGoal | None:
-        """Returns how the last goal ended.
+    async def resume(self, hooks: driving.Hooks, answer: str | None) -> Outcome:
+        if not self._history:
+            raise UsageError("This chat has no goal yet. For a run from outside it, use `olympus resume`.")
+        run = self._history[-1].id
+        return await driving.resume(run, hooks, directory=self.project.start, answer=answer, warm=self._warm)
 
-        Read only now, since the user may have applied or undone that run meanwhile.
-        """
-        if not (run := self._last_with_kael):
-            return None
-        opened, outcome = (await self._runs.get(run).state()).kael.opened, await self._runs.get(run).outcome()
-        assert opened
-        told = outcome.model_dump(include={"run", "status", "summary", "delivered", "branch"})
-        return EarlierGoal(**told, session=opened.session, route=opened.route)
+    async def diff(self, *, binary: bool) -> Diff:
+        """Returns the latest change of this chat that was not taken back, whether or not it was delivered."""
+        for run in reversed(self._history):
+            if not (await run.state()).delivery.undone and (work := await run.diff(binary=binary)).patch:
+                return work
+        raise UsageError("This chat has no change to show.")
+
+    async def undo(self) -> Reverted:
+        """Takes back the latest delivery of this chat that still stands."""
+        for run in reversed(self._history):
+            if (await run.state()).delivery.done:
+                return await run.undo()
+        raise UsageError("This chat has no delivery to undo.")
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -10,7 +10,8 @@ import anyio
 
 from olympus.api import project_settings
 from olympus.api.gc import tidy
-from olympus.api.stored_run import JournalSetAside, ProjectRuns, open_runs
+from olympus.api.starting_point import starting_point
+from olympus.api.stored_run import JournalSetAside, ProjectRuns, StoredRun, open_runs
 from olympus.config.definitions import load_definitions
 from olympus.config.files import project_folder
 from olympus.config.layers import resume_layer
@@ -21,7 +22,7 @@ from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
 from olympus.core.permissions import Permissions
-from olympus.core.records import Check, EarlierGoal, Settings
+from olympus.core.records import Check, Settings
 from olympus.core.state import State
 from olympus.core.text import command, encodable, one_line, reply_flags
 from olympus.files import remove
@@ -34,7 +35,6 @@ from olympus.runtime.run import Asker
 from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.views.outcome import Outcome
 from olympus.views.traces.export import live_export
-from olympus.workspace import branch
 from olympus.workspace.committed import base_commit
 from olympus.workspace.project import Project
 
@@ -61,7 +61,12 @@ class Request:
     verify: Literal["only", "fix"] | None = None
     """Set to judge the change that the checkout has, since its merge base with `base` or else since HEAD."""
     base: str | None = None
-    earlier: EarlierGoal | None = None
+    continues: str | None = None
+    """The run that this one follows."""
+    plan: bool = False
+    pr: bool = False
+    issue: int | None = None
+    """The issue that the pull request closes."""
     authority_digest: str | None = None
     """The run is refused unless its authority has this digest."""
     config: Config | None = None
@@ -89,7 +94,7 @@ async def start(request: Request, hooks: Hooks, warm: WarmHarnesses | None = Non
 async def _start(request: Request, hooks: Hooks, warm: WarmHarnesses | None) -> Outcome:
     async with open_runs(request.directory) as runs, live_export() as exporters:
         project, run = runs.project, runs.new()
-        settings, definitions = _settings(request, project)
+        settings, definitions = await _settings(request, runs)
         recorder = Recorder(
             run.id, run.journal, known_secrets(settings.config, project.root), [*hooks.listeners, *exporters]
         )
@@ -99,7 +104,7 @@ async def _start(request: Request, hooks: Hooks, warm: WarmHarnesses | None) -> 
             except UsageError:
                 remove(run.folder)
                 raise
-            outcome = await run.outcome()
+            outcome = await _conclude(run, recorder, hooks)
     if outcome.reason != "interrupted":
         await tidy(project)
     return outcome
@@ -129,7 +134,7 @@ async def resume(
                 settings, definitions, changes = _as_of_today(state.settings, project, authority_digest, options or {})
                 first = [resumed.model_copy(update=changes), *[_NARROWED] * ("grant" in changes), *replies]
                 await Launch(recorder, settings, definitions, project, lock, warm).go(first, hooks.asker, hooks.stop)
-            return await stored.outcome()
+            return await _conclude(stored, recorder, hooks)
 
 
 def project_definitions(project: Project) -> Definitions:
@@ -142,7 +147,16 @@ def _holding(lock: BinaryIO, warm: WarmHarnesses | None) -> Iterator[BinaryIO]:
         yield lock
 
 
-def _settings(request: Request, project: Project) -> tuple[Settings, Definitions]:
+async def _conclude(run: StoredRun, recorder: Recorder, hooks: Hooks) -> Outcome:
+    if recorder.state.unpublished:
+        from olympus.api.publishing import publish
+
+        await publish(run, recorder, hooks.stop)
+    return await run.outcome()
+
+
+async def _settings(request: Request, runs: ProjectRuns) -> tuple[Settings, Definitions]:
+    project = runs.project
     here = str(project.start.relative_to(project.root))
     commit = base_commit(project, request.base) if request.verify else None
     definitions, config, beside_config = (
@@ -154,13 +168,6 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
     grant = Permissions.of(config, definitions)
     grant.require(request.authority_digest)
     in_place = request.in_place or goal.maintenance
-    if request.ref is not None and request.branch is None:
-        raise UsageError("A run that starts from a commit delivers to a branch. Name one.")
-    ref = None if request.ref is None else branch.resolve(project, request.ref)
-    if request.branch is not None:
-        if in_place:
-            raise UsageError("--branch cannot go with work in the real checkout. Leave one of the two out.")
-        branch.check_name(project, request.branch, ref)
     for name in ("checks", "criteria", "avoid"):
         if isinstance(getattr(request, name), str):
             raise UsageError(f"`{name}` takes a list of strings. One string would be read letter by letter.")
@@ -168,7 +175,12 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
         raise UsageError("A --check is empty, so it could never fail. Give it a command.")
     checks = [Check(command=encodable(command), by="user", cwd=encodable(here)) for command in request.checks]
     checks += [Check(command=command, by="config", cwd=beside_config) for command in config.checks or ()]
+    point, inherited = await starting_point(replace(request, continues=None) if goal.maintenance else request, runs)
+    if in_place and point.branch is not None:
+        raise UsageError("A branch cannot go with work in the real checkout. Leave one of the two out.")
+    checks += inherited
     settings = Settings(
+        **vars(point),
         goal=goal,
         config=config,
         grant=grant,
@@ -178,10 +190,8 @@ def _settings(request: Request, project: Project) -> tuple[Settings, Definitions
         ),
         criteria=tuple(map(encodable, request.criteria)),
         avoid=tuple(map(encodable, request.avoid)),
-        branch=request.branch,
-        ref=ref,
+        plan=request.plan,
         in_place=in_place,
-        earlier=None if goal.maintenance else request.earlier,
         cwd=encodable(here),
         verify=request.verify,
         verify_from=commit,
@@ -233,7 +243,7 @@ def _resuming(state: State, folder: str, answer: str | None, approve: bool | Non
     question = state.approvals.question
     if answer is None and approve is None:
         return [ev.RunResumed()]
-    if question and question.approves:
+    if question and question.approves and not (question.is_plan and approve is None):
         if approve is None:
             raise UsageError(
                 f"This run waits for an approval: {command('resume', state.id, folder, '--approve')} (or --reject)"

@@ -45,6 +45,10 @@ class Options(Adjustments, total=False):
     avoid: Sequence[str]
     branch: str | None
     ref: str | None
+    continues: str | None
+    """`--continue`."""
+    plan: bool
+    pr: bool
     in_place: bool
     review: bool | None
     solo: bool | None

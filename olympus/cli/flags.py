@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 
 def add_models(parser: ArgumentParser) -> None:
-    action = _actions(parser, "models")
+    action = actions_of(parser, "models")
     action("list", "listing", "list known models, hints, categories and presets")
     action("show", "show", "show a model's family, contract and prices").add_argument("id", metavar="ID")
     probe = action("probe", "probe", "send a model one small request, to see whether you can use it")
@@ -29,7 +29,7 @@ def add_prompt(parser: ArgumentParser) -> None:
 
 
 def add_capabilities(parser: ArgumentParser) -> None:
-    action = _actions(parser, "capabilities")
+    action = actions_of(parser, "capabilities")
     parser.set_defaults(section=None)
     listing = action("list", "listing", "list roles, gates, templates and harnesses")
     export = action("export", "export", "print what is declared and what was observed, as JSON")
@@ -71,7 +71,7 @@ def add_spending_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--attempt", dest="attempts", action="append", metavar="ARM", help=attempt)
 
 
-def _actions(parser: ArgumentParser, module: str) -> Callable[[str, str, str], ArgumentParser]:
+def actions_of(parser: ArgumentParser, module: str) -> Callable[[str, str, str], ArgumentParser]:
     actions = parser.add_subparsers(title="actions (default: list)", metavar="ACTION")
 
     def action(name: str, function: str, summary: str) -> ArgumentParser:

@@ -1,7 +1,6 @@
 """Every command and flag. A handler is `module:function` in `commands`."""
 
 from argparse import ArgumentParser
-from collections.abc import Callable
 
 from olympus import __version__
 from olympus.cli.flags import (
@@ -10,8 +9,9 @@ from olympus.cli.flags import (
     add_models,
     add_prompt,
     add_route_flags,
-    add_spending_flags,
 )
+from olympus.cli.goal_flags import add_fleet, add_queue
+from olympus.cli.run_flags import add_limit_flags, add_plan_flag, add_pull_request_flag, add_reply_flags, add_run_flags
 
 
 def build_parser() -> ArgumentParser:
@@ -34,8 +34,13 @@ def build_parser() -> ArgumentParser:
 
     run = command("run", "run:run", "work toward a goal and deliver a verified change", json=True)
     run.add_argument("goal", metavar="GOAL", help="what you want, or - to read it from standard input")
-    _add_run_flags(run)
+    add_run_flags(run)
     run.add_argument("--branch", metavar="NAME", help="deliver as a commit on a new branch")
+    run.add_argument("--ref", metavar="REF", help="start the branch from this commit, and not from the checkout")
+    run.add_argument(
+        "--continue", dest="continues", metavar="RUN", help="follow up on this run, with its sessions and checks"
+    )
+    add_pull_request_flag(run)
     run.add_argument(
         "--in-place",
         action="store_true",
@@ -50,17 +55,17 @@ def build_parser() -> ArgumentParser:
         "--base", metavar="REF", help="judge all since the merge base with REF (default: the uncommitted edits)"
     )
     verify.add_argument("--fix", action="store_true", help="go on as a run that repairs what was found")
-    _add_run_flags(verify)
+    add_run_flags(verify)
 
     maintain = command("maintain", "run:maintain", "have Aegis do a task in the real checkout, unconfined", json=True)
     maintain.add_argument("goal", metavar="TASK")
     maintain.set_defaults(branch=None, in_place=True)
-    _add_run_flags(maintain)
+    add_run_flags(maintain)
 
     resume = command("resume", "run:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
-    _add_reply_flags(resume)
+    add_reply_flags(resume)
     add_route_flags(resume)
-    _add_limit_flags(resume)
+    add_limit_flags(resume)
 
     for sub in (run, verify, maintain, resume):
         add_authority_flag(sub)
@@ -68,10 +73,14 @@ def build_parser() -> ArgumentParser:
     say = command("say", "run:say", "give Kael guidance for the goal in hand", of_a_run=True)
     say.add_argument("text", metavar="TEXT")
     command("stop", "run:stop", "end a run so that it can be resumed", of_a_run=True, json=True)
-    _add_run_flags(command("chat", "chat:chat", "give Kael one goal after another, in one conversation", json=True))
+    chat = command("chat", "chat:chat", "give Kael one goal after another, in one conversation", json=True)
+    add_run_flags(chat)
+    for sub in (run, chat):
+        add_plan_flag(sub)
+    add_queue(command("queue", "queue:listing", "queue goals, and work through them one branch each", json=True))
     mcp = command("mcp", "mcp:mcp", "let another agent start and follow runs, over standard input and output")
     mcp.add_argument("--recipe", choices=("claude", "codex", "opencode", "cursor"), help="print this host's set-up")
-    _add_run_flags(mcp)
+    add_run_flags(mcp)
 
     command("runs", "show:runs", "list this project's runs", json=True)
     watch = command("watch", "show:watch", "follow a run from another terminal", of_a_run=True, json=True)
@@ -111,55 +120,8 @@ def build_parser() -> ArgumentParser:
     add_capabilities(command("capabilities", "capabilities:listing", "show what this install can do", json=True))
     _add_eval_flags(command("eval", "eval:evaluate", "compare two ways to work, graded by hidden tests", json=True))
     command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
-    _add_fleet(commands.add_parser)
+    add_fleet(commands.add_parser)
     return parser
-
-
-def _add_fleet(add_parser: Callable[..., ArgumentParser]) -> None:
-    def command(add: Callable[..., ArgumentParser], name: str, summary: str) -> ArgumentParser:
-        sub = add(name, help=summary, description=summary, allow_abbrev=False)
-        sub.set_defaults(handler=f"fleet:{name}")
-        return sub
-
-    submit = command(add_parser, "submit", "give goals to a fleet of workers, through Temporal")
-    what = submit.add_mutually_exclusive_group(required=True)
-    what.add_argument("goal", nargs="?", metavar="GOAL")
-    what.add_argument("--file", metavar="FILE", help="goals as JSON lines")
-    submit.add_argument("--repo", metavar="URL", help="the git remote to start from and deliver to")
-    submit.add_argument("--ref", metavar="REF", help="the branch, tag or commit to start from (default: HEAD)")
-    submit.add_argument("--id", metavar="ID", help="an id runs only once (default: a digest of the goal)")
-    submit.add_argument("--branch", metavar="NAME", help="the new branch (default: olympus/ID)")
-    submit.add_argument(
-        "--takeover-after", type=float, default=60, metavar="S", help="how long a worker may be silent (default: 60)"
-    )
-    submit.add_argument("--wait", action="store_true", help="return when no goal is queued or running")
-    submit.add_argument("--dry-run", action="store_true", help="only check the goals and print them")
-    _add_run_flags(submit, without="--base-url")
-    worker = command(add_parser, "worker", "run submitted goals on this machine")
-    worker.add_argument("--slots", type=int, default=2, metavar="N", help="how many goals run at once (default: 2)")
-    _add_run_flags(worker)
-    for sub in (submit, worker):
-        sub.add_argument("--queue", default="olympus", metavar="NAME", help="the task queue (default: olympus)")
-
-    actions = command(add_parser, "fleet", "follow and steer submitted goals").add_subparsers(
-        metavar="ACTION", required=True
-    )
-    status = command(actions.add_parser, "status", "show where one goal stands, or all")
-    resume = command(actions.add_parser, "resume", "go on with a goal that stopped or waits")
-    stop = command(actions.add_parser, "stop", "end a goal so that it can be resumed")
-    status.add_argument("id", nargs="?", metavar="ID")
-    for sub in (resume, stop):
-        sub.add_argument("id", metavar="ID")
-    _add_reply_flags(resume)
-    for sub in (submit, status, resume, stop):
-        sub.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def _add_reply_flags(sub: ArgumentParser) -> None:
-    reply = sub.add_mutually_exclusive_group()
-    reply.add_argument("--answer", metavar="TEXT", help="answer Kael's question")
-    reply.add_argument("--approve", action="store_const", const=True, help="say yes, or renew a spent limit")
-    reply.add_argument("--reject", dest="approve", action="store_const", const=False, help="say no, for good")
 
 
 def _add_eval_flags(sub: ArgumentParser) -> None:
@@ -182,29 +144,3 @@ def _add_eval_flags(sub: ArgumentParser) -> None:
     sub.add_argument("--seed", default=0, metavar="N", help="of the bootstrap (default: 0)")
     sub.add_argument("--name", default="", help="start another evaluation with the same settings, or go on with it")
     sub.add_argument("--unconfined", action="store_true", help="do without bubblewrap; arms could read the answers")
-
-
-def _add_run_flags(sub: ArgumentParser, without: str = "") -> None:
-    for flag, metavar, summary in (
-        ("--check", "CMD", "a command that must pass; may be repeated"),
-        ("--criterion", "TEXT", "what success requires; may be repeated"),
-        ("--avoid", "TEXT", "what must not happen; may be repeated"),
-    ):
-        sub.add_argument(flag, action="append", default=[], metavar=metavar, help=summary)
-    sub.add_argument(
-        "--no-review", dest="review", action="store_const", const=False, help="skip the independent review"
-    )
-    add_spending_flags(sub)
-    add_route_flags(sub, without=(without,))
-    _add_limit_flags(sub)
-
-
-def _add_limit_flags(sub: ArgumentParser) -> None:
-    for flag, metavar, summary in (
-        ("--jobs", "N", "how many workers may run at once (default: 4)"),
-        ("--max-tokens", "N", "stop after this many tokens"),
-        ("--max-cost", "USD", "stop at this cost"),
-        ("--timeout", "S", "stop after this many seconds"),
-        ("--max-wait", "S", "how long to wait out a provider's limit or outage (default: 21600; 0 stops at once)"),
-    ):
-        sub.add_argument(flag, metavar=metavar, help=summary)

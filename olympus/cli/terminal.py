@@ -31,27 +31,34 @@ class ProgressDisplay(NamedTuple):
 
 
 @asynccontextmanager
-async def terminal_hooks(*, events: bool = False) -> AsyncIterator["Hooks"]:
-    from olympus.api.driving import Hooks  # Which loads the runtime, as `watch` and `show` need not.
-
+async def stop_on_signals() -> AsyncIterator[anyio.Event]:
+    """Gives an event that Ctrl-C, SIGTERM or a closed terminal sets."""
     stop = anyio.Event()
 
-    async def stop_on_signal(signals: AsyncIterator[signal.Signals]) -> None:
+    async def listen(signals: AsyncIterator[signal.Signals]) -> None:
         async for _ in signals:
             stop.set()
+
+    # Under nohup the user has asked for the run to outlive the terminal.
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
+        async with anyio.create_task_group() as group:
+            group.start_soon(listen, signals)
+            yield stop
+            group.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def terminal_hooks(*, events: bool = False) -> AsyncIterator["Hooks"]:
+    from olympus.api.driving import Hooks  # Which loads the runtime, as `watch` and `show` need not.
 
     async def ask(question: Question) -> ev.Answered | None:
         with progress.aside():
             return await _ask(question)
 
-    # Under nohup the user has asked for the run to outlive the terminal.
-    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
-        async with showing_progress(since=time.time(), events=events) as progress, anyio.create_task_group() as group:
-            group.start_soon(stop_on_signal, signals)
-            interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-            yield Hooks([progress.listen], ask if interactive else None, stop)
-            group.cancel_scope.cancel()
+    async with stop_on_signals() as stop, showing_progress(since=time.time(), events=events) as progress:
+        interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        yield Hooks([progress.listen], ask if interactive else None, stop)
 
 
 @asynccontextmanager
@@ -119,15 +126,16 @@ def tell(text: str, end: str = "\n") -> None:
 async def _ask(question: Question) -> ev.Answered | None:
     tell(f"\n{printable(question.text)}")
     while True:
-        tell("Approve? [yes/no] " if question.approves else "> ", end="")
+        choices = "yes, no, or what to change" if question.is_plan else "yes/no"
+        tell(f"Approve? [{choices}] " if question.approves else "> ", end="")
         await anyio.wait_readable(sys.stdin.fileno())
         if not (typed := os.read(sys.stdin.fileno(), 65536)):
             return None
         line = typed.decode(errors="replace").strip()
-        if line and not question.approves:
-            return ev.Answered(text=line)
-        if line.lower() in ("y", "yes", "n", "no"):
+        if question.approves and line.lower() in ("y", "yes", "n", "no"):
             return ev.Answered(approved=line.lower().startswith("y"))
+        if line and question.takes_text:
+            return ev.Answered(text=line)
 
 
 def print_outcome(outcome: Outcome, *, as_json: bool, as_event: bool = False) -> None:

@@ -34,6 +34,7 @@ SHORTCUTS: dict[str, tuple[str, ...]] = {
 _TIME_OUTS = ("check_timeout", "task_timeout", "idle_timeout", "max_wait")
 # A cloned repository must not redirect keys or choose programs.
 _PERSONAL: tuple[tuple[str, ...], ...] = (
+    ("queue",),
     ("gateway",),
     ("harnesses",),
     ("hosts",),

@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -247,6 +248,16 @@ class Telemetry(Schema):
     """Whether prompts, replies, tool arguments and check output go into traces."""
 
 
+class QueueConfig(Schema):
+    """The `[queue]` table."""
+
+    pr: bool = False
+    """Whether each queued goal gets a pull request."""
+    follow_ups: NonNegativeInt = 3
+    """How many times feedback on one pull request is acted on without asking."""
+    notify: ShellCommand | None = None
+
+
 class Config(Schema):
     """The whole configuration."""
 
@@ -270,6 +281,7 @@ class Config(Schema):
     workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
     gateway: Gateway = Field(default_factory=Gateway)
     telemetry: Telemetry = Field(default_factory=Telemetry)
+    queue: QueueConfig = Field(default_factory=QueueConfig)
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
     hosts: dict[str, HostConfig] = Field(default_factory=dict)
     checking: Checking = Field(default_factory=Checking)

@@ -332,6 +332,14 @@ class Undone(Schema):
     """The latest delivery was taken back."""
 
 
+class Published(Schema):
+    """The run's branch was pushed and has a pull request, or else a `problem` stopped that."""
+
+    url: str | None = None
+    """None on a forge other than GitHub, where the branch is only pushed."""
+    problem: str | None = None
+
+
 Event = (
     RunStarted
     | RunResumed
@@ -366,6 +374,7 @@ Event = (
     | Delivered
     | DeliveryAbandoned
     | Undone
+    | Published
 )
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}

@@ -8,6 +8,7 @@ from olympus.core.errors import UsageError
 from olympus.core.schema import Schema
 
 LONGEST_GOAL = 500_000
+_SLUG_LENGTH = 33
 
 Modifier = Literal["long-mode", "fast-mode", "surgical-mode"]
 
@@ -44,6 +45,12 @@ def read_goal(typed: str, templates: Collection[str], *, may_maintain: bool) -> 
     if not body.strip():
         raise UsageError('The goal is empty. Say what you want: olympus run "fix the failing cart test"')
     return Goal(text=typed, modifiers=tuple(sorted(modifiers)), template=template)
+
+
+def slug(goal: str) -> str:
+    """Returns a goal's first words, each followed by a hyphen, to start the name of a branch."""
+    words = "".join(f"{word}-" for word in re.findall(r"[a-z0-9]+", goal[:200].lower()))
+    return words[: words.rfind("-", 0, _SLUG_LENGTH) + 1]
 
 
 def _split_modifiers(text: str) -> tuple[str, set[Modifier]]:

@@ -18,6 +18,11 @@ def _after_admission(state: State, event: ev.Admitted) -> Phase:
     return "working" if state.decision.action == "delegate" else "deciding"
 
 
+def _after_answer(state: State, event: ev.Answered) -> Phase:
+    question = state.approvals.question
+    return "deciding" if question and question.is_plan and event.text else "judging"
+
+
 def _after_batch(state: State, event: ev.BatchSettled) -> Phase:
     return "deciding" if state.decision and not state.decision.final else "verifying"
 
@@ -43,7 +48,7 @@ _TRANSITIONS: dict[Phase, dict[type[ev.Event], Phase | Callable[[State, Any], Ph
         ev.Rewritten: "deciding",
         ev.ReviewOrdered: "reviewing",
     },
-    "judging": {ev.Admitted: _after_admission, ev.Denied: "deciding"},
+    "judging": {ev.Admitted: _after_admission, ev.Denied: "deciding", ev.Answered: _after_answer},
     "working": {ev.TaskStarted: "working", ev.TaskEnded: "working", ev.BatchSettled: _after_batch},
     "verifying": {
         ev.Verified: "delivering",
@@ -61,7 +66,7 @@ _IN_ANY_PHASE = {
     *(ev.RunResumed, ev.RunEnded, ev.Noted, ev.Guided, ev.Asked, ev.Answered),
     *(ev.SessionOpened, ev.TurnStarted, ev.TurnEnded, ev.Waiting, ev.ToolStarted, ev.ToolEnded, ev.UsageReported),
     *(ev.CheckRan, ev.Measured, ev.Inspected, ev.Chosen),
-    *(ev.DeliveryStarted, ev.Delivered, ev.DeliveryAbandoned, ev.Undone),
+    *(ev.DeliveryStarted, ev.Delivered, ev.DeliveryAbandoned, ev.Undone, ev.Published),
 }
 _REQUIRES: dict[type[ev.Event], tuple[str, Callable[[State], object]]] = {
     ev.Answered: ("an open question", lambda state: state.approvals.question),

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from olympus.core.config import Config
 from olympus.core.definitions import Duty
+from olympus.core.forge import Destination
 from olympus.core.goal import Goal
 from olympus.core.permissions import Permissions
 from olympus.core.report import Finding, ReportStatus
@@ -48,9 +49,11 @@ class Check(Schema):
     """A command that must pass, and who named it."""
 
     command: str
-    by: Literal["user", "config", "project", "kael", "vera"]
-    """`project` is the project's own test command, and `vera` the reproduction of a finding."""
+    by: Literal["user", "config", "project", "kael", "vera", "earlier"]
+    """`project` is its own test command, `vera` a finding's reproduction, and `earlier` a model's in an earlier run."""
     cwd: str = "."
+    inherited: bool = False
+    """Whether a follow-up took it over, so that the reviewer may retire it."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -90,16 +93,29 @@ class ContractMatch(Schema):
     tier: str = "standard"
 
 
+class EarlierWriter(Schema):
+    """The last writer of an earlier run, whose session a follow-up's first writer goes on in."""
+
+    session: str
+    route: Route
+    role: str
+    copy_name: str | None
+
+
 class EarlierGoal(Schema):
-    """The run before this one in a chat, whose conversation Kael goes on with."""
+    """The run that a follow-up comes after."""
 
     run: str
     status: str
     summary: str
     delivered: bool
     branch: str | None
-    session: str
-    route: Route
+    session: str | None
+    """Kael's, if he has taken part."""
+    route: Route | None
+    goals: tuple[str, ...] = ()
+    """That run's goal and those before it, oldest first."""
+    writer: EarlierWriter | None = None
 
 
 class Settings(Schema):
@@ -122,6 +138,15 @@ class Settings(Schema):
     verify_from: str | None = None
     """The commit that such a change is measured from. None in a repository that has no commit yet."""
     earlier: EarlierGoal | None = None
+    extends: bool = False
+    """Whether `branch` exists already, at `ref`."""
+    subjects: tuple[str, ...] = ()
+    """Those of the latest commits, whose style the delivered one takes."""
+    destination: Destination | None = None
+    """Set where the user asked for a pull request."""
+    remarks: tuple[str, ...] = ()
+    """What the user should know about where the run starts."""
+    plan: bool = False
     cwd: str = "."
 
 
@@ -141,6 +166,12 @@ class Question(Schema):
     text: str
     approves: tuple[str, ...] = ()
     """The keys that a yes grants. Without any, this is Kael's question and takes a text answer."""
+    is_plan: bool = False
+    """A plan takes a yes, a no, or a text answer that sends Kael back to plan again."""
+
+    @property
+    def takes_text(self) -> bool:
+        return self.is_plan or not self.approves
 
 
 class Usage(Schema):

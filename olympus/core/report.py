@@ -78,6 +78,8 @@ class Report(_Claim):
 
     status: Annotated[ReportStatus, AnyCase]
     summary: str
+    subject: str | None = None
+    """For the commit, where the change is delivered as one."""
     evidence: Annotated[tuple[Evidence, ...], OneOrMore] = ()
     request: WorkerRequest | None = None
     findings: Annotated[tuple[Finding, ...], OneOrMore] = ()

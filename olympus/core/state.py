@@ -10,6 +10,7 @@ from olympus.core.definitions import Duty
 from olympus.core.records import (
     Check,
     Denial,
+    EarlierWriter,
     JudgedFinding,
     Lift,
     Question,
@@ -298,6 +299,7 @@ class Delivery:
     pending: ev.DeliveryStarted | None = None
     undone: bool = False
     rebases: int = 0
+    published: ev.Published | None = None
 
 
 @dataclass(kw_only=True)
@@ -342,6 +344,12 @@ class State:
     def agent(self, task: str | None) -> Agent:
         return self.kael if task is None else self.tasks[task]
 
+    def inherited_writer(self, task: Task) -> EarlierWriter | None:
+        """Returns the writer of the earlier run whose session this task goes on in. The first writer's task does."""
+        writer = self.settings.earlier.writer if self.settings.earlier else None
+        first = writer and next((each for each in self.tasks.values() if each.spec.role == writer.role), None)
+        return writer if first is task else None
+
     def has_duty(self, role: str, duty: Duty) -> bool:
         return duty in self.settings.duties.get(role, ())
 
@@ -371,6 +379,15 @@ class State:
     def finished(self) -> bool:
         """Whether the run has given its result, so that nothing is left to resume."""
         return self.ending is not None and self.ending.status in ("complete", "answered")
+
+    @property
+    def unpublished(self) -> str | None:
+        """The commit whose pull request has yet to be opened, or to be given this run's result."""
+        settings, delivery = self.settings, self.delivery
+        published = delivery.published and not delivery.published.problem
+        if published or delivery.undone or not (settings.destination and self.finished):
+            return None
+        return next((done.commit for done in delivery.done if done.commit), settings.ref if settings.extends else None)
 
     @property
     def takes_guidance(self) -> bool:

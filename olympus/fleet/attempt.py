@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import cast
 
 import anyio
 from anyio.to_thread import run_sync
@@ -12,17 +11,16 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from olympus.api import public
 from olympus.api.driving import project_definitions
 from olympus.api.stored_run import ProjectRuns, open_runs
-from olympus.config.layers import SHORTCUTS, load_config
+from olympus.config.layers import load_config
 from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.errors import UsageError, ungrouped
-from olympus.core.text import clip
-from olympus.files import write_atomically
 from olympus.fleet.checkpoints import Checkpoints, Refused
 from olympus.fleet.clone import free_clone
-from olympus.fleet.messages import GoalStatus, Leg, Reply
+from olympus.fleet.messages import Leg, Reply
+from olympus.fleet.restore import restore
 from olympus.fold import fold
-from olympus.views.outcome import outcome
+from olympus.queue.status import GoalStatus, status_of
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.git import GitError
 
@@ -30,7 +28,6 @@ from olympus.workspace.git import GitError
 _PACE_SECONDS = 30
 _MILESTONES = (ev.TaskEnded, ev.Answered)
 _OF_THE_MACHINE = ("gateway", "harnesses", "hosts", "telemetry")
-_TEXT_KEPT = 8_000
 
 Confirm = Callable[[], Awaitable[bool]]
 """Asks Temporal whether this attempt is still wanted."""
@@ -56,7 +53,7 @@ class _Attempt:
 
     def __init__(self, leg: Leg, options: public.Options, runs: ProjectRuns, checkpoints: Checkpoints) -> None:
         self._leg, self._runs, self._checkpoints = leg, runs, checkpoints
-        self._options = _combined(options, leg) | public.Options(directory=runs.project.root)
+        self._options = leg.goal.over(options) | public.Options(directory=runs.project.root)
         self._definitions = project_definitions(runs.project)
         self._checkout = Checkout(runs.project, self._definitions.policy.paths.litter)
         self._entries: list[ev.Entry] = []
@@ -84,21 +81,13 @@ class _Attempt:
         return isinstance(last, ev.RunEnded) and last.reason != "interrupted"
 
     async def _restore(self) -> None:
-        project, journal, run = self._runs.project, self._runs.journal, self._run
-        started = self._entries[0].event
-        assert isinstance(started, ev.RunStarted)
-        if started.settings.in_place or started.settings.goal.maintenance:
+        first, *rest = self._entries
+        assert isinstance(first.event, ev.RunStarted)
+        if first.event.settings.in_place or first.event.settings.goal.maintenance:
             raise UsageError("The checkpoint on the remote was not written by a fleet worker.")
-        await run_sync(self._checkpoints.unpack, self._entries, self._checkout.store)
-        await self._runs.get(run).forget()
-        own = load_config(None, self._options, self._definitions, project.is_tracked).config
-        for entry in self._entries:
-            event = entry.event if entry.seq else _on_machine(started, own)
-            await journal.append(
-                run, entry.seq, entry.at, type(event).__name__, event.model_dump_json(exclude_defaults=True)
-            )
-        for name, tree in self._checkpoints.claim.salvage.items():
-            write_atomically(project.run_folder(run) / "salvage" / bytes.fromhex(name).hex(), tree.encode())
+        own = load_config(None, self._options, self._definitions, self._runs.project.is_tracked).config
+        entries = [first._replace(event=_on_machine(first.event, own)), *rest]
+        await restore(self._runs, self._checkpoints, entries, self._checkout.store)
 
     async def _drive(self, hooks: public.Hooks) -> None:
         if not self._entries:
@@ -168,29 +157,7 @@ class _Attempt:
     def _standing(self, entries: Sequence[ev.Entry], ending: ev.RunEnded | None = None) -> GoalStatus:
         state = fold(self._run, entries)
         state.ending = ending or state.ending
-        result = outcome(state, "")
-        return GoalStatus(
-            id=self._leg.goal.name,
-            status=result.status,
-            reason=result.reason,
-            summary=clip(result.summary, _TEXT_KEPT),
-            question=result.question and clip(result.question, _TEXT_KEPT),
-            needs_approval=bool(state.approvals.question and state.approvals.question.approves),
-            renewable=result.renewable,
-            branch=result.branch,
-            commit=state.delivery.done[-1].commit if state.delivery.done else None,
-            usage=result.usage,
-            entries=len(entries),
-        )
-
-
-def _combined(options: public.Options, leg: Leg) -> public.Options:
-    """Returns the options of a goal's run. A goal's lists add to the worker's, and its other settings replace them."""
-    goal, combined = leg.goal, dict(options)
-    combined |= goal.model_dump(include=set(SHORTCUTS), exclude_none=True) | {"branch": goal.target}
-    for name in ("checks", "criteria", "avoid"):
-        combined[name] = [*cast(Sequence[str], combined.get(name, ())), *getattr(goal, name)]
-    return cast(public.Options, combined)
+        return status_of(self._leg.goal.name, state, len(entries))
 
 
 def _undelivered(entries: Sequence[ev.Entry]) -> list[ev.Entry]:

@@ -16,8 +16,8 @@ from olympus.core.errors import OlympusError, UsageError
 from olympus.core.schema import Schema
 from olympus.files import remove
 from olympus.fleet.clone import Clone
-from olympus.fleet.goals import FleetGoal
 from olympus.journal.database import decode
+from olympus.queue.goals import GoalSpec
 from olympus.workspace.git import GitError
 from olympus.workspace.store import Store
 
@@ -53,7 +53,7 @@ class Checkpoints:
 
     claim: Claim
 
-    def __init__(self, clone: Clone, goal: FleetGoal) -> None:
+    def __init__(self, clone: Clone, goal: GoalSpec) -> None:
         self._clone, self._goal = clone, goal
         self._ref, self._branch = f"refs/olympus-runs/{goal.name}", f"refs/heads/{goal.target}"
         self._tip = ""
@@ -62,25 +62,32 @@ class Checkpoints:
         remove(self._objects)
         self._git = clone.git.writing_to(self._objects)
 
+    def read(self) -> list[ev.Entry] | None:
+        """Returns the journal of the last checkpoint, or None if no attempt has claimed the goal."""
+        clone = self._clone
+        if not clone.remote_tips(self._ref):
+            return None
+        self._tip = clone.fetch(self._ref)
+        self.claim = Claim.model_validate_json(clone.git.run("cat-file", "blob", f"{self._tip}:claim.json"))
+        if self.claim.goal != self._goal.digest:
+            raise UsageError(f"On {clone.url}, the id {self._goal.name} belongs to another goal. Choose a new id.")
+        return list(_decoded(clone.git.run("cat-file", "blob", f"{self._tip}:journal.jsonl")))
+
     def find(self, attempt: float) -> list[ev.Entry]:
         """Returns the journal so far, with the clone set to the commit that the run starts from."""
-        clone, entries = self._clone, []
-        tips = clone.remote_tips(self._ref, self._branch)
-        if self._ref in tips:
-            self._tip = clone.fetch(self._ref)
-            self.claim = Claim.model_validate_json(clone.git.run("cat-file", "blob", f"{self._tip}:claim.json"))
-            if self.claim.goal != self._goal.digest:
-                raise UsageError(f"On {clone.url}, the id {self._goal.name} belongs to another goal. Choose a new id.")
-            if self.claim.attempt > attempt:
-                raise Superseded
-            self.claim = self.claim.model_copy(update={"attempt": attempt})
-            entries = list(_decoded(clone.git.run("cat-file", "blob", f"{self._tip}:journal.jsonl")))
-        else:
+        clone = self._clone
+        # Looked up first, since a delivery that came between the two reads would make the branch seem foreign.
+        taken, entries = clone.remote_tips(self._branch), self.read()
+        if entries is None:
             self.claim = Claim(goal=self._goal.digest, base=clone.fetch(self._goal.ref), attempt=attempt)
-        if not entries and self._branch in tips:
+        elif self.claim.attempt > attempt:
+            raise Superseded
+        else:
+            self.claim = self.claim.model_copy(update={"attempt": attempt})
+        if taken and not entries:
             raise UsageError(f"The branch {self._goal.target} already exists on {clone.url}.")
         clone.check_out(self.claim.base)
-        return entries
+        return entries or []
 
     def unpack(self, entries: Sequence[ev.Entry], store: Store) -> None:
         trees = "".join(f"{tree}\n" for tree in self._trees(entries)).encode()

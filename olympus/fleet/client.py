@@ -21,10 +21,11 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from olympus.core.errors import OlympusError, UsageError
 from olympus.core.text import one_line
-from olympus.fleet.goals import FleetGoal
-from olympus.fleet.messages import ACTIVE, FINISHED, GoalStatus, Reply, Submission
+from olympus.fleet.messages import Reply, Submission
 from olympus.fleet.workflow import STANDING, WORKFLOW, GoalWorkflow
 from olympus.hosts.local import refuse_nesting
+from olympus.queue.goals import GoalSpec
+from olympus.queue.status import ACTIVE, GoalStatus
 
 _DIGEST = "digest"
 _LOOK_SECONDS, _PATIENCE_SECONDS = 0.5, 60
@@ -55,7 +56,7 @@ class Fleet:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def submit(self, goal: FleetGoal, queue: str, takeover_seconds: float) -> bool:
+    async def submit(self, goal: GoalSpec, queue: str, takeover_seconds: float) -> bool:
         """Starts a goal. False where this very goal was submitted before."""
         try:
             await self._client.start_workflow(
@@ -83,6 +84,14 @@ class Fleet:
             standing = standing.model_copy(update=live)
         return standing
 
+    async def goal(self, name: str) -> GoalSpec:
+        """Returns a goal as it was submitted."""
+        await self._describe(name)
+        first = await anext(self._handle(name).fetch_history_events(page_size=1))
+        payloads = first.workflow_execution_started_event_attributes.input.payloads
+        submission: Submission = (await self._client.data_converter.decode(payloads, [Submission]))[0]
+        return submission.goal
+
     async def standings(self) -> list[GoalStatus]:
         listed = [await _published(each) async for each in self._client.list_workflows(f"WorkflowType = '{WORKFLOW}'")]
         return [await self.standing(each.id) if each.status in ACTIVE else each for each in reversed(listed)]
@@ -94,8 +103,7 @@ class Fleet:
 
     async def reply(self, name: str, answer: str | None, approve: bool | None) -> None:
         standing = await self.standing(name)
-        if problem := _misfit(standing, answer, approve):
-            raise UsageError(f"The goal {name} {problem}.")
+        standing.check_reply(answer, approve)
         with anyio.move_on_after(_PATIENCE_SECONDS):
             try:
                 await self._handle(name).execute_update(
@@ -135,15 +143,3 @@ async def _published(execution: WorkflowExecution) -> GoalStatus:
     if execution.status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED):
         return standing
     return standing.model_copy(update={"status": "abandoned", "reason": None, "question": None})
-
-
-def _misfit(standing: GoalStatus, answer: str | None, approve: bool | None) -> str | None:
-    if standing.status in (*ACTIVE, *FINISHED, "abandoned"):
-        return f"is {standing.status}, so there is nothing to resume"
-    if standing.needs_approval:
-        return "waits for an approval. Pass --approve or --reject" if approve is None else None
-    if standing.question:
-        return None if answer and answer.strip() else 'waits for an answer. Pass --answer "..."'
-    if answer is not None or (approve is not None and not (approve and standing.renewable)):
-        return "has no open question and no limit to renew"
-    return None

@@ -19,9 +19,10 @@ from olympus.config.layers import load_config
 from olympus.config.secrets import known_secrets
 from olympus.core.errors import OlympusError, UsageError, ungrouped
 from olympus.fleet.attempt import attempt
-from olympus.fleet.messages import GoalStatus, Leg
+from olympus.fleet.messages import Leg
 from olympus.fleet.workflow import PURSUE, GoalWorkflow
 from olympus.hosts.local import LocalHost, refuse_nesting
+from olympus.queue.status import GoalStatus
 from olympus.runtime.sessions.harness_pool import HarnessPool, endpoint
 
 # A stop reaches an activity only as the reply to a heartbeat.

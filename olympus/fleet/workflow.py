@@ -6,7 +6,8 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
-from olympus.fleet.messages import FINISHED, GoalStatus, Leg, Reply, Submission
+from olympus.fleet.messages import Leg, Reply, Submission
+from olympus.queue.status import FINISHED, GoalStatus
 
 WORKFLOW, PURSUE, STANDING = "OlympusGoal", "pursue", "standing"
 _RETRIES = RetryPolicy(maximum_attempts=20, maximum_interval=timedelta(minutes=5))

@@ -12,8 +12,7 @@ _LONGEST_TEXT, _LONGEST_LOG = 30_000, 6_000
 
 def quoted(text: str) -> str:
     """Fences a text, so that none of it is read as a command, a template or a modifier of the goal."""
-    # A resumed run would swap such a mark for the secret that it names.
-    inert = printable(clip(text.strip(), _LONGEST_TEXT)).replace("[secret ", "[secret: ")
+    inert = printable(clip(text.strip(), _LONGEST_TEXT))
     fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", inert)))
     return f"{fence}\n{inert}\n{fence}"
 

@@ -1,5 +1,6 @@
 """What waits for the user's yes. A grant is for one task; a refusal is for the whole run."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -9,11 +10,13 @@ from olympus.core.definitions import Definitions
 from olympus.core.records import Change, Check, Denial, Question
 from olympus.core.state import State, Task
 from olympus.core.text import clip, listing
+from olympus.gates import plan
 from olympus.gates.evidence import Comparison
 from olympus.gates.protected import is_protected
 from olympus.gates.wording import failure
 
 UNCONFIRMED = "unconfirmed"
+_PLAN = "plan"
 
 
 class _Need(NamedTuple):
@@ -31,6 +34,8 @@ class _Need(NamedTuple):
 
 def judge(state: State, decision: Decision, definitions: Definitions) -> Iterator[Denial]:
     proposes = any(state.has_duty(task.role, "propose_optimization") for task in decision.tasks)
+    if any(_is_refused(state, need) for need in _plan_needs(state, decision)):
+        yield Denial(rule="approval", message="The user rejected your plan, so no writer may start. Finish as blocked.")
     for task in decision.tasks:
         if proposes and state.has_duty(task.role, "write"):
             message = "The user approves Helios's proposal before any writer starts. Consult him on his own first."
@@ -49,6 +54,7 @@ def is_proposal(task: Task) -> bool:
 
 def before_decision(state: State, decision: Decision, definitions: Definitions) -> Question | None:
     needs = [need for task in decision.tasks for need in _needs(state, task, definitions)]
+    needs[:0] = _plan_needs(state, decision)
     # One subject to a question, so that a no refuses only what the user meant to refuse.
     waiting = [need for need in needs if need.key not in state.approvals.granted]
     return _question([need for need in waiting if need.subject == waiting[0].subject])
@@ -105,6 +111,13 @@ def authority(path: str, state: State, definitions: Definitions) -> Literal["all
     return "deny" if any(_is_refused(state, need) for need in needs) else "ask" if needs else "allow"
 
 
+def _plan_needs(state: State, decision: Decision) -> Iterator[_Need]:
+    """Yields the plan, where the user wants to see it first. A yes is for that very plan."""
+    if plan.is_due(state, decision):
+        text = plan.as_text(state, decision)
+        yield _Need(_PLAN, hashlib.sha256(text.encode()).hexdigest()[:16], text)
+
+
 def _needs(state: State, task: TaskSpec, definitions: Definitions) -> Iterator[_Need]:
     if state.has_duty(task.role, "write") and state.tasks.proposal and (report := state.tasks.proposal.report):
         details = "".join(
@@ -147,4 +160,5 @@ def _is_refused(state: State, need: _Need) -> bool:
 
 def _question(needs: Sequence[_Need]) -> Question | None:
     texts = dict.fromkeys(need.text for need in needs)
-    return Question(text="\n".join(texts), approves=tuple(need.key for need in needs)) if needs else None
+    keys = tuple(need.key for need in needs)
+    return Question(text="\n".join(texts), approves=keys, is_plan=needs[0].subject == _PLAN) if needs else None

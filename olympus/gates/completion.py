@@ -9,7 +9,7 @@ from olympus.core.records import Check, Denial
 from olympus.core.state import State, Task
 from olympus.core.suite_commands import same_tests
 from olympus.core.text import listing, one_line
-from olympus.gates import approval, review, routing
+from olympus.gates import approval, follow_up, review, routing
 from olympus.gates.evidence import Comparison
 from olympus.gates.observations import observe
 from olympus.gates.wording import failure
@@ -46,7 +46,7 @@ def unfinished(state: State, tree: str) -> list[Denial]:
 
 def required_checks(state: State, tree: str) -> list[Check]:
     """Returns the checks that a tree must pass. Only the user's and Kael's apply to a mere answer."""
-    checks = [check for check in state.checks if state.is_change(tree) or check.by in ("user", "kael")]
+    checks = [check for check in state.checks if state.is_change(tree) or _binds_answers(check)]
     for own in [check for check in checks if check.by == "project" and not observe(state, check, state.old).obstacle]:
         checks = [c for c in checks if not (c.by == "kael" and c.cwd == own.cwd and same_tests(c.command, own.command))]
     return checks
@@ -128,12 +128,18 @@ def _is_idle(state: State, tree: str) -> bool:
     return state.tasks.writer_ran and tree == state.base and any(check.by == "user" for check in state.settings.checks)
 
 
+def _binds_answers(check: Check) -> bool:
+    return check.by in ("user", "kael") and not check.inherited
+
+
 def _obstacle(state: State, found: Comparison) -> str | None:
     check, standing = found.check, found.standing
     if found.after.last and found.after.last.rewritten:
         again = "Run it in your checkout first." if state.settings.verify == "only" else "It does so on every run."
         return f"{check.name} rewrites files of the change, so what it passed is not what would be delivered. {again}"
     if standing in ("passes", "unusable") or (standing == "old failures" and check.by != "user"):
+        return None
+    if follow_up.is_excused(state, found):
         return None
     if _is_waivable(state, found) and approval.waiver(state, check) is not False:
         return None
@@ -145,13 +151,15 @@ def _obstacle(state: State, found: Comparison) -> str | None:
         return f"{failure(found)} It held before the change, so it cannot be withdrawn."
     if check.by == "vera":
         return f"{failure(found)} It reproduces finding {state.verification.reproductions[check.command]}."
+    if check.inherited:
+        return f"{failure(found)} It is from an earlier goal, and only Vera can retire it."
     return failure(found)
 
 
 def _is_waivable(state: State, found: Comparison) -> bool:
     if state.settings.verify == "only":
         return False
-    if found.check.by == "user":
+    if found.check.by == "user" and not follow_up.is_retired(state, found.check):
         return found.standing == "old failures" and found.got_better
     return found.check.by == "config" and found.standing == "failed before"
 
@@ -189,7 +197,7 @@ def _missing_approval(state: State, tree: str) -> Iterator[str]:
 
 
 def _vouches(found: Comparison) -> bool:
-    independent = found.check.by in ("user", "config", "project")
+    independent = found.check.by in ("user", "config", "project") and not found.check.inherited
     return bool(found.proof) or (independent and found.standing in ("passes", "old failures"))
 
 

@@ -87,13 +87,14 @@ def judge_report(
         blocks = serious and not remark
         findings.append(JudgedFinding(**fields, id=f"F{number + offset}", blocks=blocks, reproduced=not problem))
     named = {name.strip() for name in report.withdraw}
+    retirable = {c.command: c.name for c in state.settings.checks if c.inherited} | verification.reproductions
     inspection = verification.inspections.get(tree)
     return Review(
         tree=tree,
         patch=inspection.patch if inspection else None,
         verdict="approve" if report.verdict == "approve" else "reject",
         findings=tuple(findings),
-        withdrawn=tuple(command for command, name in verification.reproductions.items() if named & {command, name}),
+        withdrawn=tuple(command for command, name in retirable.items() if named & {command, name}),
     )
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from olympus.core.state import State
 from olympus.core.text import listing
-from olympus.gates import completion, review, wording
+from olympus.gates import completion, follow_up, review, wording
+
+_RETIRED = "It is from an earlier goal, and Vera retired it because this goal contradicts it."
 
 
 def summary(state: State) -> str:
@@ -47,7 +49,9 @@ def caveats(state: State) -> Iterator[str]:
             continue
         if found.standing in ("fails", "failed before") or (found.standing, found.check.by) == ("old failures", "user"):
             how = {"kael": "Kael withdrew it, with Vera's approval.", "project": "It tells nothing about the change."}
-            yield f"{wording.failure(found)} {how.get(found.check.by, 'You approved the delivery.')}"
+            how["earlier"] = "It is from an earlier goal, and failed before this change too."
+            why = _RETIRED if follow_up.is_retired(state, found.check) else how.get(found.check.by)
+            yield f"{wording.failure(found)} {why or 'You approved the delivery.'}"
         elif tests and not tests.complete and found.standing == "old failures":
             yield f"{name} stops at an old failure, so the tests after that did not run."
     if not (verified and state.is_change(tree)):

@@ -83,7 +83,7 @@ class Journal:
                  iif(json_valid(body), ifnull(substr(json_extract(body, '$.settings.goal.text'), 1, 400), ''), ''),
                  (SELECT CASE WHEN type = 'RunEnded' AND json_valid(body) THEN json_extract(body, '$.status') END
                   FROM events WHERE run = start.run
-                  AND type NOT IN ('DeliveryStarted', 'Delivered', 'DeliveryAbandoned', 'Undone')
+                  AND type NOT IN ('DeliveryStarted', 'Delivered', 'DeliveryAbandoned', 'Undone', 'Published')
                   ORDER BY seq DESC LIMIT 1)
                FROM events AS start WHERE seq = 0 ORDER BY at DESC"""
         )

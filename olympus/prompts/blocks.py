@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from olympus.core.goal import LONGEST_GOAL
-from olympus.core.records import Settings
+from olympus.core.records import EarlierGoal, Settings
 from olympus.core.text import clip
 from olympus.gates import wording
 from olympus.gates.evidence import Comparison
@@ -43,9 +43,20 @@ def numbered(heading: str, items: Iterable[str]) -> str:
 
 def user_goal(settings: Settings) -> str:
     return join(
+        _earlier_goals(settings.earlier) if settings.earlier else None,
         "The user's goal:\n" + marked("goal", settings.goal.text, LONGEST_GOAL),
         numbered("The user counts it a success only if:", settings.criteria),
         bullets("The user wants this avoided:", settings.avoid),
+    )
+
+
+def _earlier_goals(earlier: EarlierGoal) -> str:
+    fate = "Its change is in the project's files." if earlier.delivered else "It delivered no change."
+    return join(
+        "This is a follow-up. What the user asked for earlier still holds, unless the new goal says otherwise.",
+        *(marked("earlier-goal", goal, LONGEST_GOAL) for goal in earlier.goals),
+        f"The last goal ended {earlier.status}. {fate} Its tasks, scopes, modifiers and limits are over.\n"
+        + data("how it ended", earlier.summary, OUTPUT_LIMIT),
     )
 
 

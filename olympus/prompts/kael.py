@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
 from olympus.core.goal import Modifier
-from olympus.core.records import Denial, EarlierGoal
+from olympus.core.records import Denial, Question
 from olympus.core.state import News, State, Task
 from olympus.core.text import listing, one_line
 from olympus.gates import approval, completion
@@ -64,7 +64,6 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
     template = definitions.templates.get(settings.goal.template or "")
     earlier = [task for task in state.tasks.values() if task.consumed]
     return join(
-        _change_of_goal(settings.earlier) if settings.earlier else None,
         user_goal(settings),
         template.prompt if template else None,
         "No writer may be used for this goal." if template and not template.writes else None,
@@ -79,11 +78,7 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         or None,
         data("project files", survey.overview),
         data("earlier tasks of this run", "\n".join(map(_recap, earlier)), _ROUND_LIMIT) if earlier else None,
-        *(
-            _said(question.text, answer)
-            for question, answer in state.approvals.answers
-            if answer not in state.kael.inbox
-        ),
+        *(_said(question, answer) for question, answer in state.approvals.answers if answer not in state.kael.inbox),
         bullets(
             "Earlier guidance from the user:",
             (t for t in state.guidance if ev.Guided(text=t) not in state.kael.inbox),
@@ -121,16 +116,6 @@ def _check_news(item: ev.CheckRan, state: State) -> str:
     return ""
 
 
-def _change_of_goal(earlier: EarlierGoal) -> str:
-    where = "on a branch only" if earlier.branch else "in the project"
-    fate = f"Its change is {where}." if earlier.delivered else "It delivered no change."
-    return (
-        f"The last goal ended {earlier.status}. {fate}"
-        " Its tasks, checks, modifiers and limits are over, and a new goal follows.\n"
-        + data("how it ended", earlier.summary, OUTPUT_LIMIT)
-    )
-
-
 def _tell(item: News, state: State, definitions: Definitions, share: int) -> str:
     match item:
         case ev.TaskEnded():
@@ -153,7 +138,7 @@ def _tell(item: News, state: State, definitions: Definitions, share: int) -> str
             when = "Before" if item.tree == state.start else "After"
             return f"{when} the change, `{item.command}` gave:\n{data('measure', item.output, OUTPUT_LIMIT)}"
         case ev.Answered():
-            return _said(next(question.text for question, answer in state.approvals.answers if answer is item), item)
+            return _said(next(question for question, answer in state.approvals.answers if answer is item), item)
         case ev.Guided():
             return f"The user adds guidance, which widens no authority:\n{marked('guidance', item.text, REPORT_LIMIT)}"
         case ev.Rebased():
@@ -186,8 +171,10 @@ def _denials(heading: str, denials: Iterable[Denial]) -> str:
     return bullets(heading, (f"[{d.rule}] {f'{d.task}: ' if d.task else ''}{d.message}" for d in denials))
 
 
-def _said(question: str, answer: ev.Answered) -> str:
-    asked = f"On the question {one_line(question, 300)!r}"
+def _said(question: Question, answer: ev.Answered) -> str:
+    asked = "On your plan" if question.is_plan else f"On the question {one_line(question.text, 300)!r}"
+    if question.is_plan and answer.text:
+        asked += ", of which nothing was carried out and which you must now make again"
     if not answer.text:
         return f"{asked}, the user {'approved' if answer.approved else 'refused'}."
     who = "your default was assumed" if answer.assumed else "the user answered"

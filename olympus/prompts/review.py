@@ -9,6 +9,11 @@ from olympus.gates import completion, review
 from olympus.gates.observations import observe
 from olympus.prompts.blocks import DIFF_LIMIT, OUTPUT_LIMIT, bullets, check_result, data, join
 
+_RETIRING = (
+    "These checks are from earlier goals, and block the change even if you approve it. If the new goal contradicts one,"
+    ' retire it by adding `"withdraw": ["<its command>"]` to your report. Otherwise the change has broken earlier work.'
+)
+
 
 def material(state: State, tree: str, old: str, diff: str) -> str:
     """Returns the change from `old` to `tree`, and all that is known of it."""
@@ -29,6 +34,7 @@ def material(state: State, tree: str, old: str, diff: str) -> str:
         if state.is_change(tree) and not any(found.proof for found in compared)
         else None,
         bullets("Your approval would also accept the following:", completion.needs_approval(state, tree)),
+        bullets(_RETIRING, (f.check.name for f in compared if f.check.inherited and f.standing != "passes")),
         data("open findings", findings_text(verification.objections)) if verification.objections else None,
         earlier_reproductions(state),
         "This is a later review. A new finding blocks only if it has a reproduction, or concerns lines that changed"

@@ -1,6 +1,6 @@
 """What a worker is told. The runtime builds the contract, so no field of it can be forgotten."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
@@ -63,7 +63,9 @@ def _user_terms(state: State) -> str:
 
 
 def _later_words(state: State) -> list[str]:
-    answers = [f"{q.text} {a.text}" for q, a in state.approvals.answers if a.text and not a.assumed]
+    answers = [
+        a.text if q.is_plan else f"{q.text} {a.text}" for q, a in state.approvals.answers if a.text and not a.assumed
+    ]
     return [*answers, *state.guidance]
 
 
@@ -73,6 +75,8 @@ def _writer_terms(state: State, task: Task, fresh: bool) -> Iterator[str]:
         yield "Change only what the task needs: no refactoring, upgrades or tidying."
     if state.settings.in_place:
         yield "This time your folder is the user's real checkout, so take extra care of what is there."
+    if state.settings.branch and fresh and not task.previous:
+        yield _subject_request(state.settings.subjects)
     compared = [found for found in completion.comparisons(state, "") if not completion.is_withdrawn(state, found.check)]
     usable = (found.check.name for found in compared if found.check.by != "vera" and found.standing != "unusable")
     yield bullets("Olympus runs these checks on your work:", usable)
@@ -98,6 +102,11 @@ def _taking_over(state: State) -> str:
         " those files back as they were and start over.",
         data("why it was rejected", rejected) if rejected else None,
     )
+
+
+def _subject_request(log: Sequence[str]) -> str:
+    request = 'The change becomes a commit. Add "subject" to your report: one line of under 72 characters for the whole'
+    return f"{request} goal" + (", in the style of these.\n" + data("latest commits", "\n".join(log)) if log else ".")
 
 
 def _what_became_of(earlier: Task, end: ev.TaskEnded, fresh: bool) -> str:

@@ -46,7 +46,10 @@ async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
         return
     earlier = task if task.start else task.last_started
     name = earlier.start.copy_name if earlier and earlier.start else None
-    async with run.placement.copies(task.spec.role).lend("work", name) as copy:
+    inherited = state.inherited_writer(task)
+    async with run.placement.copies(task.spec.role).lend(
+        "work", inherited.copy_name if inherited and not name else name
+    ) as copy:
         start = task.start or await _starting_point(run, task, copy)
         left = await run.placement.local.salvaged(state.id, task.id) if task.start and task.writes else None
         await copy.reset(left or start.tree, keep_ignored=copy.name == name)

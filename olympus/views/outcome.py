@@ -132,6 +132,11 @@ class Outcome(Schema):
     seconds: float
     trace: str
     authority_digest: str | None = None
+    plan: bool = False
+    """Whether the question is a plan, which takes an approval or an answer."""
+    pull_request: str | None = None
+    unpublished: str | None = None
+    """Why the pull request that was asked for is not there yet."""
     directory: str = ""
     """The project's root."""
     needs_approval: bool = False
@@ -144,11 +149,13 @@ class Outcome(Schema):
     def exit_code(self) -> int:
         if self.reason == "interrupted":
             return 130
+        if self.unpublished:
+            return 1
         return {"complete": 0, "answered": 0, "waiting": 3}.get(self.status, 1)
 
 
 def outcome(state: State, trace: str, stat: Sequence[FileStat] = (), directory: str = "") -> Outcome:
-    ending, tasks = state.ending, state.tasks.values()
+    ending, tasks, published = state.ending, state.tasks.values(), state.delivery.published
     inspection = state.verification.inspections.get(state.candidate)
     compared = completion.comparisons(state, state.candidate)
     caveats = [*_assumptions(state), *summary.caveats(state)]
@@ -177,11 +184,14 @@ def outcome(state: State, trace: str, stat: Sequence[FileStat] = (), directory: 
         ignored=tuple(sorted({path for task in tasks if task.end for path in task.end.ignored})),
         denials=tuple(DenialOutcome(rule=d.rule, task=d.task, message=d.message) for d in state.denials),
         renewable=tuple(sorted(state.budget.liftable)),
-        notes=(*state.notes, *_other_ways(state)),
+        notes=(*state.settings.remarks, *state.notes, *_other_ways(state), *_only_pushed(state)),
         usage=state.budget.spend.usage,
         seconds=round(state.budget.spend.seconds, 2),
         trace=trace,
         authority_digest=state.settings.grant.digest if state.settings.grant else None,
+        plan=bool(state.approvals.question and state.approvals.question.is_plan),
+        pull_request=published.url if published else None,
+        unpublished=(published.problem if published else "It was not pushed yet.") if state.unpublished else None,
         directory=directory,
         needs_approval=bool(state.approvals.question and state.approvals.question.approves),
         takes_guidance=state.takes_guidance,
@@ -274,7 +284,13 @@ def _other_ways(state: State) -> Iterator[str]:
     Git administration is what Kael turns down before he starts anyone.
     """
     if state.ending and state.ending.reason == "blocked" and not state.tasks:
-        yield 'For a commit, pass --branch NAME. For pushes, tags or history, use: olympus maintain "..."'
+        yield 'For a commit, pass --branch NAME or --pr. For other pushes, tags or history, use: olympus maintain "..."'
+
+
+def _only_pushed(state: State) -> Iterator[str]:
+    destination, published = state.settings.destination, state.delivery.published
+    if destination and published and not (published.url or published.problem):
+        yield f"The branch is pushed to {destination.remote}, which is not on GitHub. Open its pull request yourself."
 
 
 def _unchecked(state: State) -> Iterator[str]:

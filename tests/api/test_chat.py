@@ -31,7 +31,8 @@ def test_goals_share_kael_and_the_harness_but_not_limits_or_modifiers(machine):
     first = tell(chat, "\ufefffix word.txt\\\r\nsurgical-mode\r\n")
     harnesses = machine.processes("app-server")
     assert (first["status"], machine.read(), bool(harnesses)) == ("complete", "right\n", True)
-    assert machine.olympus("undo").code == 0
+    assert "+right" in tell(chat, "/diff\n")["patch"]
+    assert (tell(chat, "/undo\n"), machine.read()) == ({"undone": ["word.txt"]}, "wrong\n")
 
     second = tell(chat, "\nwhat does it say now?\n")
     assert (second["status"], second["usage"]["input_tokens"]) == ("answered", 1000)
@@ -41,9 +42,9 @@ def test_goals_share_kael_and_the_harness_but_not_limits_or_modifiers(machine):
     assert "scopes name exact files" in opening.text and "fix word.txt" in sequel.text
     assert "It delivered no change" in newest and "scopes name exact files" not in newest
 
-    ended = machine.wait(chat, "/maintain push it\n")
-    assert ended.code == 2 and "typed at a terminal" in ended.err
-    assert not machine.model.calls_by("aegis")
+    ended = machine.wait(chat, "/maintain push it\n/stauts\n/undo\n/exit\nnever read\n")
+    assert ended.code == 2 and len(machine.model.calls) == 4
+    assert all(cause in ended.err for cause in ("typed at a terminal", "no command or template /stauts", "no delivery"))
 
 
 def test_at_a_terminal_maintain_works_and_ctrl_c_stops_only_the_run(machine):

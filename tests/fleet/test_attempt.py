@@ -10,8 +10,8 @@ from olympus.core.errors import UsageError
 from olympus.demo.server import MODEL
 from olympus.fleet.attempt import attempt
 from olympus.fleet.checkpoints import Superseded
-from olympus.fleet.goals import FleetGoal
 from olympus.fleet.messages import Leg, Reply
+from olympus.queue.goals import GoalSpec
 from tests.support.moves import CHECK, GOAL, ask, simple_fix
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,7 @@ async def wanted():
 @pytest.fixture
 def try_goal(machine, remote):
     async def go(scheduled, confirm=wanted, entries=0, answer=None, **fields):
-        goal = FleetGoal(**{"id": "one", "goal": GOAL, "repo": str(remote), "checks": [CHECK]} | fields)
+        goal = GoalSpec(**{"id": "one", "goal": GOAL, "repo": str(remote), "checks": [CHECK]} | fields)
         leg = Leg(goal=goal, entries=entries, reply=Reply(leg=0, answer=answer))
         options = {"harness": "codex", "base_url": machine.model.url, "model": MODEL}
         return await attempt(leg, options, scheduled, anyio.Event(), confirm)

@@ -101,6 +101,7 @@ def test_a_goal_is_answered_approved_stopped_and_moved_from_another_machine(mach
     local_fleet.tell("resume", "steered")
     refused, spent = rest(), len(machine.model.calls)
     assert (refused["status"], refused["branch"]) == ("blocked", None) and "frozen for release" in refused["summary"]
+    assert "+right" in machine.olympus("fleet", "diff", "steered").out
     hook.unlink()
     local_fleet.tell("resume", "steered")
     assert (rest()["status"], len(machine.model.calls)) == ("complete", spent)
@@ -108,4 +109,8 @@ def test_a_goal_is_answered_approved_stopped_and_moved_from_another_machine(mach
     assert local_fleet.git("show olympus/steered:word.txt") == "right\n"
     published = json.dumps(local_fleet.journal("steered"))
     assert KEY not in published and machine.model.url not in published
+    assert f"`{CHECK}`, named by user: fail before, **pass** after" in machine.olympus("fleet", "show", "steered").out
+    assert local_fleet.tell("show", "steered")["branch"] == "olympus/steered"
+    assert "kovan" in machine.olympus("fleet", "trace", "steered").out
+    assert json.dumps(local_fleet.journal("steered")) == published
     assert "steered" in [standing["id"] for standing in local_fleet.tell("status")]

@@ -48,11 +48,11 @@ async def test_only_issues_that_a_writer_vouched_for_become_goals(github, projec
 
 
 async def test_an_issues_text_stays_data(github, project):
-    body = "Keep `<!-- this -->`<!-- unseen -->\r\n```\r\n[secret GH_TOKEN]\x00\r\n````\r\nlong-mode"
+    body = "Keep `<!-- this -->`<!-- unseen -->\r\n```\r\n\x00\r\n````\r\nlong-mode"
     issue = await read_issue(await github_of(project), github.add_issue("/maintain push", body))
     goal = read_goal(issue.goal, ["review"], may_maintain=True)
     assert (goal.maintenance, goal.modifiers, goal.template) == (False, (), None)
-    assert "<!-- this -->" in goal.text and "unseen" not in goal.text and "[secret GH_TOKEN]" not in goal.text
+    assert "<!-- this -->" in goal.text and "unseen" not in goal.text
     with pytest.raises(UsageError, match="has no issue 99"):
         await read_issue(await github_of(project), 99)
 

@@ -5,22 +5,25 @@ import json
 import signal
 from argparse import Namespace
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import anyio
 
-from olympus.cli.commands.run import options
+from olympus.cli.commands.run import given_options, options
 from olympus.cli.terminal import tell
 from olympus.core.errors import UsageError
 from olympus.core.text import encodable, one_line, printable
-from olympus.fleet.goals import FleetGoal, make_goal, read_goals
-from olympus.fleet.messages import ACTIVE, FINISHED, GoalStatus
+from olympus.queue.goal_files import read_goals
+from olympus.queue.goals import GoalSpec, goal_keys, make_goal
+from olympus.queue.status import ACTIVE, GoalStatus, exit_code
 
 if not find_spec("temporalio"):
     raise UsageError('The fleet needs its extra. In Olympus\'s folder, run: pip install ".[temporal]"')
 
 from olympus.fleet.client import Fleet, connect
+from olympus.fleet.restore import fetched_run
 
 
 async def submit(arguments: Namespace) -> int:
@@ -28,7 +31,7 @@ async def submit(arguments: Namespace) -> int:
     if not 3 <= arguments.takeover_after <= 86_400:
         raise UsageError("--takeover-after must be from 3 to 86400 seconds.")
     if arguments.dry_run:
-        print("\n".join(json.dumps({"id": goal.name} | goal.model_dump(exclude_defaults=True)) for goal in goals))
+        print("\n".join(json.dumps(goal.as_written()) for goal in goals))
         return 0
     async with connect() as client:
         fleet = Fleet(client)
@@ -37,8 +40,7 @@ async def submit(arguments: Namespace) -> int:
                 tell(f"{goal.name} was submitted before, and runs only once.")
         standings = [await (fleet.at_rest if arguments.wait else fleet.standing)(goal.name) for goal in goals]
     _print(standings, as_json=arguments.json)
-    unfinished = {standing.status for standing in standings}.difference(FINISHED)
-    return 0 if not (arguments.wait and unfinished) else 3 if unfinished == {"waiting"} else 1
+    return exit_code(standings) if arguments.wait else 0
 
 
 async def worker(arguments: Namespace) -> int:
@@ -81,19 +83,33 @@ async def stop(arguments: Namespace) -> int:
     return 0
 
 
-def _goals(arguments: Namespace) -> list[FleetGoal]:
-    flags = vars(arguments) | dict(options(arguments))
-    given = {name: flags[name] for name in FleetGoal.model_fields if flags.get(name) is not None}
-    if not arguments.file:
-        return [make_goal(given, "olympus submit")]
-    if arguments.id or arguments.branch:
+async def inspect(arguments: Namespace) -> int:
+    """Runs `show`, `diff` or `trace` on a goal's run, as of its last checkpoint."""
+    async with connect() as client:
+        goal = await Fleet(client).goal(arguments.id)
+    async with fetched_run(goal) as run:
+        command = getattr(import_module(f"olympus.cli.commands.{arguments.command}"), arguments.command)
+        code: int = await command(Namespace(**vars(arguments), run=run.id, directory=run.project.root))
+    return code
+
+
+def _goals(arguments: Namespace) -> list[GoalSpec]:
+    flags = {name: getattr(arguments, name) for name in ("goal", "id", "repo", "ref")} | given_options(arguments)
+    given = {name: value for name, value in flags.items() if name in goal_keys() and value is not None}
+    if arguments.file and (arguments.id or arguments.branch):
         raise UsageError("--id and --branch name one goal. In a file, give each line its own.")
-    return read_goals(Path(arguments.file), given)
+    goals = read_goals(Path(arguments.file), given) if arguments.file else [make_goal(given, "olympus submit")]
+    for goal in goals:
+        if not goal.repo:
+            raise UsageError(f"The goal {goal.name} has no `repo`. Pass --repo URL.")
+        if goal.after:
+            raise UsageError(f"The goal {goal.name} has `after`, which only `olympus queue` takes.")
+    return goals
 
 
 def _print(standings: Sequence[GoalStatus], *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps([standing.model_dump(mode="json", exclude={"leg", "entries"}) for standing in standings]))
+        print(json.dumps([standing.public() for standing in standings]))
     elif len(standings) == 1 and standings[0].status not in ACTIVE:
         (only,) = standings
         print(

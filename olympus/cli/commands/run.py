@@ -1,10 +1,11 @@
 """`run`, `verify`, `maintain`, `resume`, `say` and `stop`."""
 
 import sys
-from argparse import Namespace
-from typing import cast
+from argparse import ArgumentParser, Namespace
+from typing import Any, cast
 
 import olympus
+from olympus.cli.run_flags import add_run_flags
 from olympus.cli.terminal import print_outcome, terminal_hooks
 from olympus.core.goal import LONGEST_GOAL
 
@@ -47,6 +48,15 @@ async def resume(arguments: Namespace) -> int:
 def options(arguments: Namespace) -> olympus.Options:
     given = vars(arguments) | {"checks": arguments.check, "criteria": arguments.criterion}
     return cast(olympus.Options, {name: given[name] for name in olympus.Options.__optional_keys__ & given.keys()})
+
+
+def given_options(arguments: Namespace) -> dict[str, Any]:
+    """Returns only the options that the user gave, so that the others replace no setting from elsewhere."""
+    add_run_flags(bare := ArgumentParser())
+    unset = {"directory": arguments.__dict__.get("directory"), "plan": False, "pr": False} | options(
+        bare.parse_args([])
+    )
+    return {name: value for name, value in options(arguments).items() if value != unset.get(name)}
 
 
 async def _start(arguments: Namespace, goal: str, *, may_maintain: bool) -> int:

@@ -9,8 +9,9 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from olympus.core import events as ev
 from olympus.core.errors import Conflict
-from olympus.core.text import encodable, listing, one_line
-from olympus.gates.summary import caveats, shown, summary
+from olympus.core.text import encodable, listing
+from olympus.gates.commit_message import commit_message
+from olympus.gates.summary import summary
 from olympus.journal.recorder import Recorder
 from olympus.runtime.run import Halt, Run
 from olympus.workspace import branch, delivery
@@ -111,12 +112,9 @@ async def _paths(run: Run, old: str, new: str) -> set[str]:
 async def _commit(run: Run, name: str) -> None:
     state, checkout = run.state, run.checkout
     changes = await run_sync(checkout.store.differences, state.base, state.candidate)
-    hide = run.recorder.secrets.hide
-    evidence = hide("\n".join([*shown(state), *caveats(state)]))
-    subject = one_line(hide(state.settings.goal.text.strip().splitlines()[0]), 72)
-    message = f"{subject}\n\n{hide(summary(state))}\n\n{evidence}"
+    message = run.recorder.secrets.hide(commit_message(state), words=False)
     project, ref = checkout.project, state.settings.ref
-    commits = await run_sync(branch.commit, checkout, changes, message.replace("\0", ""), ref)
+    commits = await run_sync(branch.commit, checkout, changes, message, ref)
     if commits.users_edits:
         await run.recorder.note(
             f"Your uncommitted edits to {encodable(listing(commits.edited))} are in a parent commit of their own"

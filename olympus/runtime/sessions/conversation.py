@@ -57,11 +57,13 @@ class Conversation:
         self._agent = run.state.agent(self._task)
         earlier = task.last_started if task and not task.escalated else None
         self._known = self._agent.opened or (earlier.opened if earlier else None)
-        if not (task or self._known) and (chat := run.state.settings.earlier):
-            self._known = ev.SessionOpened(task=None, session=chat.session, route=chat.route, model=None, provider="")
+        last = self._known.route if task and self._known else None
+        inherited = run.state.inherited_writer(task) if task else run.state.settings.earlier
+        if inherited and inherited.session and inherited.route and not self._known:
+            session, route = inherited.session, inherited.route
+            self._known = ev.SessionOpened(task=None, session=session, route=route, model=None, provider="")
         arm = arm_of(run.state, task, run.definitions)
         routes = routes_for(run.state.settings, run.definitions, run.state.harness, role, _routed_by(task), arm)
-        last = self._known.route if task and self._known else None
         self._fallback = ModelFallback(routes, self._task, run.recorder, last)
         self._tuning = ""
         """What the session has yet to be told about its model."""

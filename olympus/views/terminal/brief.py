@@ -88,6 +88,7 @@ def remarks(outcome: Outcome) -> Iterator[str]:
         "Ignored by git, so not delivered": outcome.ignored,
     }
     yield from (f"{label}: {listing(names)}" for label, names in lists.items() if names)
+    yield from [f"Pull request: {outcome.pull_request}"] * bool(outcome.pull_request)
     yield from outcome.notes
 
 
@@ -102,6 +103,10 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     elif outcome.question:
         lead = "To approve (or --reject)" if outcome.needs_approval else "To answer"
         yield f"{lead}: {line('resume', flags=reply_flags(outcome.needs_approval))}"
+        yield from [f"To have it planned again: {line('resume', flags=reply_flags(False))}"] * outcome.plan
+    elif outcome.unpublished:
+        yield f"The change is verified, but not published. {outcome.unpublished}"
+        yield f"To try again: {line('resume')}"
     elif outcome.verify and outcome.reason == "completion" and outcome.status == "failed":
         yield "To have it repaired, run the same command with --fix."
     elif outcome.exit_code:

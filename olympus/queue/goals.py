@@ -1,18 +1,18 @@
-"""What is submitted: one goal, or a JSON-lines file of them."""
+"""A goal as the queue and the fleet take it."""
 
 import hashlib
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_type_hints
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, create_model, field_validator
 
-from olympus.config.files import read_text, validate
+import olympus
+from olympus.config.files import validate
 from olympus.core.decision import ShellCommand, Words
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
@@ -22,14 +22,20 @@ from olympus.workspace.git import Git
 # Temporal refuses a payload of 2 MB.
 LARGEST_GOAL = 1_000_000
 _URL_SECRET = re.compile(r"://[^/@]*:[^/@]*@|^https?://[^/@]*@", re.I)
+_ADDING = ("checks", "criteria", "avoid")
+# A goal may come from a file that somebody else wrote, so only the user's own flags can set these.
+_NOT_OF_A_GOAL = ("directory", "in_place", "base_url", "authority_digest", "pr", "continues")
 
 
-class FleetGoal(Spoken):
-    """A submitted goal. It names no gateway, program or host. Those are each worker's own."""
+class GoalSpec(Spoken):
+    """A goal and its settings. It names no gateway, program or host. Those are each machine's own.
+
+    The order of the fields is part of the digest, so new ones go last.
+    """
 
     id: Words | None = None
     goal: str
-    repo: Words
+    repo: Words = ""
     ref: Words = "HEAD"
     branch: Words | None = None
     checks: tuple[ShellCommand, ...] = ()
@@ -44,7 +50,10 @@ class FleetGoal(Spoken):
     max_tokens: PositiveInt | None = None
     max_cost: PositiveFloat | None = None
     timeout: PositiveFloat | None = None
-    max_wait: NonNegativeFloat | None = None
+    after: Words | None = None
+    """The id of the goal whose branch this one starts from."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Any other options of `olympus.run`."""
 
     @field_validator("id")
     @classmethod
@@ -75,18 +84,33 @@ class FleetGoal(Spoken):
     def target(self) -> str:
         return self.branch or f"olympus/{self.name}"
 
+    def as_written(self) -> dict[str, Any]:
+        """Returns the goal as a line of a file would give it."""
+        return {"id": self.name} | self.model_dump(exclude_defaults=True, exclude={"options"}) | self.options
 
-def make_goal(fields: Mapping[str, Any], source: str) -> FleetGoal:
+    def over(self, defaults: Mapping[str, Any]) -> "olympus.Options":
+        """Returns the options of this goal's run. Its checks and criteria add to the defaults, and the rest replace."""
+        own = self.model_dump(exclude={"id", "goal", "repo", "ref", "after", "options"}, exclude_none=True)
+        added = {name: [*defaults.get(name, ()), *own[name]] for name in _ADDING}
+        return cast("olympus.Options", {**defaults, **self.options, **own, **added, "branch": self.target})
+
+
+def make_goal(fields: Mapping[str, Any], source: str) -> GoalSpec:
+    """Checks the keys of one line of a file, or the flags of one command. `source` starts any error."""
     try:
         size = len(json.dumps(fields, ensure_ascii=False).encode())
     except UnicodeEncodeError:
         raise UsageError(f"{source}: this is not UTF-8 text.") from None
     if size > LARGEST_GOAL:
         raise UsageError(f"{source}: the goal is over {LARGEST_GOAL:,} bytes. Put the detail in the repository.")
-    goal = validate(FleetGoal, dict(fields), lambda _: source)
+    given = validate(_with_run_options(), dict(fields), lambda _: source).model_dump(mode="json", exclude_defaults=True)
+    others = {name: given.pop(name) for name in sorted(given.keys() - GoalSpec.model_fields.keys())}
+    if "options" in given:
+        raise UsageError(f"{source}: unknown key `options`. Write each option beside `goal`.")
+    goal = GoalSpec(**given, options=others)
     try:
         if read_goal(goal.goal, (), may_maintain=True).maintenance:
-            raise UsageError("Maintenance cannot be submitted. Run it in a checkout: olympus maintain TASK")
+            raise UsageError("Maintenance cannot be submitted or queued. Run it in a checkout: olympus maintain TASK")
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
     for name in filter(None, (None if goal.ref == "HEAD" else goal.ref, goal.branch)):
@@ -96,20 +120,20 @@ def make_goal(fields: Mapping[str, Any], source: str) -> FleetGoal:
     return goal.model_copy(update={"repo": os.path.realpath(goal.repo)}) if os.path.isdir(goal.repo) else goal
 
 
-def read_goals(path: Path, shared: Mapping[str, Any]) -> list[FleetGoal]:
-    """Reads a file of goals. Every line is checked before any is submitted. A line's lists add to the `shared` ones."""
-    goals: dict[str, FleetGoal] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            source = f"{path}, line {number}"
-            own = {key: value for key, value in _object(line, source).items() if value is not None}
-            lists = {key: shared[key] + own[key] for key in own if type(own[key]) is type(shared.get(key)) is list}
-            goal = make_goal({**shared, **own, **lists}, source)
-            if goals.setdefault(goal.name, goal) != goal:
-                raise UsageError(f"{source}: an earlier line gives the id {goal.name} to another goal.")
-    if not goals:
-        raise UsageError(f'{path} has no goals. Write one to a line: {{"goal": "fix the failing cart test"}}')
-    return list(goals.values())
+def goal_keys() -> set[str]:
+    """Returns the keys that `make_goal` takes."""
+    return set(_with_run_options().model_fields)
+
+
+@cache
+def _with_run_options() -> type[GoalSpec]:
+    """Returns the schema with a key for every option of a run, so that a new option needs no code here."""
+    others: dict[str, Any] = {
+        name: (kind | None, None)
+        for name, kind in get_type_hints(olympus.Options).items()
+        if name not in (*GoalSpec.model_fields, *_NOT_OF_A_GOAL)
+    }
+    return create_model("WrittenGoal", __base__=GoalSpec, **others)
 
 
 @cache
@@ -117,19 +141,3 @@ def _is_ref_name(name: str) -> bool:
     if name == "HEAD" or name.startswith(("-", "+")) or "\0" in name:
         return False
     return Git.of_user(Path()).lookup("check-ref-format", f"refs/heads/{name}") is not None
-
-
-def _object(line: str, source: str) -> dict[str, Any]:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-            raise UsageError(f"{source}: the key `{repeated[0]}` is given twice.")
-        return dict(pairs)
-
-    try:
-        value = json.loads(line, object_pairs_hook=without_repeats)
-    except (ValueError, RecursionError) as error:
-        problem = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-        raise UsageError(f"{source} is not valid JSON: {problem}. Write each goal as one object on one line.") from None
-    if not isinstance(value, dict):
-        raise UsageError(f'{source} is not a JSON object, such as {{"goal": "fix the failing cart test"}}.')
-    return value

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from olympus.core.errors import UsageError
-from olympus.fleet.goals import read_goals
+from olympus.queue.goal_files import read_goals
 
 SHARED = {"repo": "git@example.invalid:team/shop.git", "checks": ["make test"]}
 LINES = ['{"id": "a", "goal": "fix the café\u2028menu", "checks": ["make lint"]}', '{"goal": "b", "ref": null}']
@@ -60,3 +60,41 @@ def test_without_a_server_the_error_says_how_to_start_one(machine):
         machine.env["TEMPORAL_ADDRESS"] = f"127.0.0.1:{deaf.getsockname()[1]}"
         ran = machine.olympus("fleet", "status")
     assert ran.code == 2 and "temporal server start-dev" in ran.err
+
+
+def test_a_task_list_gives_its_open_items_with_their_details(tmp_path):
+    text = """# Tonight
+
+- [x] already done
+  - [ ] but for this part
+* [ ] fix the café menu
+
+    It shows yesterday's prices.
+    - [ ] keep the old ones
+- a remark
+```
+- [ ] an example
+```
+<!--
+- [ ] put off
+-->
+1. [ ] rename `cart`
+"""
+    (tmp_path / "TODO.md").write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
+    assert [goal.goal for goal in read_goals(tmp_path / "TODO.md", {})] == [
+        "but for this part",
+        "fix the café menu\n\nIt shows yesterday's prices.\n- [ ] keep the old ones",
+        "rename `cart`",
+    ]
+
+
+def test_any_option_of_a_run_is_a_key_and_reaches_the_run(tmp_path):
+    (goal,) = read(tmp_path, '{"goal": "a", "id": "a", "review": false, "model": "small"}')
+    options = goal.over({"review": True, "model": "large", "effort": "low", "checks": ["make lint"]})
+    assert (options["review"], options["model"], options["effort"]) == (False, "small", "low")
+    assert (options["checks"], options["branch"]) == (["make lint", "make test"], "olympus/a")
+
+
+def test_a_goal_keeps_the_digest_that_the_first_release_stored(tmp_path):
+    (goal,) = read(tmp_path, '{"goal": "a", "id": "x", "ref": "v1", "max_tokens": 5, "max_cost": 2}')
+    assert goal.digest[:12] == "08af57b3bcbc"

@@ -1,0 +1,105 @@
+"""`queue`."""
+
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from olympus.cli.commands.run import given_options
+from olympus.cli.terminal import stop_on_signals, tell
+from olympus.core import events as ev
+from olympus.core.errors import UsageError
+from olympus.core.text import one_line, printable
+from olympus.queue.api import Listed, Queue, open_queue
+from olympus.queue.status import FINISHED, GoalStatus, exit_code
+from olympus.queue.table import queue_table, result_of
+from olympus.views.terminal.progress import progress_lines
+
+
+async def listing(arguments: Namespace) -> int:
+    async with open_queue(arguments.directory) as queue:
+        _print(await queue.goals(), as_json=arguments.json)
+    return 0
+
+
+async def add(arguments: Namespace) -> int:
+    if (arguments.file or arguments.label) and (arguments.id or arguments.branch):
+        raise UsageError("--id and --branch name one goal, so they cannot go with --file or --label.")
+    async with open_queue(arguments.directory) as queue:
+        added = await _add(queue, arguments, given_options(arguments) | {"after": arguments.after})
+        if not added:
+            tell("Nothing new was added. A goal runs only once, unless you ask with `olympus queue retry`.")
+        if added or arguments.json:
+            _print([await queue.get(name) for name in added], as_json=arguments.json)
+    return 0
+
+
+async def run(arguments: Namespace) -> int:
+    from olympus.queue.runner import Schedule, Watchers
+
+    schedule = Schedule(**{name: getattr(arguments, name) for name in Schedule.__dataclass_fields__})
+    async with open_queue(arguments.directory) as queue, stop_on_signals() as stop:
+        watchers = Watchers(_show_entry, _show_ending, lambda text: tell(printable(text)), stop)
+        goals = await queue.run(schedule, watchers, **given_options(arguments))
+    _print(goals, as_json=arguments.json)
+    return 130 if stop.is_set() else exit_code(each.status for each in goals)
+
+
+async def remove(arguments: Namespace) -> int:
+    if bool(arguments.ids) == arguments.finished:
+        raise UsageError("Name the goals to remove, or pass --finished.")
+    async with open_queue(arguments.directory) as queue:
+        names = arguments.ids or _finished(await queue.goals())
+        await queue.remove(names)
+    print(json.dumps(names) if arguments.json else f"Removed: {', '.join(names) or 'nothing'}")
+    return 0
+
+
+async def retry(arguments: Namespace) -> int:
+    async with open_queue(arguments.directory) as queue:
+        await queue.retry(arguments.id)
+        _print([await queue.get(arguments.id)], as_json=arguments.json)
+    return 0
+
+
+async def resume(arguments: Namespace) -> int:
+    async with open_queue(arguments.directory) as queue:
+        await queue.resume(arguments.id, answer=arguments.answer, approve=arguments.approve)
+        _print([await queue.get(arguments.id)], as_json=arguments.json)
+    return 0
+
+
+async def _add(queue: Queue, arguments: Namespace, options: dict[str, Any]) -> list[str]:
+    if arguments.file is not None:
+        return await queue.add_file(arguments.file, **options)
+    if arguments.issue is not None:
+        return await queue.add_issue(arguments.issue, id=arguments.id, **options)
+    if arguments.label is not None:
+        return await queue.add_labelled(arguments.label, lambda text: tell(printable(text)), **options)
+    return await queue.add(arguments.goal, id=arguments.id, **options)
+
+
+def _finished(goals: Sequence[Listed]) -> list[str]:
+    """Returns the finished goals that no goal which stays still comes after."""
+    needed: set[str | None] = set()
+    for each in reversed(goals):
+        if each.goal.id in needed or each.status.status not in FINISHED:
+            needed |= {each.goal.id, each.goal.follows, each.goal.spec.after}
+    return [each.goal.id for each in goals if each.goal.id not in needed]
+
+
+def _show_entry(goal: str, run: str, entry: ev.Entry) -> None:
+    for line in progress_lines(run, entry.event):
+        if line.tone != "routine" or isinstance(entry.event, ev.RunStarted | ev.RunResumed):
+            tell(f"[{goal}] {line.text}")
+
+
+def _show_ending(status: GoalStatus) -> None:
+    tell(printable(f"[{status.id}] {status.status}: {one_line(result_of(status), 300)}"))
+
+
+def _print(goals: Sequence[Listed], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([each.status.public() | {"title": each.goal.title} for each in goals]))
+    else:
+        print(queue_table(goals))

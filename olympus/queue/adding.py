@@ -1,0 +1,99 @@
+"""Checks goals against the project and the queue, and adds all of them or none."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from olympus.api.effective_config import effective_config
+from olympus.config.layers import SHORTCUTS
+from olympus.config.secrets import known_secrets
+from olympus.core.errors import UsageError
+from olympus.core.goal import slug
+from olympus.core.text import encodable, one_line
+from olympus.forge.issues import Issue
+from olympus.forge.remotes import urls_of
+from olympus.queue.goals import GoalSpec, goal_keys, make_goal
+from olympus.queue.status import GoalStatus
+from olympus.queue.store import QueuedGoal, Store
+from olympus.workspace import branch
+from olympus.workspace.project import Project
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Returns the options that are keys of a goal, and those that only the user's own command can give."""
+    keys = goal_keys()
+    given = {name: value for name, value in options.items() if value is not None}
+    if unknown := given.keys() - keys - {"base_url", "pr", "authority_digest"}:
+        raise UsageError(f"A queued goal cannot take: {', '.join(sorted(unknown))}.")
+    return {k: v for k, v in given.items() if k in keys}, {k: v for k, v in given.items() if k not in keys}
+
+
+def prepare(project: Project, specs: Sequence[GoalSpec], flags: Mapping[str, Any]) -> list[QueuedGoal]:
+    """Returns goals as the queue stores them, or raises what would stop one of them from starting."""
+    if not (project.repository and project.commit()):
+        raise UsageError("Queued goals start from a commit, so the project needs a git repository with one.")
+    head = encodable(project.head() or "").removeprefix("refs/heads/")
+    for ref in {spec.ref for spec in specs}:
+        branch.resolve(project, ref)
+    for repo in {spec.repo for spec in specs if spec.repo}:
+        _require_own(project, repo)
+    settings = ({name: value for name, value in spec.over(flags).items() if name in SHORTCUTS} for spec in specs)
+    for distinct in {repr(each): each for each in settings}.values():
+        effective_config(project.start, distinct)
+    hide = partial(known_secrets(root=project.root).hide, words=False)
+    return [
+        QueuedGoal(
+            spec=spec.model_copy(update={"id": spec.id or slug(hide(spec.goal)) + spec.digest[:8]}),
+            title=one_line(hide(spec.goal), 200),
+            start=head if spec.ref == "HEAD" else spec.ref,
+            folder=encodable(str(project.start.relative_to(project.root))),
+            flags=dict(flags),
+        )
+        for spec in specs
+    ]
+
+
+def prepare_issues(project: Project, issues: Sequence[Issue], options: Mapping[str, Any]) -> list[QueuedGoal]:
+    keys, flags = split_options(options)
+    specs = [make_goal({"id": f"issue-{i.number}", **keys, "goal": i.goal}, f"Issue {i.number}") for i in issues]
+    return [
+        goal.model_copy(update={"issue": issue.number, "title": one_line(issue.title, 200)})
+        for goal, issue in zip(prepare(project, specs, flags), issues, strict=True)
+    ]
+
+
+def insert(store: Store, project: Project, goals: Sequence[QueuedGoal]) -> list[str]:
+    """Adds goals in one transaction, and returns the ids of those that were not there before."""
+    added = []
+    with store.transaction():
+        branches = {store.goal(name).spec.target: name for name in store.ids()}
+        for goal in goals:
+            if store.has(goal.id):
+                _require_same(store.goal(goal.id), goal)
+                continue
+            if goal.spec.after and goal.spec.ref != "HEAD":
+                raise UsageError(f"The goal {goal.id} has both `after` and `ref`, and can start from only one.")
+            if goal.spec.after and not store.has(goal.spec.after):
+                raise UsageError(f"The goal {goal.id} is to come after {goal.spec.after}. Add that one first.")
+            if (other := branches.setdefault(goal.spec.target, goal.id)) != goal.id:
+                raise UsageError(f"The goals {other} and {goal.id} both name the branch {goal.spec.target}.")
+            branch.check_name(project, goal.spec.target)
+            store.insert(goal, GoalStatus(id=goal.id))
+            added.append(goal.id)
+    return added
+
+
+def _require_same(known: QueuedGoal, goal: QueuedGoal) -> None:
+    if not (known.issue == goal.issue if goal.issue else (known.spec, known.flags) == (goal.spec, goal.flags)):
+        raise UsageError(
+            f"The id {goal.id} belongs to a goal with other words or flags."
+            f" Choose a new id, or first run: olympus queue remove {known.id}"
+        )
+
+
+def _require_own(project: Project, repo: str) -> None:
+    urls = (url for remote in project.git.line("remote").splitlines() for url in urls_of(project, remote))
+    own = [str(project.root), *(os.path.realpath(url) if os.path.isabs(url) else url for url in urls)]
+    if repo.removesuffix(".git") not in (url.removesuffix(".git") for url in own):
+        raise UsageError(f"A goal names the repository {repo}, which is not this project or one of its remotes.")

@@ -1,0 +1,50 @@
+"""Brings a queued goal's progress up to date with its run, which the user may also steer by hand."""
+
+from contextlib import nullcontext
+
+from olympus.adapters.base import PROVIDER_FAULTS
+from olympus.api.stored_run import ProjectRuns, StoredRun
+from olympus.fold import fold
+from olympus.queue.status import GoalStatus, status_of
+from olympus.queue.store import Progress, Store
+
+# These say nothing about the goal, and would stop the next one on the same route too.
+_OF_THE_ROUTE = (*PROVIDER_FAULTS, "auth", "unknown_model", "disk_full")
+
+
+async def current(store: Store, runs: ProjectRuns, name: str) -> GoalStatus:
+    """Returns a goal's status, whether or not some process has it in hand."""
+    with (lock := store.try_lock(name)) or nullcontext():
+        return (await catch_up(store, runs, name) if lock else store.progress(name)).status
+
+
+async def catch_up(store: Store, runs: ProjectRuns, name: str) -> Progress:
+    """Saves and returns what a goal's journal says now. The caller holds the goal's lock."""
+    before = progress = store.progress(name)
+    run = runs.get(before.status.run) if before.status.run else None
+    if run and await runs.journal.read(run.id, before.status.entries):
+        # Any reply goes, since it could answer a question that the user has not seen.
+        progress = Progress(status=await _of_run(before.status.id, run))
+    if progress.status.status in ("running", "unfinished"):
+        with (free := run.control.try_lock() if run else nullcontext()) or nullcontext():
+            status = progress.status.model_copy(update={"status": "queued" if free else "running"})
+        progress = progress.model_copy(update={"status": status})
+    if progress != before:
+        store.save(progress)
+    return progress
+
+
+def blames_route(status: GoalStatus) -> bool:
+    # The run's own limit has the same name as a provider's, and can be renewed.
+    return status.reason in _OF_THE_ROUTE and not (status.reason == "quota" and "quota" in status.renewable)
+
+
+async def _of_run(name: str, run: StoredRun) -> GoalStatus:
+    entries = await run.journal.read(run.id)
+    state = fold(run.id, entries)
+    status = status_of(name, state, len(entries))
+    if state.unpublished:
+        problem = state.delivery.published.problem if state.delivery.published else ""
+        summary = f"Its change is verified, but not published yet. {problem}".strip()
+        return status.model_copy(update={"status": "queued", "reason": "unpublished", "summary": summary})
+    return status.model_copy(update={"status": "queued"}) if blames_route(status) else status

@@ -1,0 +1,230 @@
+"""Works through the queue: takes goals in order, runs each to its branch, and keeps one budget over them all."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+import anyio
+from anyio.abc import TaskGroup
+
+from olympus.api import driving, public
+from olympus.api.effective_config import effective_config
+from olympus.config.secrets import known_secrets
+from olympus.core import events as ev
+from olympus.core.config import Allowance
+from olympus.core.errors import OlympusError, UsageError, ungrouped
+from olympus.core.state import Spend
+from olympus.gates import quota
+from olympus.queue import progress
+from olympus.queue.notify import notify
+from olympus.queue.status import ACTIVE, GoalStatus
+from olympus.queue.store import Progress, QueuedGoal, UnknownGoal
+from olympus.queue.watch import Watch
+
+if TYPE_CHECKING:
+    from olympus.queue.api import Queue
+
+_LOOK_SECONDS = 1
+_HOLD_SECONDS = 900
+"""How long a watching queue leaves a goal that could not go on."""
+_ROUTE = ("harness", "model", "preset", "base_url")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How the queue is worked through."""
+
+    slots: int = 1
+    watch: bool = False
+    """Go on until stopped, and turn feedback on pull requests into follow-ups."""
+    label: str | None = None
+    """Also add the issues that have this label."""
+    poll: float = 60
+    """The seconds between two looks at GitHub."""
+    follow_ups: int | None = None
+    """The most for one pull request. By default, as configured."""
+    notify: str | None = None
+    """A shell command to run when a goal ends or waits. By default, as configured."""
+
+
+@dataclass(frozen=True)
+class Watchers:
+    """How a caller follows and stops the queue. None of the functions may block."""
+
+    entry: Callable[[str, str, ev.Entry], None] = lambda goal, run, entry: None
+    """Hears each new entry of a goal's run."""
+    ended: Callable[[GoalStatus], None] = lambda status: None
+    tell: Callable[[str], None] = lambda text: None
+    """Hears what concerns the queue as a whole."""
+    stop: anyio.Event = field(default_factory=anyio.Event)
+    """Setting it puts the goals in hand back, to go on where they were."""
+
+
+class Runner:
+    """One `queue run`."""
+
+    def __init__(self, queue: "Queue", schedule: Schedule, watchers: Watchers, options: dict[str, Any]) -> None:
+        if schedule.slots < 1 or not schedule.poll > 0 or (schedule.follow_ups or 0) < 0:
+            raise UsageError("--slots must be 1 or more, --poll more than 0, and --follow-ups 0 or more.")
+        self._queue, self._store, self._watchers = queue, queue.store, watchers
+        self._config = effective_config(queue.project.start, options).layered.config
+        totals = {name: options.pop(name, None) for name in ("max_tokens", "max_cost")}
+        self._budget = Allowance(tokens=totals["max_tokens"], cost_usd=totals["max_cost"])
+        self._defaults, self._schedule = {"pr": self._config.queue.pr} | options, schedule
+        self._spend, self._halt, self._changed = Spend(), anyio.Event(), anyio.Event()
+        self._in_hand: set[str] = set()
+        self._waiting: set[tuple[str, str | None]] = set()
+        """The goal and task of each agent that a provider has turned away, and not answered since."""
+        self._held: dict[object, tuple[float, GoalStatus]] = {}
+        """The goals and routes that could not go on, since when, and why."""
+
+    async def work(self) -> None:
+        schedule, limit = self._schedule, self._schedule.follow_ups
+        limit = self._config.queue.follow_ups if limit is None else limit
+        watch = Watch(self._queue, limit, self._watchers.tell, self._announce)
+        await self._queue.goals()
+        if schedule.label:
+            await watch.add_issues(schedule.label)
+        with ungrouped():
+            async with anyio.create_task_group() as helpers:
+                helpers.start_soon(self._halt_when_stopped)
+                if schedule.watch:
+                    helpers.start_soon(watch.keep_looking, schedule.label, schedule.poll)
+                async with anyio.create_task_group() as goals:
+                    await self._hand_out(goals)
+                helpers.cancel_scope.cancel()
+
+    async def _hand_out(self, group: TaskGroup) -> None:
+        while not self._halt.is_set():
+            self._changed, busy = anyio.Event(), bool(self._in_hand)
+            for name in self._store.ids(ACTIVE):
+                if self._halt.is_set() or not self._has_room():
+                    break
+                with suppress(UnknownGoal):
+                    busy |= name in self._in_hand or await self._try(name, group)
+            if not (busy or self._schedule.watch):
+                return
+            with anyio.move_on_after(_LOOK_SECONDS):
+                await self._changed.wait()
+
+    def _has_room(self) -> bool:
+        # While one goal waits for a provider, another would only be turned away too.
+        return len(self._in_hand) < self._schedule.slots and not self._waiting
+
+    async def _try(self, name: str, group: TaskGroup) -> bool:
+        """Starts a goal if it is due. Returns whether it is running now, here or in another process."""
+        with ExitStack() as holding:
+            if not (lock := self._store.try_lock(name)):
+                return True
+            holding.enter_context(lock)
+            now = await progress.catch_up(self._store, self._queue.runs, name)
+            if now.status.status != "queued" or self._hold_on(name):
+                return now.status.status == "running"
+            goal = self._store.goal(name)
+            if goal.spec.after and not now.status.run and not await self._start_of(goal):
+                self._leave(now, "after", f"It starts once {goal.spec.after} has a result.")
+                return False
+            if cause := self._hold_on(self._route(goal)):
+                self._leave(now, cause.reason, f"It was held back, since {cause.id} could not go on. {cause.summary}")
+                return False
+            self._in_hand.add(name)
+            group.start_soon(self._take, goal, now, holding.pop_all())
+            return True
+
+    async def _take(self, goal: QueuedGoal, before: Progress, holding: ExitStack) -> None:
+        with holding:
+            running = before.status.model_copy(update={"status": "running", "reason": None, "summary": ""})
+            self._store.save(before.model_copy(update={"status": running}))
+            problem = None
+            try:
+                with ungrouped():
+                    await self._drive(goal, before)
+            except (OlympusError, OSError, sqlite3.Error) as error:
+                problem = known_secrets(self._config).hide(str(error))
+            now = await progress.catch_up(self._store, self._queue.runs, goal.id)
+            if put_back := self._halt.is_set() and (bool(problem) or now.status.reason == "interrupted"):
+                status = self._leave(now, "interrupted", "It goes on at the next `olympus queue run`.")
+            elif problem:
+                status = self._leave(now, "not_started", problem)
+            else:
+                status = now.status
+        if status.status == "queued":
+            self._held[self._route(goal) if progress.blames_route(status) else goal.id] = time.monotonic(), status
+        self._waiting = {each for each in self._waiting if each[0] != goal.id}
+        repeated = status.status == "queued" and status.summary == before.status.summary and self._schedule.watch
+        if not (put_back or repeated):
+            await self._announce(status)
+        self._in_hand.remove(goal.id)
+        self._changed.set()
+
+    async def _drive(self, goal: QueuedGoal, before: Progress) -> None:
+        folder, run = self._queue.project.root / goal.folder, before.status.run
+        hooks = driving.Hooks([partial(self._listen, goal.id, before.status.entries)], stop=self._halt)
+        if run and await self._queue.runs.journal.read(run, max(before.status.entries - 1, 0)):
+            flags = {k: v for k, v in self._options(goal).items() if k in public.Adjustments.__optional_keys__}
+            await driving.resume(
+                run, hooks, directory=folder, answer=before.answer, approve=before.approve, options=flags
+            )
+            return
+        options: dict[str, Any] = {**self._options(goal), "directory": folder}
+        options |= {"branch": None} if goal.follows else {"ref": await self._start_of(goal)}
+        hooks = replace(hooks, listeners=[partial(self._listen, goal.id, 0)])
+        request = public.request(goal.spec.goal, cast(public.Options, options))
+        await driving.start(replace(request, issue=goal.issue), hooks)
+
+    def _listen(self, goal: str, known: int, run: str, entry: ev.Entry) -> None:
+        if entry.seq < known:
+            return
+        match entry.event:
+            case ev.RunStarted():
+                self._store.save(Progress(status=GoalStatus(id=goal, status="running", run=run)))
+            case ev.Waiting(task=task):
+                self._waiting.add((goal, task))
+            case ev.TurnEnded(task=task, error=None) | ev.ToolStarted(task=task) | ev.TaskEnded(task=task):
+                self._waiting.discard((goal, task))
+            case ev.UsageReported(usage=usage):
+                self._spend.add(usage)
+                if not self._halt.is_set() and (over := quota.excess(self._budget, self._spend, 1)):
+                    self._watchers.tell(f"The queue {over}, so it stops here.")
+                    self._halt.set()
+        self._watchers.entry(goal, run, entry)
+
+    async def _start_of(self, goal: QueuedGoal) -> str | None:
+        """Returns the ref that a goal starts from, or None while the goal that it comes after has no result."""
+        if not goal.spec.after:
+            return goal.start
+        earlier = await self._queue.get(goal.spec.after)
+        if earlier.status.status == "answered":
+            return await self._start_of(earlier.goal)
+        return earlier.status.branch if earlier.status.status == "complete" else None
+
+    def _options(self, goal: QueuedGoal) -> Mapping[str, Any]:
+        return goal.spec.over(self._defaults | goal.flags)
+
+    def _route(self, goal: QueuedGoal) -> tuple[object, ...]:
+        return tuple(map(self._options(goal).get, _ROUTE))
+
+    def _hold_on(self, what: object) -> GoalStatus | None:
+        since, cause = self._held.get(what, (0, None))
+        return None if self._schedule.watch and time.monotonic() > since + _HOLD_SECONDS else cause
+
+    def _leave(self, now: Progress, reason: str | None, summary: str) -> GoalStatus:
+        """Leaves a goal in the queue, and says why."""
+        status = now.status.model_copy(update={"status": "queued", "reason": reason, "summary": summary})
+        if status != now.status:
+            self._store.save(now.model_copy(update={"status": status}))
+        return status
+
+    async def _announce(self, status: GoalStatus) -> None:
+        self._watchers.ended(status)
+        command = self._schedule.notify or self._config.queue.notify
+        if command and (problem := await notify(command, status, self._queue.project.root)):
+            self._watchers.tell(problem)
+
+    async def _halt_when_stopped(self) -> None:
+        await self._watchers.stop.wait()
+        self._halt.set()

@@ -1,0 +1,88 @@
+"""Where a goal of the queue or the fleet stands."""
+
+from collections.abc import Iterable
+
+from olympus.core.errors import UsageError
+from olympus.core.records import Usage
+from olympus.core.schema import Schema
+from olympus.core.state import State
+from olympus.core.text import clip
+from olympus.views.outcome import outcome
+
+ACTIVE = ("queued", "running")
+FINISHED = ("complete", "answered")
+_TEXT_KEPT = 8_000
+
+
+class GoalStatus(Schema):
+    """Where a goal stands. The whole story is in its run's journal."""
+
+    id: str
+    status: str = "queued"
+    """`queued`, `running`, `abandoned`, or a run's status."""
+    reason: str | None = None
+    summary: str = ""
+    question: str | None = None
+    needs_approval: bool = False
+    plan: bool = False
+    """Whether the approval is of a plan, which also takes an answer."""
+    renewable: tuple[str, ...] = ()
+    run: str | None = None
+    branch: str | None = None
+    """Set once the branch exists."""
+    commit: str | None = None
+    pull_request: str | None = None
+    usage: Usage = Usage()
+    worker: str | None = None
+    leg: int = 0
+    entries: int = 0
+    """How long the journal was."""
+
+    def public(self) -> dict[str, object]:
+        """Returns the object that `--json` prints."""
+        return self.model_dump(mode="json", exclude={"leg", "entries"})
+
+    def check_reply(self, answer: str | None, approve: bool | None) -> None:
+        """Raises a UsageError unless the goal can go on with this reply."""
+        if problem := self._misfit(answer, approve):
+            raise UsageError(f"The goal {self.id} {problem}.")
+
+    def _misfit(self, answer: str | None, approve: bool | None) -> str | None:
+        if self.status in (*ACTIVE, *FINISHED, "abandoned"):
+            return f"is {self.status}, so there is nothing to resume"
+        if self.needs_approval and not (self.plan and answer and answer.strip()):
+            return "waits for an approval. Pass --approve or --reject" if approve is None else None
+        if self.question:
+            return None if answer and answer.strip() else 'waits for an answer. Pass --answer "..."'
+        if answer is not None or (approve is not None and not (approve and self.renewable)):
+            return "has no open question and no limit to renew"
+        return None
+
+
+def status_of(goal: str, state: State, entries: int) -> GoalStatus:
+    result = outcome(state, "")
+    return GoalStatus(
+        id=goal,
+        status=result.status,
+        reason=result.reason,
+        summary=clip(result.summary, _TEXT_KEPT),
+        question=result.question and clip(result.question, _TEXT_KEPT),
+        needs_approval=bool(state.approvals.question and state.approvals.question.approves),
+        plan=result.plan,
+        pull_request=result.pull_request,
+        renewable=result.renewable,
+        run=state.id,
+        branch=result.branch,
+        commit=state.delivery.done[-1].commit if state.delivery.done else None,
+        usage=result.usage,
+        entries=entries,
+    )
+
+
+def exit_code(statuses: Iterable[GoalStatus]) -> int:
+    """Returns 0 if every goal is finished, 3 if the rest only wait for the user, and otherwise 1.
+
+    A goal that is queued behind another counts as that one does.
+    """
+    unfinished = {each.status for each in statuses if each.reason != "after"}.difference(FINISHED)
+    return 0 if not unfinished else 3 if unfinished == {"waiting"} else 1

@@ -1,0 +1,141 @@
+"""The queue on disk: a SQLite file of goals, and a lock file for each goal that some process has in hand."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from pydantic import Field, JsonValue
+
+from olympus.config.secrets import known_secrets
+from olympus.core.errors import UsageError
+from olympus.core.schema import Schema
+from olympus.core.secrets import MARK, Secrets
+from olympus.files import try_lock
+from olympus.journal.redaction import map_text
+from olympus.queue.goals import GoalSpec
+from olympus.queue.status import GoalStatus
+from olympus.workspace.project import Project
+
+_S = TypeVar("_S", bound=Schema)
+_BUSY_SECONDS = 30
+_TABLES = """
+CREATE TABLE IF NOT EXISTS goals (
+    position INTEGER PRIMARY KEY, id TEXT UNIQUE COLLATE NOCASE, status TEXT, goal TEXT, progress TEXT
+);
+CREATE INDEX IF NOT EXISTS by_status ON goals (status);
+CREATE TABLE IF NOT EXISTS issues (number INTEGER PRIMARY KEY);
+"""
+
+
+class Progress(Schema):
+    """The part of a queued goal that changes."""
+
+    status: GoalStatus
+    answer: str | None = None
+    approve: bool | None = None
+    """With `answer`, the user's reply, until the run has it."""
+
+
+class QueuedGoal(Schema):
+    """A goal as it was added."""
+
+    spec: GoalSpec
+    title: str
+    start: str
+    """The branch, tag or commit to start from. `HEAD` is what it stood for when the goal was added."""
+    folder: str = "."
+    """Where in the project it was added, and so where its checks run."""
+    flags: dict[str, JsonValue] = Field(default_factory=dict)
+    """The options that only the user's own command can give, such as a gateway."""
+    issue: int | None = None
+    follows: str | None = None
+    """For a follow-up, the goal whose pull request it adds to."""
+    handles: tuple[str, ...] = ()
+    """The keys of the feedback that a follow-up answers."""
+
+    @property
+    def id(self) -> str:
+        return self.spec.name
+
+
+class Store:
+    """One project's queue. Whoever changes a goal's progress holds that goal's lock."""
+
+    def __init__(self, connection: sqlite3.Connection, locks: Path, root: Path) -> None:
+        self._db, self._locks, self._root = connection, locks, root
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def insert(self, goal: QueuedGoal, status: GoalStatus) -> None:
+        row = goal.id, status.status, self._encoded(goal), self._encoded(Progress(status=status))
+        self._db.execute("INSERT INTO goals (id, status, goal, progress) VALUES (?, ?, ?, ?)", row)
+        if goal.issue:
+            self._db.execute("INSERT OR IGNORE INTO issues VALUES (?)", (goal.issue,))
+
+    def ids(self, statuses: Sequence[str] = ()) -> list[str]:
+        """Returns the goals in the order that they were added: all, or those that were last saved so."""
+        where = f"WHERE status IN ({', '.join('?' * len(statuses))})" if statuses else ""
+        return [name for (name,) in self._db.execute(f"SELECT id FROM goals {where} ORDER BY position", statuses)]
+
+    def has(self, name: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM goals WHERE id = ?", (name,)).fetchall())
+
+    def had_issue(self, number: int) -> bool:
+        """Whether an issue was ever added, even if its goal has been removed since."""
+        return bool(self._db.execute("SELECT 1 FROM issues WHERE number = ?", (number,)).fetchall())
+
+    def goal(self, name: str) -> QueuedGoal:
+        return self._decoded(QueuedGoal, self._column("goal", name))
+
+    def progress(self, name: str) -> Progress:
+        return self._decoded(Progress, self._column("progress", name))
+
+    def save(self, progress: Progress) -> None:
+        row = progress.status.status, self._encoded(progress), progress.status.id
+        self._db.execute("UPDATE goals SET status = ?, progress = ? WHERE id = ?", row)
+
+    def delete(self, name: str) -> None:
+        self._db.execute("DELETE FROM goals WHERE id = ?", (name,))
+
+    def try_lock(self, name: str) -> BinaryIO | None:
+        """Returns a goal's lock, or None while it is in hand. The system frees it when its holder dies."""
+        return try_lock(self._locks / self._column("id", name))
+
+    def _column(self, column: str, name: str) -> str:
+        if not (rows := self._db.execute(f"SELECT {column} FROM goals WHERE id = ?", (name,)).fetchall()):
+            raise UnknownGoal(f"No goal has the id {name}. `olympus queue` lists them.")
+        return str(rows[0][0])
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        return known_secrets(root=self._root)
+
+    def _encoded(self, value: Schema) -> str:
+        hidden = map_text(value, lambda text, _: self._secrets.hide(self._secrets.escape(text), words=False))
+        return hidden.model_dump_json(exclude_defaults=True)
+
+    def _decoded(self, schema: type[_S], document: str) -> _S:
+        stored = schema.model_validate_json(document)
+        return map_text(stored, lambda text, _: self._secrets.reveal(text)) if MARK.search(document) else stored
+
+
+class UnknownGoal(UsageError):
+    """The queue has no such goal. Another process may just have removed it."""
+
+
+@contextmanager
+def open_store(project: Project) -> Iterator[Store]:
+    (locks := project.state / "queue/locks").mkdir(parents=True, exist_ok=True)
+    # SQLite's default journal syncs every commit, so a goal that was added survives a loss of power.
+    with closing(
+        sqlite3.connect(locks.with_name("goals.db"), timeout=_BUSY_SECONDS, isolation_level=None)
+    ) as connection:
+        connection.executescript(_TABLES)
+        yield Store(connection, locks, project.root)

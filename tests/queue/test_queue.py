@@ -1,0 +1,157 @@
+"""The queue's Python interface, on the fake harness. The journal, the checks and the branches are real."""
+
+import json
+
+import pytest
+
+from olympus.adapters.base import HarnessError
+from olympus.core.errors import UsageError
+from olympus.queue.runner import Schedule
+from olympus.queue.status import exit_code
+from olympus.queue.table import queue_table
+from tests.support.machine import KEY
+from tests.support.moves import ask
+
+
+async def add(queue, *names, **options):
+    for name in names:
+        assert await queue.add(f"create {name}", id=name, **options) == [name]
+
+
+def statuses(goals):
+    return {each.goal.id: each.status.status for each in goals}
+
+
+def branches(machine):
+    return machine.sh("git for-each-ref --format='%(refname:lstrip=3)' refs/heads/olympus").split()
+
+
+async def test_a_goal_that_waits_or_fails_holds_up_only_those_after_it(machine, queue, fake_harness):
+    await add(queue, "unclear", "doomed", "alder")
+    await add(queue, "birch", after="alder")
+    await add(queue, "cedar", after="unclear")
+    goals = await queue.run()
+    assert list(statuses(goals).values()) == ["waiting", "failed", "complete", "complete", "queued"]
+    assert machine.sh("git rev-parse olympus/birch^") == machine.sh("git rev-parse olympus/alder")
+    table = queue_table(goals)
+    assert 'Which one?\n  Next: olympus queue resume unclear --answer "..."' in table and "It cannot be done" in table
+    assert exit_code(each.status for each in goals) == 1
+
+    asked = len(fake_harness.heard)
+    await queue.remove(["doomed"])
+    assert (exit_code(each.status for each in await queue.run()), len(fake_harness.heard)) == (3, asked)
+    with pytest.raises(UsageError, match="waits for an answer"):
+        await queue.resume("unclear", approve=True)
+    await queue.resume("unclear", answer="the blue one")
+    assert set(statuses(await queue.run()).values()) == {"complete"}
+    assert branches(machine) == ["alder", "birch", "cedar", "unclear"]
+
+
+async def test_goals_start_from_the_branch_they_were_added_on_while_the_user_works(machine, queue):
+    await add(queue, "alder", checks=["grep -qx wrong word.txt && test -f alder"])
+    start = machine.sh("git rev-parse HEAD")
+    machine.sh("git switch -qc elsewhere && git rm -q other.txt && git commit -qm gone")
+    machine.write({"word.txt": "half done\n", "notes.txt": "private\n"})
+    queue.intercept = lambda call: machine.write({"word.txt": f"edited while {call.role} works\n"})
+    assert statuses(await queue.run()) == {"alder": "complete"}
+    assert machine.sh("git rev-parse olympus/alder^") == start
+    assert machine.sh("git show olympus/alder:alder").split() == ["alder", "other.txt", "word.txt"]
+    assert machine.sh("git diff --name-only main olympus/alder") == "alder\n"
+    assert machine.sh("git status --porcelain") == " M word.txt\n?? notes.txt\n"
+
+
+async def test_one_budget_covers_all_goals_and_the_next_run_goes_on(machine, queue, fake_harness):
+    await add(queue, "alder", "birch", "cedar")
+    # A goal takes 330 tokens.
+    goals = await queue.run(max_tokens=400)
+    assert statuses(goals) == {"alder": "complete", "birch": "queued", "cedar": "queued"}
+    assert 400 <= sum(each.status.usage.tokens for each in goals) <= 660 and not goals[2].status.run
+    again = await queue.run()
+    assert (set(statuses(again).values()), again[1].status.run) == ({"complete"}, goals[1].status.run)
+
+
+async def test_a_provider_that_is_out_is_asked_once_and_costs_no_goal(queue, fake_harness):
+    await add(queue, "alder", "birch")
+    await add(queue, "cedar", model="other")
+    queue.intercept = lambda call: "create cedar" not in call.text and HarnessError("quota", "No credit is left.")
+    goals = await queue.run()
+    assert statuses(goals) == {"alder": "queued", "birch": "queued", "cedar": "complete"}
+    assert not goals[1].status.run and "No credit is left" in goals[1].status.summary
+    queue.intercept = lambda call: None
+    assert set(statuses(await queue.run()).values()) == {"complete"}
+
+
+async def test_a_goal_that_cannot_start_says_why_and_stays(machine, queue):
+    await add(queue, "alder", "birch")
+    machine.sh("git branch olympus/alder")
+    alder, birch = await queue.run()
+    assert (alder.status.status, birch.status.status) == ("queued", "complete")
+    assert "olympus/alder already exists" in alder.status.summary
+
+
+async def test_retry_starts_anew_but_never_over_a_delivered_branch(machine, queue):
+    await add(queue, "alder", checks=["test -f alder"])
+    queue.intercept = lambda call: call.role == "kael" and HarnessError("refusal", "No.")
+    (failed,) = await queue.run()
+    queue.intercept = lambda call: None
+    await queue.retry("alder")
+    (done,) = await queue.run()
+    assert (failed.status.status, done.status.status) == ("failed", "complete") and failed.status.run != done.status.run
+    with pytest.raises(UsageError, match=f"--continue {done.status.run}"):
+        await queue.retry("alder")
+
+
+async def test_the_notify_command_gets_the_goals_text_as_data(machine, queue):
+    await add(queue, "unclear")
+    question = "Is it $(touch hacked)?"
+    queue.intercept = lambda call: ask(question)
+    await queue.run(Schedule(notify='cat > ../told.json; echo "$OLYMPUS_GOAL_ID $OLYMPUS_GOAL_SUMMARY" > ../told'))
+    assert json.loads(machine.read("../told.json"))["status"] == "waiting"
+    assert (machine.read("../told"), machine.sh("git status --porcelain")) == (f"unclear {question}\n", "")
+
+
+async def test_a_shared_configuration_cannot_ask_for_a_push_or_a_command(machine, queue):
+    await add(queue, "alder")
+    machine.commit({".olympus/config.toml": "[queue]\npr = true\n"})
+    with pytest.raises(UsageError, match="`queue` is refused"):
+        await queue.run()
+
+
+async def test_a_goal_is_added_once_and_its_secrets_are_not_stored(machine, queue):
+    assert len(added := await queue.add(f"Fix the cart's total, with {KEY}")) == 1
+    assert (
+        added[0].startswith("fix-the-cart-s-total-with-secret-")
+        and await queue.add(f"Fix the cart's total, with {KEY}") == []
+    )
+    assert KEY.encode() not in next(machine.state.glob("projects/*/queue/goals.db")).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ({"id": "ALDER"}, "belongs to a goal with other words"),
+        ({"after": "absent"}, "Add that one first"),
+        ({"after": "alder", "ref": "main"}, "both `after` and `ref`"),
+        ({"ref": "absent"}, "absent names no commit"),
+        ({"branch": "main"}, "main already exists"),
+        ({"branch": "olympus/alder"}, "both name the branch"),
+        ({"effort": "lots"}, "effort"),
+        ({"pr": True}, "unknown key `pr`"),
+        ({"repo": "git@example.invalid:other/project.git"}, "not this project"),
+    ],
+)
+async def test_one_bad_line_keeps_the_whole_file_out(machine, queue, line, cause):
+    await add(queue, "alder")
+    machine.write({"../goals.jsonl": f'{{"goal": "fine"}}\n{json.dumps({"goal": "second", **line})}\n'})
+    with pytest.raises(UsageError, match=cause):
+        await queue.add_file(machine.root / "goals.jsonl")
+    assert list(statuses(await queue.goals())) == ["alder"]
+
+
+async def test_a_goal_that_another_comes_after_cannot_be_removed_alone(queue):
+    await add(queue, "alder")
+    await add(queue, "birch", after="alder")
+    with pytest.raises(UsageError, match="birch comes after alder"):
+        await queue.remove(["alder"])
+    await queue.remove(["alder", "birch"])
+    assert await queue.goals() == []
