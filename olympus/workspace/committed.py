@@ -1,10 +1,12 @@
 """Reads a commit of the user's into the store, with each file as a checkout of that commit would have it."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
 from olympus.core.errors import UsageError
+from olympus.core.text import encodable, listing
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.git import Git, nul_separated
 from olympus.workspace.project import Project
@@ -17,6 +19,8 @@ def base_commit(project: Project, ref: str | None) -> str | None:
     """Returns the commit that a change is measured from: HEAD, or its merge base with `ref`. None before the first."""
     if not project.repository:
         raise UsageError(f"{project.root} is no git repository, so nothing tells what has changed. Run `git init`.")
+    if conflicted := _unresolved(project):
+        raise UsageError(f"Git's conflict markers are still in {listing(conflicted)}. Resolve the conflicts first.")
     if ref is None:
         return project.commit()
     if not (commit := project.git.lookup("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")):
@@ -24,6 +28,16 @@ def base_commit(project: Project, ref: str | None) -> str | None:
     if not (base := project.git.lookup("merge-base", commit, "HEAD")):
         raise UsageError(f"{ref} and HEAD have no commit in common. In a shallow clone, run `git fetch --unshallow`.")
     return base
+
+
+def _unresolved(project: Project) -> list[str]:
+    """Returns the files in which a merge, rebase or the like has left conflicts that nobody has resolved."""
+    unmerged = dict.fromkeys(entry.partition("\t")[2] for entry in project.git.names("ls-files", "--unmerged"))
+    return [
+        encodable(name)
+        for name in unmerged
+        if (path := project.root / name).is_file() and re.search(rb"^<{7,} ", path.read_bytes(), re.M)
+    ]
 
 
 def committed_tree(checkout: Checkout, snapshot: str, commit: str | None) -> str:
