@@ -77,6 +77,11 @@ def _writer_terms(state: State, task: Task, fresh: bool) -> Iterator[str]:
         yield "This time your folder is the user's real checkout, so take extra care of what is there."
     if state.settings.branch and fresh and not task.previous:
         yield _subject_request(state.settings.subjects)
+    if state.settings.verify and fresh:
+        yield (
+            f"The user's own change is already in your files, and `git diff {state.old}` shows it. Repair what is"
+            " wrong with it, and keep the rest."
+        )
     compared = [found for found in completion.comparisons(state, "") if not completion.is_withdrawn(state, found.check)]
     usable = (found.check.name for found in compared if found.check.by != "vera" and found.standing != "unusable")
     yield bullets("Olympus runs these checks on your work:", usable)

@@ -30,6 +30,8 @@ def side_run(event: ev.CheckRan) -> str:
     """Says what a run of a check that is only there to compare with has found."""
     where = f"with the {event.mix}" if event.mix else "on the old code"
     if event.only and event.tests:
-        failed = len(event.tests.failed)
-        return f"{failed:,} of {failed + len(event.tests.passed):,} chosen tests failed {where}"
+        failed, passed = len(event.tests.failed), len(event.tests.passed)
+        return f"ran some tests {where}, to compare ({failed:,} failed, {passed:,} passed)"
+    if event.obstacle:
+        return f"{'timed out' if event.obstacle == 'timeout' else 'could not start'} {where}"
     return f"{event.verdict}ed {where}{' in an earlier run' * event.cached}"

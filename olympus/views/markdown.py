@@ -72,9 +72,10 @@ def _claims_of(task: Task) -> Iterator[str]:
     assert task.report
     report, model = task.report, f" on {_code(task.opened.model)}" if task.opened and task.opened.model else ""
     yield f"- **{task.spec.role}**{model}, task {_code(task.id)}, said {report.status}: {_code(report.summary)}"
+    author = "Olympus" if task.by_runtime or task.direct else "Kael"
     for term, values in contract(task):
         if term in ("Goal", "Criteria"):
-            yield f"  - {term} from Kael: {', '.join(_code(value, 300) for value in values[:20])}"
+            yield f"  - {term} from {author}: {', '.join(_code(value, 300) for value in values[:20])}"
     for item in report.evidence:
         yield f"  - **[{SOURCES[item.source]}]** {_code(item.claim)}{' at ' * bool(item.ref)}{_code(item.ref or '')}"
     yield from (f"  - **[{finding.severity} finding]** {_code(finding.text)}" for finding in report.findings)

@@ -1,6 +1,7 @@
 """What each role is told of the checks and of a reproduction, over a review and a repair."""
 
-from tests.support.moves import FIX, approve, delegate, does, reject, simple_fix, task
+from tests.support.machine import MODEL
+from tests.support.moves import CHECK, FIX, approve, delegate, does, reject, simple_fix, task
 
 SCRIPT = "# A reproduction is often a script of several lines, like this one.\ngrep -q more word.txt"
 
@@ -30,3 +31,12 @@ def test_a_check_that_passed_before_is_not_said_to_have_failed_without_the_new_t
     script = simple_fix(f"{FIX} && echo 'grep -q right word.txt' > tests/word.sh", write=["**"])
     ran = fake_harness.run(script, check="cat tests/*.sh | sh -e")
     assert ran["shown"] == ["`cat tests/*.sh | sh -e`, with the change's tests, fails on the old code and passes now."]
+
+
+def test_under_verify_the_writer_is_told_of_the_users_change(machine):
+    machine.write({"word.txt": "almost\n"})
+    machine.model.load({"kael": [delegate(task("fix"), final=True)], "fix": does(FIX)})
+    route = "--harness", "codex", "--model", MODEL, "--base-url", machine.model.url
+    assert machine.olympus("verify", "--fix", "--check", CHECK, *route).code == 0
+    writer = machine.model.calls[1]
+    assert f"`git diff {machine.sh('git rev-parse HEAD^{tree}').strip()}`" in writer.text
