@@ -8,11 +8,18 @@ import sys
 
 import psutil
 
-from benchmarks import commands, peers, project, remote, share
+from benchmarks import commands, peers, project, remote, share, solo
 from benchmarks.meter import InvalidTrial
 from tests.support import tools
 
-PARTS = {"peers": peers.run, "share": share.run, "project": project.run, "commands": commands.run, "remote": remote.run}
+PARTS = {
+    "peers": peers.run,
+    "share": share.run,
+    "project": project.run,
+    "commands": commands.run,
+    "remote": remote.run,
+    "solo": solo.run,
+}
 
 
 def _leave_the_network() -> None:

@@ -58,6 +58,10 @@ def olympus(harness: str, writers: int, jobs: int | None = None) -> Contender:
     )
 
 
+def solo(*flags: str) -> Contender:
+    return Contender(f"Olympus on Codex, `{' '.join(['--solo', *flags])}`", ("codex",), partial(_solo, flags=flags), 1)
+
+
 def native(writers: int) -> Contender:
     return Contender("A: OpenCode's sub-agents", ("opencode",), _native, writers)
 
@@ -90,6 +94,12 @@ def _olympus(machine: Machine, names: Sequence[str], jobs: int | None) -> list[s
     plan = delegate(*(task(name, write=[f"{name}.txt"]) for name in names), final=True)
     flags = ["--jobs", str(jobs)] if jobs else []
     return [*OLYMPUS, *machine.arguments(_writers(names) | {"kael": [plan]}, *flags, check=_check(names), model=MODEL)]
+
+
+def _solo(machine: Machine, names: Sequence[str], flags: Sequence[str]) -> list[str]:
+    machine.env.pop("OLYMPUS_REVIEW", None)
+    script = {"solo": does(_work(names[0]))}
+    return [*OLYMPUS, *machine.arguments(script, "--solo", *flags, check=_check(names), model=MODEL)]
 
 
 def _native(machine: Machine, names: Sequence[str]) -> list[str]:

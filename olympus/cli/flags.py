@@ -6,7 +6,10 @@ from collections.abc import Callable, Collection
 
 def add_models(parser: ArgumentParser) -> None:
     action = actions_of(parser, "models")
-    action("list", "listing", "list known models, hints, categories and presets")
+    listing = action("list", "listing", "list known models, hints, categories and presets")
+    measured = "show instead how often each model's work held in your own runs, and what it cost"
+    parser.add_argument("--measured", action="store_true", help=measured)
+    listing.add_argument("--measured", action="store_true", default=SUPPRESS, help=measured)
     action("show", "show", "show a model's family, contract and prices").add_argument("id", metavar="ID")
     probe = action("probe", "probe", "send a model one small request, to see whether you can use it")
     probe.add_argument("id", metavar="ID")

@@ -125,7 +125,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _add_eval_flags(sub: ArgumentParser) -> None:
-    arm = "bare, olympus, or settings such as preset=P or calibration=off; give two (default: bare and olympus)"
+    arm = "bare, olympus, solo, or settings such as preset=P or escalate=M; give two (default: bare and olympus)"
     sub.add_argument("--arm", action="append", default=[], help=arm)
     for flag, metavar, summary in (
         ("--tasks", "FILE", "a TOML file of tasks (default: make them from this repository's history)"),

@@ -1,6 +1,8 @@
 """The two ways of working that are compared."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from olympus.config.files import project_folder, suggest
 from olympus.config.layers import load_config
@@ -12,6 +14,9 @@ from olympus.workspace.project import Project
 
 _KINDS = ["bare", "olympus"]
 _SETTINGS = ["harness", "model", "effort", "preset", "calibration", "jobs"]
+# What only Olympus does. The last two may be repeated.
+_WAYS = ["solo", "review", "escalate", "attempt"]
+_LISTS = {"escalate": "escalate", "attempt": "attempts"}
 
 
 class Arm(Schema):
@@ -35,13 +40,20 @@ def read_arms(
 
 def _read_arm(name: str, flags: Mapping[str, object], project: Project, definitions: Definitions) -> Arm:
     words = [word.strip() for word in name.split(",")]
-    own = {}
-    for key, _, value in (map(str.strip, word.partition("=")) for word in words if word not in _KINDS):
-        if key not in _SETTINGS:
-            raise UsageError(f"--arm {name}: unknown word `{key}`.{suggest(key, _KINDS + _SETTINGS)}")
+    own: dict[str, Any] = {}
+    settings = ("solo=on" if word == "solo" else word for word in words if word not in _KINDS)
+    for key, _, value in (map(str.strip, word.partition("=")) for word in settings):
+        if key not in _SETTINGS + _WAYS:
+            raise UsageError(f"--arm {name}: unknown word `{key}`.{suggest(key, _KINDS + _SETTINGS + _WAYS)}")
+        if key in _WAYS and "bare" in words:
+            raise UsageError(f"--arm {name}: a `bare` arm is one session of a harness, so it takes no `{key}`.")
         if not value:
             raise UsageError(f"--arm {name}: `{key}` needs a value, as in `{key}=...`.")
-        own[key] = value
+        if key in _LISTS:
+            # A comma would end the word, so here a plus sign joins the parts of one route.
+            own.setdefault(_LISTS[key], []).append(re.sub(r"\+(?=\w+=)", ",", value))
+        else:
+            own[key] = value
     if set(_KINDS) <= set(words):
         raise UsageError(f"--arm {name}: an arm is either `bare` or `olympus`.")
     folder = project_folder(project.start, project.root)

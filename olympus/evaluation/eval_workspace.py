@@ -12,6 +12,7 @@ from olympus.core.check_output import ran_no_tests
 from olympus.core.config import Config
 from olympus.core.definitions import Definitions
 from olympus.core.secrets import Secrets
+from olympus.evaluation import diagnosis
 from olympus.evaluation.tasks import EvalTask, is_test
 from olympus.files import remove
 from olympus.hosts.local import LocalHost
@@ -56,11 +57,11 @@ class EvalWorkspace:
         solution = await self._tree_of(task.solution) if task.solution else None
         before = await self.grade(task, await self._tree_of(task.commit))
         if not before.set_up:
-            return "`workspace.setup` fails on it", before.output
+            return diagnosis.SETUP_FAILS, before.output
         if before.passed:
-            return "its grader passes before any change", before.output
+            return diagnosis.PASSES_ALREADY, before.output
         if solution and not (after := await self.grade(task, solution)).passed:
-            return "its grader fails on its own solution", after.output
+            return diagnosis.SOLUTION_FAILS, after.output
         return None, before.output
 
     @asynccontextmanager

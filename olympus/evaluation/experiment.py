@@ -1,6 +1,5 @@
 """Runs both arms on each task, and keeps what it finds as it goes."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
@@ -17,7 +16,7 @@ from olympus.core.config import Allowance
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.core.text import one_line
-from olympus.evaluation import tasks
+from olympus.evaluation import diagnosis, identity, tasks
 from olympus.evaluation.arms import Arm, read_arms
 from olympus.evaluation.attempt import Job
 from olympus.evaluation.eval_workspace import EvalWorkspace
@@ -80,7 +79,7 @@ async def evaluate(plan: EvalPlan, progress: Callable[[str], None]) -> EvalRepor
     definitions = project_definitions(project)
     arms = read_arms(plan.arms, plan.options, project, definitions)
     same = (plan.name, plan.file and os.path.realpath(plan.file), plan.grader, plan.confined, arms)  # noqa: ASYNC240
-    folder = project.state / "evaluations" / hashlib.sha256(repr(same).encode()).hexdigest()[:12]
+    folder = project.state / "evaluations" / identity.name_of(*same)
     project.prepare()
     folder.mkdir(parents=True, exist_ok=True)
     if not (lock := try_lock(folder / "lock")):
@@ -160,9 +159,16 @@ class _Experiment:
             if hopeless or len(chosen) == (self._plan.limit or (None if self._plan.file else USUAL_LIMIT)):
                 break
         if not chosen:
-            why = f"See what the graders printed, in {self._folder / 'tasks'}." if self._left_out else _NO_COMMITS
+            why = await run_sync(self._diagnosis) if self._left_out else _NO_COMMITS
             raise UsageError(f"No task has a grader that fails before its change and passes after it. {why}")
         return chosen
+
+    def _diagnosis(self) -> str:
+        def output_of(task: str) -> str:
+            return (self._folder_of(task) / "vetting.log").read_text()
+
+        cause = diagnosis.explain(self._left_out, output_of, self._checkout.ignored())
+        return f"{cause}\nAll that the graders printed is in {self._folder / 'tasks'}."
 
     async def _vet(self, task: EvalTask) -> None:
         flaw, output = await self._workspace.flaw_of(task)
@@ -224,7 +230,10 @@ class _Experiment:
         return arm.model_copy(update={"config": arm.config.model_copy(update={"limits": least})})
 
     def _keep(self, task: EvalTask, name: str, content: bytes) -> None:
-        write_atomically(self._folder / "tasks" / quote(task.id, safe="").replace(".", "%2E")[:200] / name, content)
+        write_atomically(self._folder_of(task.id) / name, content)
+
+    def _folder_of(self, task: str) -> Path:
+        return self._folder / "tasks" / quote(task, safe="").replace(".", "%2E")[:200]
 
     def _report(self, chosen: Sequence[EvalTask], stopped: str | None) -> EvalReport:
         attempts = self._records.attempts

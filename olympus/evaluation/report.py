@@ -61,12 +61,24 @@ def _cost_per_pass(attempts: Sequence[Attempt]) -> float | None:
     return sum(filter(None, costs)) / passes if passes and None not in costs else None
 
 
+def _tokens(attempts: Sequence[Attempt]) -> float | None:
+    # A harness that reports no usage has not worked for nothing.
+    return fmean([attempt.usage.tokens for attempt in attempts]) or None
+
+
+def _tokens_per_pass(attempts: Sequence[Attempt]) -> float | None:
+    tokens, passes = sum(attempt.usage.tokens for attempt in attempts), sum(attempt.passed for attempt in attempts)
+    return tokens / passes if tokens and passes else None
+
+
 METRICS = {
     "pass_rate": Metric("pass rate", ".0%", lambda attempts: fmean([a.passed for a in attempts])),
     "false_completions": Metric(
         "false completions", ".0%", lambda attempts: fmean([a.claimed and not a.passed for a in attempts])
     ),
     "cost_per_pass": Metric("cost per pass, $", ".4f", _cost_per_pass),
+    "tokens_per_pass": Metric("tokens per pass", ",.0f", _tokens_per_pass),
+    "tokens": Metric("tokens per task", ",.0f", _tokens),
     "seconds": Metric("wall time, s", ".1f", lambda attempts: fmean([a.seconds for a in attempts])),
 }
 

@@ -43,7 +43,8 @@ class EvalTask:
     @property
     def fingerprint(self) -> str:
         """A hash of the whole task. Results are kept under it, so a task that is edited is attempted again."""
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+        # Stored results were named while the class was `Task`.
+        return hashlib.sha256(repr(self).removeprefix("Eval").encode()).hexdigest()[:16]
 
 
 def _plainly_spaced(command: str) -> str:

@@ -18,7 +18,7 @@ def step_up(state: State, spec: TaskSpec, definitions: Definitions) -> int | Non
     steps = ladder(state.settings.config, definitions.catalog, definitions.roles[spec.role])
     if (step := step_reached(state, spec)) >= len(steps) or not (earlier := _earlier(state, spec)):
         return None
-    return step + 1 if _is_rejected(state, earlier[-1], continued=bool(spec.continues)) else None
+    return step + 1 if is_rejected(state, earlier[-1], continued=bool(spec.continues)) else None
 
 
 def step_reached(state: State, spec: TaskSpec) -> int:
@@ -41,11 +41,12 @@ def _earlier(state: State, spec: TaskSpec, *, raised: bool = False) -> list[Task
     ]
 
 
-def _is_rejected(state: State, task: Task, *, continued: bool) -> bool:
+def is_rejected(state: State, task: Task, *, continued: bool) -> bool:
     """Whether a writer gave up, went in circles, or did work that does not hold."""
     if task.status != "done":
         return task.status in ("failed", "interrupted")
-    if state.verification.objections:
+    # The findings that he was to repair stay open until the next review, which says nothing against him.
+    if any(finding not in task.objections_shown for finding in state.verification.objections):
         return True
     # Between the steps of a plan a check may well be red, which says nothing against the step before.
     return (task.judged or continued) and bool(completion.faults(state, state.candidate))

@@ -20,6 +20,8 @@ _LARGEST_INVENTORY = 4_000_000
 
 
 async def listing(arguments: Namespace) -> int:
+    if arguments.measured:
+        return await _measured(arguments)
     definitions, layered, _ = effective_config(arguments.directory)
     config, catalog = layered.config, definitions.catalog
     models = [facts(name, config, catalog) for name in known_models(config, catalog)]
@@ -100,6 +102,18 @@ async def audit(arguments: Namespace) -> int:
         rows = [[field.upper() for field in fields], *([row[field] for field in fields] for row in report["rows"])]
         print(columns(rows), columns(totals), sep="\n\n")
     return 1 if summary["required_gaps"] else 0
+
+
+async def _measured(arguments: Namespace) -> int:
+    from olympus.api.measured import measure
+    from olympus.views.measured import table
+
+    found = await measure(lambda warning: print(printable(warning), file=sys.stderr))
+    if arguments.json:
+        print(json.dumps({"runs": found.runs, "measured": [each.model_dump() for each in found.records()]}))
+    else:
+        print(table(found.records(), found.runs))
+    return 0
 
 
 def _model_id(arguments: Namespace) -> str:

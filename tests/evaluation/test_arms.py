@@ -1,0 +1,83 @@
+"""Solo, ladders and attempts as arms, and the names under which evaluations are stored."""
+
+import os
+
+import pytest
+
+from olympus.core.config import Arm
+from olympus.core.errors import UsageError
+from olympus.evaluation.arms import read_arms
+from olympus.evaluation.identity import name_of
+from olympus.evaluation.tasks import EvalTask
+from olympus.workspace.project import find_project
+from olympus.workspace.store import Blob
+from tests.evaluation.test_eval import evaluate, task_file
+from tests.support.moves import CHECK, FIX, does
+
+EVERY_TABLE = """checks = ["make"]
+[roles.kovan]
+category = "own"
+[chains]
+own = ["a"]
+[presets.p]
+extends = "auto"
+roles.vera.model = "v"
+[models.a]
+prices = {input = 1, output = 2, long = {above = 5, input = 2, output = 2}}
+[harnesses.codex]
+command = "codex"
+[limits.per_provider.x]
+tokens = 5
+"""
+
+
+@pytest.fixture
+def arms(machine, monkeypatch, definitions):
+    monkeypatch.setattr(os, "environ", {name: machine.env[name] for name in ("HOME", "PATH")})
+
+    def read(*typed, text=""):
+        machine.configure(text)
+        return read_arms(typed, {}, find_project(machine.project, machine.state), definitions)
+
+    return read
+
+
+def test_ways_of_spending_are_arms(arms):
+    first, second = arms("solo,review=off,escalate=a,escalate=b", "attempt=a+b,attempt=harness=claude+model=opus")
+    assert (first.config.solo, first.config.review) == (True, False)
+    assert first.config.escalate == (Arm(model="a"), Arm(model="b"))
+    assert second.config.attempts == (Arm(model="a+b"), Arm(harness="claude", model="opus"))
+    with pytest.raises(UsageError, match="takes no `solo`"):
+        arms("bare,solo", "olympus")
+
+
+@pytest.mark.parametrize(("text", "released"), [("", "92496cd59a49"), (EVERY_TABLE, "8d2b1bfaa5c7")])
+def test_an_evaluation_keeps_the_name_that_the_first_release_gave_it(arms, text, released):
+    assert name_of("", None, None, True, arms(text=text)) == released
+
+
+def test_a_task_keeps_the_fingerprint_that_the_first_release_gave_it():
+    assert EvalTask("t", "g", "c", (("a", Blob("100644", "b")),), "false", None).fingerprint == "15cdaa774efe7537"
+
+
+def test_later_settings_start_another_evaluation(arms):
+    texts = ("", "solo = true", "review = false", "checks = []", '[roles.kovan]\nescalate = ["a"]')
+    assert len({name_of(arms(text=text)) for text in texts}) == len(texts)
+
+
+@pytest.mark.slow
+def test_a_ladder_against_attempts_with_the_tokens_of_each(machine):
+    wrong = does("echo nearly > word.txt")
+    script = {"solo": wrong, "repair.1": does(FIX), "attempt.1": wrong, "attempt.2": wrong, "attempt.3": does(FIX)}
+    flags = (
+        *task_file(machine, checks=[CHECK]),
+        "--arm",
+        "solo,escalate=large",
+        "--arm",
+        "attempt=a,attempt=b,attempt=c",
+    )
+    ran = evaluate(machine, script, *flags, "--json")
+    values = {name: figure["values"] for name, figure in ran["figures"].items()}
+    assert (ran.code, values["pass_rate"], values["cost_per_pass"]) == (0, [1, 1], [None, None])
+    assert values["tokens"] == values["tokens_per_pass"] == [4 * 1050, 6 * 1050]
+    assert "4,200" in evaluate(machine, {}, *flags).out
