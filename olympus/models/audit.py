@@ -11,7 +11,7 @@ from olympus.core.catalog import Alias, Catalog, Portfolio, Ruling
 from olympus.core.config import ModelName
 from olympus.core.permissions import digest
 from olympus.core.schema import AnyCase, Spoken
-from olympus.models.identity import GENERIC, calibration_of, contract_of, family_of, plain_id
+from olympus.models.identity import GENERIC, bare_id, calibration_of, contract_of, family_of, plain_id
 
 MOST_MODELS = 5000
 STATES = ("supported", "optimized", "eligible", "recommended", "excluded", "unmeasured")
@@ -92,7 +92,7 @@ def standing_id(model: str, catalog: Catalog) -> str:
     An alias shares a ruling only where it is the same model in the same mode and tier.
     """
     match = contract_of(model, catalog)
-    return match.id if match and Alias(mode=match.mode, tier=match.tier) == Alias() else plain_id(model, catalog)
+    return match.id if match and Alias(mode=match.mode, tier=match.tier) == Alias() else bare_id(model, catalog)
 
 
 def placements(catalog: Catalog) -> list[tuple[str, str]]:
@@ -133,7 +133,7 @@ def _row(model: str, catalog: Catalog, ruling: Ruling | None) -> dict[str, Any]:
         "efforts": contract.efforts if contract else catalog.ladders.get(standing),
         "calibration": calibration,
         "categories": categories,
-        "price": "list" if standing == plain_id(model, catalog) in catalog.prices else "inherited" if match else None,
+        "price": "list" if plain_id(model, catalog) in catalog.prices else "inherited" if match else None,
         "docs": contract and contract.source,
         "states": [state for state in STATES if holds[state]],
         "disposition": {"eligible": "recommended" if categories else "eligible_not_selected"}.get(

@@ -1,20 +1,35 @@
 """What a model's id says: its family, its contract and its calibration."""
 
+import re
+
 from olympus.core.catalog import Catalog
 from olympus.core.config import Config, ModelConfig
 from olympus.core.records import ContractMatch
 
 GENERIC = "generic"
+_DATE = r"[-@]20\d\d-?\d\d-?\d\d"
+# Bedrock puts a region and a maker first. Last come a date, Bedrock's version, and Claude Code's size of context.
+_WRAPPING = re.compile(rf"^(?:[a-z-]+\.){{1,2}}(?=[a-z])|(?:{_DATE}|@default)?(?:-v\d+:\d+)?(?:\[\w+\])?$")
+_POINT = re.compile(r"(?<=\d)[.p-](?=\d)")
 
 
-def plain_id(model: str, catalog: Catalog) -> str:
-    """Returns a model's id as the catalog has it: in lower case, without a provider, and with a hint spelt out."""
+def bare_id(model: str, catalog: Catalog) -> str:
+    """Returns a model's id in lower case, without its provider or date, and with a hint spelt out."""
     name = model.strip().lower().rpartition("/")[2]
     # Hermes writes `provider:id`, and Ollama `id:tag`.
     tail = name.partition(":")[2]
-    if tail and any(tail.startswith(family.prefixes) for family in catalog.families.values()):
+    if tail and any(_WRAPPING.sub("", tail).startswith(family.prefixes) for family in catalog.families.values()):
         name = tail
+    name = _WRAPPING.sub("", name)
     return catalog.hints.get(name, name)
+
+
+def plain_id(model: str, catalog: Catalog) -> str:
+    """Returns a model's id as the catalog has it. Providers write one version as 4.5, 4-5 or 4p5."""
+    if (name := bare_id(model, catalog)) in catalog.prices:
+        return name
+    known, dashed = (*catalog.prices, *catalog.contracts, *catalog.ladders), _POINT.sub("-", name)
+    return next((each for each in known if each.replace(".", "-") == dashed), name)
 
 
 def family_of(model: str | None, catalog: Catalog) -> str:
@@ -28,7 +43,7 @@ def family_of(model: str | None, catalog: Catalog) -> str:
 def contract_of(model: str | None, catalog: Catalog) -> ContractMatch | None:
     name = plain_id(model or "", catalog)
     if name in catalog.contracts:
-        return ContractMatch(id=name, provenance="exact")
+        return ContractMatch(id=name, provenance="declared_inheritance" if re.search(_DATE, model or "") else "exact")
     for exact, contract in catalog.contracts.items():
         if alias := contract.aliases.get(name):
             return ContractMatch(id=exact, provenance="declared_inheritance", mode=alias.mode, tier=alias.tier)

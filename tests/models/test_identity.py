@@ -37,6 +37,8 @@ def test_family(definitions, model, family):
         ("gpt-6-astra-pro", "gpt-6-astra declared_inheritance pro standard", "gpt-6-astra"),
         ("gpt-6-astra-pro-fast", "gpt-6-astra declared_inheritance pro fast", "gpt-6-astra"),
         ("gpt-6-astra-pro-flex", "gpt-6-astra declared_inheritance pro flex", "gpt-6-astra"),
+        ("gpt-6-astra-2026-09-03", "gpt-6-astra declared_inheritance standard standard", "gpt-6-astra"),
+        ("us.openai.gpt-6-astra", "gpt-6-astra exact standard standard", "gpt-6-astra"),
         ("gpt-6-astra-fast-pro", None, "gpt"),
         ("gpt-6-astra-turbo", None, "gpt"),
         ("deepseek/deepseek-v4.1-flash", "deepseek-v4.1-flash exact standard standard", "deepseek-v4.1-flash"),
@@ -118,3 +120,31 @@ def test_the_harnesss_figure_wins_and_only_one_long_request_costs_more(definitio
 def test_a_cache_write_costs_more_than_other_input(definitions):
     prices, usage = definitions.catalog.prices["claude-fable-5"], Usage(input_tokens=10**6, cache_write_tokens=10**6)
     assert priced(usage, prices, one_request=True).cost_usd == pytest.approx(12.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "plain"),
+    [
+        ("claude-haiku-4-5-20251001", "claude-haiku-4-5"),
+        ("claude-haiku-4-5@20251001", "claude-haiku-4-5"),
+        ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5"),
+        ("bedrock:global.anthropic.claude-sonnet-4-6", "claude-sonnet-4-6"),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us-gov.anthropic.claude-opus-5-5", "claude-opus-5-5"),
+        ("openrouter/anthropic/claude-sonnet-4.6", "claude-sonnet-4-6"),
+        ("claude-opus-5-6[1m]", "claude-opus-5-6"),
+        ("opus[1m]", "claude-opus-5-6"),
+        ("us.openai.gpt-5.5", "gpt-5.5"),
+        ("gpt-6-astra-2026-09-03", "gpt-6-astra"),
+        ("accounts/fireworks/models/glm-5p3-flash", "glm-5.3-flash"),
+    ],
+)
+def test_each_spelling_of_a_model_has_its_price_family_and_contract(config_files, definitions, model, plain):
+    catalog, config = definitions.catalog, config_files.load().config
+    assert prices_of(model, config, catalog) == catalog.prices[plain]
+    assert family_of(model, catalog) == family_of(plain, catalog) != "generic"
+    assert calibration_of(model, catalog) == calibration_of(plain, catalog)
+
+
+@pytest.mark.parametrize("model", ["gpt-5.5-pro", "claude-haiku-4.5:batch", "claude-opus-5-7-20270101", "gpt-5.5-0613"])
+def test_another_model_does_not_get_the_price_of_one_with_a_similar_name(config_files, definitions, model):
+    assert prices_of(model, config_files.load().config, definitions.catalog) is None
