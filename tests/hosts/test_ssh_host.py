@@ -190,3 +190,23 @@ async def test_the_agent_logs_in_but_is_never_forwarded(connect, sshd, machine, 
             assert await host.getenv("SSH_AUTH_SOCK") is None
         finally:
             agent.terminate()
+
+
+@pytest.mark.parametrize("only", ["yes", "no"])
+async def test_an_identity_file_may_be_the_public_half_of_a_key_in_the_agent(connect, sshd, machine, monkeypatch, only):
+    socket = machine.root / "agent"
+    with subprocess.Popen(
+        ["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL, env={"PATH": os.defpath}
+    ) as agent:
+        try:
+            await until(socket.exists)
+            # The server hangs up after six wrong keys, which is why people set IdentitiesOnly.
+            others = [asyncssh.generate_private_key("ssh-ed25519") for _ in range(8 if only == "yes" else 1)]
+            async with asyncssh.connect_agent(str(socket)) as client:
+                await client.add_keys([*others, sshd.user_key])
+            monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
+            sshd.introduce(machine.home, f"IdentitiesOnly {only}")
+            (machine.home / ".ssh/box_key").write_bytes(sshd.user_key.export_public_key())
+            assert (await run(await connect(), shell("echo in", sshd))).stdout == "in\n"
+        finally:
+            agent.terminate()

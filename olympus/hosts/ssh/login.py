@@ -1,8 +1,8 @@
 """Logs in as `ssh` would, and says what to do when that fails."""
 
 import asyncio
-import os
 import shlex
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -46,7 +46,7 @@ async def log_in(name: str, destination: str) -> asyncssh.SSHClientConnection:
         return await asyncssh.connect(
             **where,
             known_hosts=known_hosts,
-            client_keys=_keys_that_exist(options.config.get("IdentityFile")),
+            **_identities(options.config.get("IdentityFile"), only=bool(options.config.get("IdentitiesOnly"))),
             ignore_encrypted=True,
             client_factory=lambda: client,
             # What suits the user's own logins must not hand a worker their keys, or put a terminal in the way.
@@ -83,12 +83,17 @@ def _address(destination: str) -> dict[str, Any]:
     return {"host": host, "port": port or (), "username": user or ()}
 
 
-def _keys_that_exist(named: Any) -> Any:
-    """Returns the configured keys that exist.
+def _identities(named: Any, *, only: bool) -> dict[str, Any]:
+    """Returns the configured keys, as asyncssh takes them.
 
-    `ssh` passes over an IdentityFile that is missing, where asyncssh would fail.
+    `ssh` passes over an IdentityFile that is missing, and asks the agent for one that is a public key. asyncssh would
+    fail on both.
     """
-    return [path for path in named if os.path.exists(os.path.expanduser(path))] if named else ()
+    if not named:
+        return {}
+    files = [path for name in named for end in ("", ".pub") if (path := Path(name + end).expanduser()).is_file()]
+    private = [path for path in files if b"PRIVATE KEY" in path.read_bytes()]
+    return {"client_keys": private, "agent_identities": files if only and files else ()}
 
 
 def _key_problem(client: _Client, known_hosts: Any, by_hand: str) -> str | None:
