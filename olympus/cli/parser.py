@@ -81,6 +81,11 @@ def build_parser() -> ArgumentParser:
     mcp = command("mcp", "mcp:mcp", "let another agent start and follow runs, over standard input and output")
     mcp.add_argument("--recipe", choices=("claude", "codex", "opencode", "cursor"), help="print this host's set-up")
     add_run_flags(mcp)
+    connect = command("connect", "connect:connect", "give a coding CLI skills that hand work to Olympus")
+    connect.add_argument("host", metavar="HARNESS", help="such as codex, claude, opencode, pi or hermes")
+    connect.add_argument("--remove", action="store_true", help="take them away again")
+    connect.add_argument("--dry-run", action="store_true", help="only show what would be done")
+    add_run_flags(connect)
 
     command("runs", "show:runs", "list this project's runs", json=True)
     watch = command("watch", "show:watch", "follow a run from another terminal", of_a_run=True, json=True)

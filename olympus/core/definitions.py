@@ -6,6 +6,7 @@ from pydantic import Field
 
 from olympus.core.catalog import Catalog
 from olympus.core.config import Config
+from olympus.core.guidance import Locations
 from olympus.core.schema import Schema
 
 Access = Literal["none", "read", "shell", "write", "everything"]
@@ -32,6 +33,11 @@ class Role(Schema):
         Such a role keeps the harness's own coding instructions, which its models are tuned to.
         """
         return self.access in ("write", "everything")
+
+    @property
+    def uses_skills(self) -> bool:
+        """Whether the role does a task's work itself, and can read the files of a skill."""
+        return self.access != "none" and "lead" not in self.duties
 
 
 class Template(Schema):
@@ -115,6 +121,7 @@ class Manifest(Schema):
     reports_cost: bool = False
     usage: Literal["request", "turn", "none"] = "request"
     notes: tuple[str, ...] = ()
+    guidance: Locations = Field(default_factory=Locations)
 
 
 class Definitions(Schema):

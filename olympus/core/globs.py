@@ -48,7 +48,11 @@ def overlap(these: Iterable[str], those: Iterable[str]) -> bool:
 
 def anchor(pattern: str) -> tuple[str, ...]:
     """Returns the names before the first wildcard. Patterns overlap only if one's anchor starts with the other's."""
-    return tuple(takewhile(is_exact, _names(pattern.casefold())))
+    return fixed_names(pattern.casefold())
+
+
+def fixed_names(pattern: str) -> tuple[str, ...]:
+    return tuple(takewhile(is_exact, _names(pattern)))
 
 
 @lru_cache(maxsize=1024)

@@ -1,10 +1,11 @@
 """The pieces that every message is built from."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from olympus.core.goal import LONGEST_GOAL
+from olympus.core.guidance import Guidance
 from olympus.core.records import EarlierGoal, Settings
 from olympus.core.text import clip
 from olympus.gates import wording
@@ -77,3 +78,5 @@ class Survey:
     """Those that lint or check types."""
     cwd: str = "."
     """The folder in which these commands run."""
+    guidance: Mapping[str, Guidance] = field(default_factory=dict)
+    """The instruction files and skills, for each harness."""

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
 from olympus.core.definitions import Definitions, Role
+from olympus.core.guidance import Guidance
 from olympus.core.records import Route, Settings
 from olympus.core.state import Task
 from olympus.fold import begin
@@ -22,9 +23,7 @@ class Block(NamedTuple):
     text: str
 
 
-def preview(
-    settings: Settings, definitions: Definitions, role: Role, route: Route, agents_md: str | None
-) -> list[Block]:
+def preview(settings: Settings, definitions: Definitions, role: Role, route: Route, guidance: Guidance) -> list[Block]:
     """Returns the blocks that a role is sent. What only a run can know is shown in angle brackets."""
     state = begin("preview", ev.Entry(0, 0, ev.RunStarted(settings=settings, harness=route.harness, tree="")))
     survey = Survey("<the project's files>")
@@ -49,6 +48,6 @@ def preview(
             )
         }
     return [
-        *(Block(name, "instructions", text) for name, text in instruction_blocks(role, definitions, agents_md).items()),
+        *(Block(name, "instructions", text) for name, text in instruction_blocks(role, definitions, guidance).items()),
         *(Block(name, "message", text) for name, text in message.items()),
     ]

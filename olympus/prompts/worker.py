@@ -8,6 +8,7 @@ from olympus.core.state import State, Task
 from olympus.core.text import listing
 from olympus.gates import completion
 from olympus.prompts.blocks import Survey, bullets, check_result, data, join, marked, numbered, user_goal
+from olympus.prompts.guidance import rules_for_task
 from olympus.prompts.review import earlier_reproductions, findings_text
 
 _EVIDENCE_LIMIT = 150_000
@@ -21,10 +22,12 @@ def assignment(
     if "maintain" in task.duties:
         return join(_header(task), marked("task", spec.goal, len(spec.goal)), _user_terms(state))
     has_files = definitions.roles[spec.role].access != "none"
+    guidance = survey.guidance.get(task.opened.route.harness) if task.opened else None
     return join(
         _header(task),
         user_goal(settings) if fresh or "review" in task.duties else None,
         data("project files", survey.overview) if fresh and has_files else None,
+        rules_for_task(state, task, guidance, fresh=fresh) if guidance and has_files else None,
         bullets("The user has since said:", _later_words(state)),
         f"Your task:\n{spec.goal}",
         numbered("It is done only when these hold, at the least:", spec.criteria),

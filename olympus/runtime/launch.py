@@ -4,6 +4,7 @@ import errno
 import os
 import sqlite3
 import traceback
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -23,6 +24,7 @@ from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
 from olympus.prompts.blocks import Survey
 from olympus.runtime.delivery.deliver import record_work_in_place
+from olympus.runtime.guidance import run_guidance
 from olympus.runtime.kael import Kael
 from olympus.runtime.loop import drive
 from olympus.runtime.project_survey import look_around, with_project_check
@@ -37,7 +39,6 @@ from olympus.workspace.copies.placement import Placement
 from olympus.workspace.damage import take_notices
 from olympus.workspace.git import GitError
 from olympus.workspace.project import Project
-from olympus.workspace.survey import read_inside
 
 _INTERRUPTED = ev.RunEnded(status="stopped", reason="interrupted", summary="The run was interrupted.")
 _UNCONFINED = (
@@ -84,10 +85,9 @@ class Launch:
                 else:
                     harnesses = HarnessPool(config, self._definitions, group, self._warnings.append)
                 survey = await self._begin(harnesses, placement, first)
-                agents_md = await run_sync(self._conventions)
-                run = Run(
-                    self._recorder, self._definitions, self._checkout, placement, harnesses, asker, agents_md, survey
-                )
+                guidance = await run_sync(run_guidance, self._recorder.state, self._checkout, self._definitions)
+                survey = replace(survey, guidance=guidance)
+                run = Run(self._recorder, self._definitions, self._checkout, placement, harnesses, asker, survey)
                 self._kael = Kael(run)
                 await drive(run, self._kael, self._control)
         except Exception as raised:
@@ -194,12 +194,6 @@ class Launch:
                 group.start_soon(preflight.require_one, routes, host)
         assert harness
         return harness
-
-    def _conventions(self) -> str | None:
-        """Returns the project's AGENTS.md. A change that is being verified does not get to instruct its reviewer."""
-        if against := self._recorder.state.against:
-            return encodable(self._checkout.store.git.lookup("cat-file", "blob", f"{against}:AGENTS.md") or "")
-        return read_inside(self._project.root, "AGENTS.md")
 
     async def _release_harnesses(self, warm: WarmHarnesses, placement: Placement) -> None:
         """Keeps the harnesses for the next run, or ends them.

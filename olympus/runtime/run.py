@@ -7,6 +7,7 @@ import anyio
 
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
+from olympus.core.guidance import Guidance
 from olympus.core.records import Denial, Question, RunStatus
 from olympus.core.state import State
 from olympus.journal.recorder import Recorder
@@ -43,7 +44,6 @@ class Run:
     placement: Placement
     harnesses: HarnessPool
     asker: Asker | None
-    agents_md: str | None
     survey: Survey
     merging: anyio.Lock = field(default_factory=anyio.Lock)
     delivery_turn: DeliveryTurn = field(default_factory=DeliveryTurn)
@@ -52,6 +52,10 @@ class Run:
     @property
     def state(self) -> State:
         return self.recorder.state
+
+    @property
+    def agents_md(self) -> Guidance:
+        return self.survey.guidance.get(self.state.harness, Guidance())
 
     @property
     def in_private_copies(self) -> bool:

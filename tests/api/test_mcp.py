@@ -50,11 +50,14 @@ async def test_the_official_client_drives_a_run_but_has_none_of_the_users_author
     assert not machine.model.calls_by("aegis") and not machine.model.calls_by("more")
 
 
-def test_each_recipe_names_a_command_that_works(machine):
-    printed = {host: machine.olympus("mcp", "--recipe", host).out for host in ("claude", "codex", "opencode", "cursor")}
+def test_each_recipe_names_a_command_that_works_with_the_flags_given(machine):
+    flags = ["--check", "a 'b' \U0001f600", "--avoid=-x", "--no-review", "--no-solo", "--max-cost", "5"]
+    hosts = ("claude", "codex", "opencode", "cursor")
+    printed = {host: machine.olympus("mcp", "--recipe", host, *flags).out for host in hosts}
     codex = tomllib.loads(printed["codex"])["mcp_servers"]["olympus"]
     cursor = json.loads(printed["cursor"])["mcpServers"]["olympus"]
     command = json.loads(printed["opencode"])["mcp"]["olympus"]["command"]
     assert command == [codex["command"], *codex["args"]] == shlex.split(printed["claude"].partition(" -- ")[2])
     assert command == [cursor["command"], *cursor["args"][:-2]]
+    assert command[command.index("mcp") + 1 :] == flags
     assert "usage: olympus mcp" in machine.sh(shlex.join([*command, "--help"]))

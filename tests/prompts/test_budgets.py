@@ -3,6 +3,7 @@ import re
 import pytest
 
 from olympus.core.goal import read_goal
+from olympus.core.guidance import Guidance
 from olympus.core.records import Route, Settings
 from olympus.prompts.preview import preview
 
@@ -27,7 +28,8 @@ def blocks(config_files, definitions):
         settings = Settings(goal=read_goal(goal, definitions.templates, may_maintain=False), config=config)
         route = Route(harness=harness, model=model, effort=effort)
         return {
-            block.name: block.text for block in preview(settings, definitions, definitions.roles[role], route, None)
+            block.name: block.text
+            for block in preview(settings, definitions, definitions.roles[role], route, Guidance())
         }
 
     return of

@@ -29,6 +29,7 @@ class Heard:
     text: str
     folder: Path
     model: str | None
+    instructions: str = ""
 
 
 class FakeHarness:
@@ -94,6 +95,7 @@ class Session:
         role = self.spec.role.id
         heard = Heard(role, task if role != "kael" else None, self.id, text, Path(self.spec.cwd), self.model)
         self.fake_harness.heard.append(heard)
+        heard.instructions = self.spec.instructions
         while True:
             move = self.fake_harness.next_move(heard)
             move = await anyio.to_thread.run_sync(move, heard, abandon_on_cancel=True) if callable(move) else move

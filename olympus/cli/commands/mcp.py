@@ -1,6 +1,7 @@
 """`mcp`."""
 
 import json
+import os
 import shlex
 import sys
 from argparse import Namespace
@@ -14,6 +15,7 @@ import anyio
 from olympus import __version__
 from olympus.api.mcp_tools import McpTools
 from olympus.cli.commands.run import options
+from olympus.cli.invocation import PROGRAM, run_flags
 from olympus.config.secrets import known_secrets
 from olympus.core.errors import OlympusError, UsageError, ungrouped
 
@@ -29,7 +31,7 @@ async def mcp(arguments: Namespace) -> int:
     if not find_spec("mcp"):
         raise UsageError('The MCP server needs its extra. In Olympus\'s folder, run: pip install ".[mcp]"')
     if arguments.recipe:
-        place, snippet = _recipe(arguments.recipe)
+        place, snippet = _recipe(arguments)
         print(place, file=sys.stderr)
         print(snippet)
         return 0
@@ -65,19 +67,20 @@ def _explaining(tool: Callable[_P, Awaitable[_R]]) -> Callable[_P, Awaitable[_R]
     return explained
 
 
-def _recipe(host: str) -> tuple[str, str]:
-    # By its full path, since a host's PATH is seldom the shell's. With -P, no project can stand in for Olympus.
-    program, *words = command = [sys.executable, "-P", "-m", "olympus", "mcp"]
-    match host:
+def _recipe(arguments: Namespace) -> tuple[str, str]:
+    usual = ["-C", "${workspaceFolder}"] if arguments.recipe == "cursor" else []
+    folder = usual if arguments.directory == "." else ["-C", os.path.abspath(arguments.directory)]
+    program, *words = command = [*PROGRAM, "mcp", *run_flags(arguments), *folder]
+    match arguments.recipe:
         case "claude":
             return "Run this:", shlex.join(["claude", "mcp", "add", "--scope", "user", "olympus", "--", *command])
         case "codex":
             quoted = json.dumps(program, ensure_ascii=False)
-            table = f"[mcp_servers.olympus]\ncommand = {quoted}\nargs = {json.dumps(words)}"
+            table = f"[mcp_servers.olympus]\ncommand = {quoted}\nargs = {json.dumps(words, ensure_ascii=False)}"
             return "Add this to ~/.codex/config.toml:", table
         case "opencode":
             return "Add this to opencode.json:", json.dumps(
                 {"mcp": {"olympus": {"type": "local", "command": command}}}, indent=2
             )
-    server = {"command": program, "args": [*words, "-C", "${workspaceFolder}"]}
+    server = {"command": program, "args": words}
     return "Add this to .cursor/mcp.json:", json.dumps({"mcpServers": {"olympus": server}}, indent=2)

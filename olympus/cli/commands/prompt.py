@@ -9,12 +9,13 @@ from olympus.config.files import suggest
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.core.goal import read_goal
+from olympus.core.guidance import Guidance
 from olympus.core.records import Check, Settings
 from olympus.core.text import printable
 from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
 from olympus.prompts.preview import preview
-from olympus.workspace.survey import read_inside
+from olympus.workspace.guidance import checkout_guidance
 
 
 async def prompt(arguments: Namespace) -> int:
@@ -29,7 +30,8 @@ async def prompt(arguments: Namespace) -> int:
     route = routes_for(
         settings, definitions, run_harness(config, definitions.catalog) or _likely_harness(definitions), role
     )[0]
-    blocks = preview(settings, definitions, role, route, read_inside(project.root, "AGENTS.md") if project else None)
+    guidance = checkout_guidance(project, definitions.harnesses)[route.harness] if project else Guidance()
+    blocks = preview(settings, definitions, role, route, guidance)
     sized = [block._asdict() | {"bytes": len(block.text.encode())} for block in blocks]
     total = sum(block["bytes"] for block in sized)
     if arguments.json:

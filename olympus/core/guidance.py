@@ -1,0 +1,85 @@
+"""The instruction files and skills that the user's own CLI would load, and which of them a task needs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from olympus.core import globs
+from olympus.core.schema import Schema
+
+OWN_SKILLS = ("olympus", "olympus-verify")
+"""Those that `olympus connect` writes. An agent inside a run cannot start another."""
+
+
+class Locations(Schema):
+    """Where one harness looks for instructions and skills. `a|b` stands for `a`, or else `b`."""
+
+    home: tuple[str, ...] = ()
+    """The user's folder for it: the first of these whose variables are set."""
+    user: tuple[str, ...] = ()
+    """Instruction files in that folder."""
+    project: tuple[str, ...] = ()
+    """Those of a project. A plain name counts in every folder, and a path from the root down to the user's folder."""
+    above: bool = False
+    """Whether the folders above the project count too."""
+    skills: str | None = None
+    """The folder of a project's skills. The user's are in `skills` in their folder."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """One file of instructions."""
+
+    name: str
+    text: str
+    paths: tuple[str, ...] = ()
+    """The patterns that it is about. Without any, it always applies."""
+
+
+@dataclass(frozen=True)
+class Skill:
+    """A folder of instructions that an agent reads when its description fits the task."""
+
+    name: str
+    description: str
+    folder: str
+    """From the project's root, or absolute if a copy of the project does not have it."""
+
+    @property
+    def outside(self) -> bool:
+        return self.folder.startswith("/")
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What agents on one harness are given, from the most general to the most particular."""
+
+    documents: tuple[Document, ...] = ()
+    skills: tuple[Skill, ...] = ()
+
+    @property
+    def standing(self) -> list[Document]:
+        return _once(document for document in self.documents if not document.paths)
+
+    def certain(self, reach: Sequence[str]) -> list[Document]:
+        """Returns the further documents about a path or folder that `reach` names."""
+        named = {"/".join(globs.fixed_names(pattern)) for pattern in reach}
+        return self._further(each for each in self.documents if any(globs.covers(each.paths, name) for name in named))
+
+    def possible(self, reach: Sequence[str]) -> list[Document]:
+        """Returns the further documents about any path that `reach` may cover."""
+        near = (each for each in self.documents if each.paths and globs.overlap(each.paths, reach))
+        return self._further([*self.certain(reach), *near])
+
+    def _further(self, documents: Iterable[Document]) -> list[Document]:
+        standing = self.standing
+        return _once([*standing, *documents])[len(standing) :]
+
+
+def _once(documents: Iterable[Document]) -> list[Document]:
+    """Leaves out repeats. A CLAUDE.md is often a link to the AGENTS.md beside it, or a copy of it."""
+    kept, seen = [], set[object]()
+    for document in documents:
+        if seen.isdisjoint([document.name, (document.text, ()), (document.text, document.paths)]):
+            seen |= {document.name, (document.text, document.paths)}
+            kept.append(document)
+    return kept

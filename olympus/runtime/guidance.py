@@ -1,0 +1,19 @@
+"""Loads the instruction files and skills for a run."""
+
+from olympus.core.definitions import Definitions
+from olympus.core.guidance import Guidance
+from olympus.core.state import State
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.guidance import load_guidance
+from olympus.workspace.guidance.sources import ProjectFiles, TreeFiles
+
+
+def run_guidance(state: State, checkout: Checkout, definitions: Definitions) -> dict[str, Guidance]:
+    """Returns what agents are given on each harness. A change does not get to instruct its own reviewer."""
+    settings, project = state.settings, checkout.project
+    tree = state.against or state.start
+    names = checkout.store.git.names("ls-tree", "-r", "--name-only", tree)
+    files = ProjectFiles(project.root, names)
+    if settings.verify or settings.ref or settings.in_place:
+        files = TreeFiles(checkout, names, tree, personal=not settings.verify)
+    return load_guidance(files, settings.cwd, definitions.harnesses, project.run_folder(state.id) / "skills")

@@ -1,0 +1,145 @@
+"""Reads the user's own files, which may lead anywhere, and the project's, which never lead out of it."""
+
+import glob
+import os
+import posixpath
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from olympus.core import globs
+from olympus.core.guidance import Locations
+from olympus.workspace.checkout import Checkout
+from olympus.workspace.store import parents
+
+_MOST_READ = 400_000
+
+
+def home_of(locations: Locations) -> str | None:
+    """Returns the user's folder for a harness."""
+    for place in locations.home:
+        if not place.startswith("$") or os.environ.get(place[1:].partition("/")[0]):
+            return os.path.abspath(os.path.expanduser(os.path.expandvars(place)))
+    return None
+
+
+def from_root_to(cwd: str) -> list[str]:
+    """Returns the folders from the project's root down to this one. The root is the empty name."""
+    return [""] if cwd == "." else ["", *reversed(list(parents(cwd))), cwd]
+
+
+class UserFiles:
+    """Files outside the project, by their absolute paths."""
+
+    def find(self, folder: str, pattern: str) -> list[str]:
+        return [posixpath.join(folder, name) for name in _matching(folder, pattern)]
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    return file.read(_MOST_READ)
+        except OSError:
+            pass
+        return None
+
+    def label(self, path: str) -> str:
+        return path
+
+    def imported(self, path: str, name: str) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(os.path.realpath(path)), os.path.expanduser(name)))
+
+
+class ProjectFiles:
+    """The project's files, by their paths from its root. `names` are those that git does not ignore."""
+
+    def __init__(self, root: Path | str, names: Collection[str], prefix: str = "") -> None:
+        self.root, self.names, self._prefix = str(root), frozenset(names), prefix
+
+    def above(self) -> list["ProjectFiles"]:
+        """Returns the user's own folders above the project, outermost first. They may belong to a clone too."""
+        found, folder = [], self.root
+        while (folder := os.path.dirname(folder)) != "/":
+            status = os.stat(folder)
+            if status.st_uid == os.getuid() and not status.st_mode & stat.S_IWOTH:
+                found.append(ProjectFiles(folder, (), f"{folder}/"))
+        return found[::-1]
+
+    def label(self, path: str) -> str:
+        return self._prefix + path
+
+    def find(self, folder: str, pattern: str) -> list[str]:
+        if self._real(posixpath.join(folder, *globs.fixed_names(pattern))) is None:
+            return []
+        return [posixpath.join(folder, name) for name in _matching(f"{self.root}/{folder}", pattern)]
+
+    def folders_with(self, names: Collection[str]) -> list[str]:
+        """Returns the folders that have a file with one of these names, even one that git ignores."""
+        folders = {""}
+        for folder in {name.rpartition("/")[0] for name in self.names}:
+            while folder not in folders:
+                folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        return sorted(folder for folder in folders if not set(names).isdisjoint(self._entries(folder)))
+
+    def read(self, path: str) -> bytes | None:
+        real = self._real(path)
+        # What git ignores is often a key, which a cloned project could otherwise import into a prompt.
+        if real is None or (real not in self.names and not real.endswith(".md")):
+            return None
+        return UserFiles().read(f"{self.root}/{real}")
+
+    def imported(self, path: str, name: str) -> str:
+        return posixpath.normpath(posixpath.join(posixpath.dirname(self._real(path) or path), name))
+
+    def is_ignored(self, path: str) -> bool:
+        return path not in self.names and self._real(path) not in self.names
+
+    def _entries(self, folder: str) -> Iterable[str]:
+        try:
+            return os.listdir(f"{self.root}/{folder}")
+        except OSError:
+            return ()
+
+    def _real(self, path: str) -> str | None:
+        real = os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root)
+        return real if globs.is_inside(real) else None
+
+
+class TreeFiles(ProjectFiles):
+    """The project's files as a stored tree has them. With `personal`, also the checkout's that git ignores."""
+
+    def __init__(self, checkout: Checkout, names: Collection[str], tree: str, *, personal: bool) -> None:
+        super().__init__(checkout.project.root, names)
+        self._git, self._tree, self._personal = checkout.store.git, tree, personal
+        self._changed = {change.path for change in checkout.store.differences(tree, checkout.snapshot())}
+        self._changed_in: dict[str, list[str]] = {}
+        for path in self._changed:
+            folder, _, name = path.rpartition("/")
+            self._changed_in.setdefault(folder, []).append(name)
+
+    def find(self, folder: str, pattern: str) -> list[str]:
+        wanted = posixpath.join(folder, pattern)
+        changed = {wanted} & self._changed if globs.is_exact(pattern) else self._changed
+        return sorted({*super().find(folder, pattern), *(path for path in changed if globs.matches(wanted, path))})
+
+    def read(self, path: str) -> bytes | None:
+        real = self._real(path)
+        as_on_disk = self._personal if self.is_ignored(path) else real == path
+        if as_on_disk and self._changed.isdisjoint((path, real, *parents(path))):
+            return super().read(path)
+        asked = os.fsencode(f"{self._tree}:{path}\0")
+        kind, _, content = self._git.attempt(
+            "cat-file", "-z", "--batch=%(objecttype)", "--follow-symlinks", stdin=asked
+        ).stdout.partition(b"\n")
+        return content[:-1][:_MOST_READ] if kind == b"blob" else None
+
+    def _entries(self, folder: str) -> Iterator[str]:
+        yield from super()._entries(folder)
+        yield from self._changed_in.get(folder, ())
+
+
+def _matching(folder: str, pattern: str) -> list[str]:
+    if globs.is_exact(pattern):
+        return [pattern] * os.path.lexists(f"{folder}/{pattern}")
+    return sorted(glob.glob(pattern, root_dir=folder, recursive=True))

@@ -1,0 +1,110 @@
+"""Which instruction files and skills are found."""
+
+import os
+
+import pytest
+
+from olympus.workspace.guidance import checkout_guidance
+from olympus.workspace.project import find_project
+
+
+def skill(name, description="Use for this.", more=""):
+    return f"---\nname: {name}\ndescription: {description}\n{more}---\nThe steps.\n"
+
+
+@pytest.fixture
+def load(machine, definitions, monkeypatch):
+    monkeypatch.setattr(os, "environ", machine.env)
+
+    def of(harness="codex", folder="."):
+        return checkout_guidance(find_project(machine.project / folder, machine.state), definitions.harnesses)[harness]
+
+    return of
+
+
+def texts(documents):
+    return [document.text for document in documents]
+
+
+def test_each_folder_down_to_the_users_gives_its_first_file_after_the_users_own(machine, load):
+    machine.write({".codex/AGENTS.md": "mine", ".claude/CLAUDE.md": "mine for claude"}, machine.home)
+    machine.commit({"AGENTS.md": "root", "CLAUDE.md": "root for claude", "a/AGENTS.md": " \n", "a/GEMINI.md": "a"})
+    machine.commit({"a/b/AGENTS.md": "replaced", "a/b/AGENTS.override.md": "b", "c/AGENTS.md": "c"})
+    assert texts(load("codex", "a/b").standing) == ["mine", "root", "a", "b"]
+    assert texts(load("claude").standing) == ["mine for claude", "root", "root for claude"]
+    assert texts(load("hermes").standing) == ["mine", "root"]
+
+
+def test_a_variable_moves_the_users_folder(machine, load):
+    machine.write({".codex/AGENTS.md": "usual", "else/AGENTS.md": "moved"}, machine.home)
+    machine.env["CODEX_HOME"] = str(machine.home / "else")
+    assert texts(load().standing) == ["moved"]
+
+
+@pytest.mark.parametrize("twin", ["ln -s AGENTS.md CLAUDE.md", "cp AGENTS.md CLAUDE.md", "echo @AGENTS.md > CLAUDE.md"])
+def test_a_file_with_two_names_comes_once(machine, load, twin):
+    machine.commit({"AGENTS.md": "the rule"})
+    machine.sh(twin)
+    assert texts(load("claude").standing).count("the rule") == 1
+
+
+def test_imports_are_followed_but_not_from_code_or_in_circles(machine, load):
+    text = "See @docs/my\\ style.md, a@b.md and `@no.md`.\n```\n@no.md\n```\n@missing.md @logo.png"
+    files = {"docs/my style.md": "@../CLAUDE.md @deep.txt", "docs/deep.txt": "deep", "no.md": "no", "b.md": "no"}
+    machine.commit({"CLAUDE.md": text, "logo.png": b"\x89PNG\0", **files})
+    machine.write({".claude/CLAUDE.md": "@~/notes.txt", "notes.txt": "notes"}, machine.home)
+    names = [os.path.basename(document.name) for document in load().standing]
+    assert names == ["CLAUDE.md", "notes.txt", "CLAUDE.md", "my style.md", "deep.txt"]
+
+
+def test_a_projects_file_leads_neither_out_of_it_nor_to_an_ignored_key(machine, load):
+    machine.write({"secret.md": "SECRET", "s/SKILL.md": skill("s", "SECRET")}, machine.home)
+    out = f"@../home/secret.md @~/secret.md @{machine.home}/secret.md @out/secret.md @.env @key.md @.git/config"
+    machine.commit({"CLAUDE.md": out, ".gitignore": ".env\n"})
+    machine.write({".env": "SECRET"})
+    machine.write({"CLAUDE.md": "above @project/.env @../../../etc/passwd"}, machine.root)
+    machine.sh("ln -s ~ out; ln -s .env key.md; ln -s ~/secret.md AGENTS.md; mkdir .agents; ln -s ~ .agents/skills")
+    found = load("claude")
+    assert [document.text[:5] for document in found.standing] == ["above", out[:5]] and not found.skills
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_from_windows_is_read(machine, load, encoding):
+    machine.commit({"AGENTS.md": "Use tabs.\r\nCafé\r\n".encode(encoding)})
+    assert "Use tabs.\nCaf" in load().standing[0].text
+
+
+def test_files_that_git_ignores_count_too(machine, load):
+    machine.commit({".gitignore": "CLAUDE*.md\n", "a/b/x.py": ""})
+    machine.write({"CLAUDE.md": "root", "CLAUDE.local.md": "local", "a/CLAUDE.md": "a"})
+    assert texts(load("claude").standing) == ["root", "local"]
+    assert texts(load().certain(["a/b/x.py"])) == ["a"]
+
+
+def test_a_folders_file_and_a_rule_apply_to_their_own_paths(machine, load):
+    rule = '---\npaths:\n  - "src/**/*.{ts,tsx}"\n---\ntyped'
+    machine.commit({"a/AGENTS.md": "same", "b/AGENTS.md": "same", "a/x/AGENTS.md": "deep", "ab/AGENTS.md": "ab"})
+    machine.commit({".claude/rules/web/ts.md": rule, ".claude/rules/all.md": "always"})
+    found = load("claude")
+    assert texts(found.standing) == ["always"]
+    assert texts(found.certain(["a/**"])) == ["same"] and texts(found.possible(["a/**"])) == ["same", "deep"]
+    assert [each.name for each in found.certain(["a/f.py", "b/f.py"])] == ["a/AGENTS.md", "b/AGENTS.md"]
+    assert texts(found.certain(["src/ui/x.tsx"])) == [rule] and not found.possible(["src/x.py"])
+
+
+def test_skills_come_from_the_project_and_the_user_and_the_nearer_wins(machine, load):
+    machine.commit(
+        {
+            ".agents/skills/a/SKILL.md": skill("a", "Use when: it is no YAML").replace("\n", "\r\n"),
+            ".claude/skills/b/SKILL.md": skill("b", ">\n  Two\n  lines"),
+            ".claude/skills/deploy/SKILL.md": skill("deploy", more="disable-model-invocation: true\n"),
+        }
+    )
+    own = {".codex/skills/a/SKILL.md": skill("a"), ".agents/skills/group/c/SKILL.md": "Only a body."}
+    machine.write(own | {".codex/skills/.system/d/SKILL.md": skill("d")}, machine.home)
+    assert machine.olympus("connect", "codex").code == 0
+    assert [(each.name, each.description, each.folder) for each in load().skills] == [
+        ("a", "Use when: it is no YAML", ".agents/skills/a"),
+        ("b", "Two lines", ".claude/skills/b"),
+        ("c", "Only a body.", f"{machine.home}/.agents/skills/group/c"),
+    ]
