@@ -1,6 +1,8 @@
 import os
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -45,3 +47,16 @@ def test_gc_leaves_a_live_run_alone_and_saves_what_a_killed_one_left(machine):
     assert "and 1 runs" in machine.olympus("gc", "--days", "0", "--undelivered").out
     go.set()
     assert machine.wait(live).code == 0 and machine.read() == "right\n"
+
+
+def test_old_runs_are_freed_unasked_unless_their_work_is_undelivered(fake_harness, machine):
+    failed = fake_harness.run(simple_fix("echo almost > word.txt"))["run"]
+    delivered = fake_harness.run(simple_fix())["run"]
+    (state,) = machine.state.glob("projects/*")
+    with closing(sqlite3.connect(state / "journal.db")) as journal, journal:
+        journal.execute("UPDATE events SET at = at - 31 * 86400")
+    for path in state.rglob("*"):
+        os.utime(path, (1, 1), follow_symlinks=False)
+    latest = fake_harness.run(simple_fix("echo >> word.txt"))["run"]
+    assert [run in machine.olympus("runs").out for run in (failed, delivered, latest)] == [True, False, True]
+    assert "+almost" in machine.olympus("diff", failed).out and machine.olympus("undo").code == 0
