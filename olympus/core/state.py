@@ -219,7 +219,9 @@ class Verification:
 
     def doubt_failures(self) -> None:
         """Has every check that failed run again, since something outside the trees may have changed."""
-        self.outdated |= {key: len(runs) for key, runs in self.results.items() if runs[-1].verdict == "fail"}
+        for key, runs in self.results.items():
+            if any(run.verdict == "fail" for run in runs[self.outdated.get(key, 0) :]):
+                self.outdated[key] = len(runs)
 
     def value(self, tree: str) -> float | None:
         measured = self.measurements.get((self.measure.command, tree)) if self.measure else None

@@ -22,7 +22,7 @@ class Comparison:
 
     def __init__(self, state: State, check: Check, tree: str) -> None:
         self.check, self.inspection = check, state.verification.inspections.get(tree)
-        self.after = observe(state, check, tree)
+        self.after = observe(state, check, tree, settled_by=1)
         # A reproduction has to pass whatever it did before, and an answer has no other tree to compare with.
         self.compares = check.by != "vera" and tree != state.old
         self.before = observe(state, check, state.old) if self.compares else Observation(())
@@ -57,24 +57,28 @@ class Comparison:
 
     @cached_property
     def gone(self) -> set[str]:
-        """The tests that ran before, and are now missing or skipped. A runner that stopped early shows only skips."""
+        """The tests that ran before, and are now missing or skipped, and not merely beyond an early stop."""
         if not (tests := self.after.tests):
             return set()
-        missing, skipped = self.before.ran - self.after.ran, set(tests.skipped)
+        missing, skipped, unloaded = self._missing, set(tests.skipped), self.after.unloaded
         if not tests.complete:
-            return missing & skipped
+            return missing & (skipped | self.after.absent)
         if self.broken:
             # In `one && other`, a new failure keeps the other runner from starting.
             reached = {_place(test) for test in self.after.ran} | set(
                 self.inspection.changed if self.inspection else ()
             )
             missing = {test for test in missing if test in skipped or _place(test) in reached}
-        return {test for test in missing if _place(test) not in tests.unloaded}
+        return {test for test in missing if _place(test) not in unloaded}
 
     @property
     def unreached(self) -> set[str]:
         """The tests that ran before, and that the runner stopped short of."""
-        return self.before.ran - self.after.ran - self.gone
+        return self._missing - self.gone
+
+    @cached_property
+    def _missing(self) -> set[str]:
+        return self.before.ran - self.after.ran - self.before.unsteady
 
     @property
     def fell_silent(self) -> bool:
@@ -118,19 +122,31 @@ class Comparison:
             return set()
         if self.by_test:
             old_ones = self.before.failed_twice & self.old_tests.passed
-            return self.after.passed & (self.new_tests.failed_twice | old_ones)
+            new_ones = self.new_tests.failed_twice - self.after.failed_alone
+            if new_ones and self._misses_a_new_file(self.new_tests.runs[-1].output):
+                new_ones = set()
+            return self.after.passed & (new_ones | old_ones)
         tells = self.standing == "passes" and not self.after.wavers and self.new_tests.always_fails
         return {self.check.command} if tells and self.tests_the_old_code else set()
 
     @property
     def tests_the_old_code(self) -> bool:
         """Whether the check as a whole got as far as the old code, and did not just miss a file that is new."""
-        if not (run := self.new_tests.last) or not self.inspection or run.obstacle or ran_no_tests(run.output):
+        if not (run := self.new_tests.last) or run.obstacle or ran_no_tests(run.output):
             return False
-        absences = "\n".join(filter(_ABSENCE.search, run.output.splitlines()))
-        named, missed = set(re.findall(r"[\w.-]+", self.check.command)), set(re.findall(r"[\w-]+", absences))
-        added = map(posixpath.basename, set(self.inspection.added).difference(self.inspection.test_files))
-        return not any(name in named or name in absences or name.partition(".")[0] in missed for name in added)
+        named = re.findall(r"[\w.-]+", self.check.command)
+        return self._new_files.isdisjoint(named) and not self._misses_a_new_file(run.output)
+
+    def _misses_a_new_file(self, output: str) -> bool:
+        absences = "\n".join(filter(_ABSENCE.search, output.splitlines()))
+        missed = set(re.findall(r"[\w-]+", absences))
+        return any(name in absences or name.partition(".")[0] in missed for name in self._new_files)
+
+    @cached_property
+    def _new_files(self) -> set[str]:
+        """The names of the files that the change adds, and that the old code lacks even with the new tests."""
+        added = set(self.inspection.added).difference(self.inspection.test_files) if self.inspection else ()
+        return set(map(posixpath.basename, added))
 
     @cached_property
     def passes_by_its_tests(self) -> set[str]:

@@ -13,8 +13,11 @@ from olympus.core.suites import SuiteResult
 class Observation:
     """The runs of one check on one tree. A test that both passed and failed is only `flaky`."""
 
-    def __init__(self, runs: Sequence[ev.CheckRan], *, outdated: bool = False) -> None:
+    def __init__(self, runs: Sequence[ev.CheckRan], *, outdated: bool = False, settled_by: int = 2) -> None:
+        """A test can act otherwise alone, so `settled_by` whole runs overrule what partial ones show of it."""
         self.runs, self.whole = runs, [run for run in runs if not run.only]
+        self._parts = [(run.only, run.tests) for run in runs if run.only and run.tests]
+        self._settled_by = settled_by
         self.last = self.whole[-1] if self.whole else None
         """The latest run of the whole check."""
         self.due = outdated or not self.whole
@@ -68,6 +71,29 @@ class Observation:
     def unloaded(self) -> set[str]:
         return set(self.tests.unloaded if self.tests else ())
 
+    @property
+    def unloaded_alone(self) -> set[str]:
+        """The files that a partial run could not load."""
+        return {name for _, tests in self._parts for name in tests.unloaded}
+
+    @cached_property
+    def failed_alone(self) -> set[str]:
+        """The tests that failed in a partial run, and passed in none."""
+        failed = {name for _, tests in self._parts for name in tests.failed}
+        return failed.difference(*(tests.passed for _, tests in self._parts))
+
+    @cached_property
+    def absent(self) -> set[str]:
+        """The tests that a partial run was asked for, and did not run although it came to its end."""
+        parts = (set(only.tests) - _ran(tests) for only, tests in self._parts if tests.complete)
+        return set[str]().union(*parts)
+
+    @cached_property
+    def unsteady(self) -> set[str]:
+        """The tests that one complete run had and another had not, as where an id has the time in it."""
+        each = [_ran(run.tests) for run in self.whole if run.tests and run.tests.complete]
+        return set.union(*each) - set.intersection(*each) if len(each) > 1 else set()
+
     def times_asked(self, tests: Iterable[str], files: Iterable[str] = ()) -> int:
         """Returns how many partial runs were asked for all of these."""
         tests, files = set(tests), set(files)
@@ -75,12 +101,12 @@ class Observation:
 
     @cached_property
     def _counts(self) -> tuple[Counter[str], Counter[str]]:
-        """How often each test passed, and failed. A test can act otherwise alone, so two whole runs overrule that."""
+        """How often each test passed, and failed."""
         passes, failures = Counter[str](), Counter[str]()
         for tests in (run.tests for run in self.whole if run.tests):
             passes.update(tests.passed)
             failures.update(tests.failed)
-        for tests in (run.tests for run in self.runs if run.only and run.tests):
+        for _, tests in self._parts:
             for counts, names in ((passes, tests.passed), (failures, tests.failed)):
                 counts.update(name for name in names if name not in self._settled)
         return passes, failures
@@ -88,18 +114,23 @@ class Observation:
     @cached_property
     def _settled(self) -> set[str]:
         seen = Counter(name for run in self.whole if run.tests for name in (*run.tests.passed, *run.tests.failed))
-        return {name for name, count in seen.items() if count > 1}
+        return {name for name, count in seen.items() if count >= self._settled_by}
 
 
-def observe(state: State, check: Check, tree: str | None) -> Observation:
+def observe(state: State, check: Check, tree: str | None, *, settled_by: int = 2) -> Observation:
     """Returns what is known of a check on a tree."""
     key = (*check.key, tree or "")
     runs = state.verification.results.get(key, [])
     if not (current := runs[state.verification.outdated.get(key, 0) :]):
-        return Observation(runs, outdated=bool(runs))
+        return Observation(runs, outdated=bool(runs), settled_by=settled_by)
     # What an earlier run found is dropped as soon as this one finds otherwise.
     own = next((run for run in current if not run.cached and not run.only), None)
-    return Observation([run for run in current if not (run.cached and own and _gist(run) != _gist(own))])
+    valid = [run for run in current if not (run.cached and own and _gist(run) != _gist(own))]
+    return Observation(valid, settled_by=settled_by)
+
+
+def _ran(tests: SuiteResult) -> set[str]:
+    return {*tests.passed, *tests.failed}
 
 
 def _gist(run: ev.CheckRan) -> tuple[object, ...]:

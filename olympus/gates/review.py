@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from olympus.core import events as ev
+from olympus.core.check_output import ran_no_tests
 from olympus.core.records import JudgedFinding, Review
 from olympus.core.report import Finding, Report
 from olympus.core.state import State, Task
@@ -151,7 +152,9 @@ def _objections_of(task: Task) -> tuple[JudgedFinding, ...]:
 
 
 def _is_broken_itself(command: str, run: ev.CheckRan) -> bool:
-    """Whether a command does not parse, or needs a scratch file that only the reviewer's own copy had."""
+    """Whether a command does not parse, finds no test, or needs a file that only the reviewer's own copy had."""
+    if ran_no_tests(run.output):
+        return True
     inline = 'File "<string>"' in run.output or 'File "<stdin>"' in run.output or "eval:" in run.output
     if inline and _UNPARSED.search(run.output) and "Traceback" not in run.output:
         return True

@@ -34,17 +34,20 @@ def for_the_verdict(state: State, check: Check, tree: str) -> Iterator[Trial]:
         yield Trial(state.old)
     if check.by == "project" and before.obstacle:
         return
-    if after.due:
+    if after.due or after.only_cached:
         yield Trial(tree)
     if found.compares and before.due:
         yield Trial(state.old)
     if before.tests and not before.tests.complete and (unseen := (found.broken & after.failed) - before.ran):
         yield from once(before, state.old, unseen)
+    if after.tests and after.tests.failed and not found.broken:
+        yield from once(after, tree, found.unreached)
     # In whole, since a test that the change breaks by way of another test would pass alone.
     if found.standing in ("fails", "failed before") and len(after.whole) == 1 and not after.obstacle:
         yield Trial(tree)
     if found.compares and before.only_cached and (found.standing in ("fails", "unusable") or found.gone):
         yield Trial(state.old)
+    yield from _confirmations(found, state.old)
     if found.standing == "failed before" and len(before.whole) == 1 and not before.obstacle:
         yield Trial(state.old)
     yield from repeats(before, state.old, before.failed | before.flaky)
@@ -62,6 +65,10 @@ def for_the_proof(state: State, check: Check, tree: str) -> Iterator[Trial]:
         yield from repeats(new_tests, old_code, new_tests.failed & found.after.passed)
         yield from once(old_tests, new_code, found.fixed, found.edited_test_files)
         yield from repeats(old_tests, new_code, old_tests.failed & found.after.passed)
+        yield from _controls(found, tree)
+        if old_tests.due and old_tests.failed & found.after.failed_alone:
+            yield Trial(new_code)
+        yield from repeats(old_tests, new_code, old_tests.flaky & found.fixed & found.after.failed_alone)
     elif found.standing == "passes":
         if new_tests.due or (new_tests.fails and len(new_tests.whole) == 1 and found.tests_the_old_code):
             yield Trial(old_code)
@@ -85,3 +92,28 @@ def repeats(observed: Observation, tree: str, failures: set[str]) -> Iterator[Tr
         yield Trial(tree, Selection(tests=tuple(sorted(doubtful))))
     elif observed.whole:
         yield Trial(tree)
+
+
+def _confirmations(found: Comparison, old: str) -> Iterator[Trial]:
+    """Yields the runs that confirm the old tree's part in a test that is gone, or in a kept failure to load."""
+    before = found.before
+    tests = found.gone if len(before.whole) == 1 else set()
+    files = before.unloaded & found.after.unloaded if before.only_cached else set()
+    if (tests or files) and not before.times_asked(tests, files):
+        yield Trial(old, Selection(tests=tuple(sorted(tests)), files=tuple(sorted(files))))
+    elif tests & before.absent or files - before.unloaded_alone:
+        yield Trial(old)
+
+
+def _controls(found: Comparison, tree: str) -> Iterator[Trial]:
+    """Yields runs on the change of the tests that failed on a mixed tree, since they may fail whenever run alone."""
+    assert found.inspection
+    after, common, suspects = found.after, found.before.ran & found.after.ran, set[str]()
+    for mixed in (found.new_tests, found.old_tests):
+        if mixed.due and not common <= mixed.ran:
+            suspects |= (mixed.failed - found.old_tests.passed) & after.passed
+    if suspects and not after.times_asked(suspects):
+        yield Trial(tree, Selection(tests=tuple(sorted(suspects))))
+    # They may need no more than the other tests of their files, which the mixed trees ran too.
+    elif (failed := suspects & after.failed_alone) and not after.times_asked(failed, found.inspection.test_files):
+        yield Trial(tree, Selection(tests=tuple(sorted(failed)), files=found.inspection.test_files))

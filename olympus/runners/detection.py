@@ -4,10 +4,12 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from olympus.runners import python_project, scripts
-from olympus.runners.folder import Folder
+from olympus.runners.folder import Folder, Reader
+from olympus.workspace.survey import read_inside
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,9 @@ class ProjectCommands:
     """The lint and type commands that the project configures."""
 
 
-def project_commands(root: Path, folder: str, files: Sequence[str]) -> ProjectCommands:
+def project_commands(root: Path, folder: str, files: Sequence[str], read: Reader | None = None) -> ProjectCommands:
     """Returns the commands of the nearest folder, from `folder` up to the root, that has tests of its own."""
-    for each in Folder(root, posixpath.normpath(folder), files).outwards():
+    for each in Folder(root, posixpath.normpath(folder), files, read or partial(read_inside, root)).outwards():
         if test := next(filter(None, (find(each) for find in _TESTS)), None):
             return ProjectCommands(test, each.name, _others(each))
     return ProjectCommands(others=_others(each))

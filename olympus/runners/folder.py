@@ -1,18 +1,19 @@
 """One folder of a project, as the detection of its commands sees it."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from olympus.workspace.survey import read_inside
+Reader = Callable[[str], str | None]
+"""Returns a file's text, by its path from the project's root."""
 
 
 class Folder:
     """Answers which files a folder has, and what they say."""
 
-    def __init__(self, root: Path, name: str, files: Sequence[str]) -> None:
+    def __init__(self, root: Path, name: str, files: Sequence[str], read: Reader) -> None:
         self.name, self.path = name, root / name
-        self._root, self._all = root, files
+        self._root, self._all, self._read = root, files, read
         prefix = "" if name == "." else f"{name}/"
         self.files = dict.fromkeys(file[len(prefix) :] for file in files if file.startswith(prefix))
 
@@ -20,10 +21,11 @@ class Folder:
         return any(name in self.files for name in names)
 
     def text(self, *names: str) -> str:
-        return "\n".join(read_inside(self._root, f"{self.name}/{name}") or "" for name in names if name in self.files)
+        paths = (posixpath.normpath(f"{self.name}/{name}") for name in names if name in self.files)
+        return "\n".join(self._read(path) or "" for path in paths)
 
     def outwards(self) -> list["Folder"]:
         """Returns this folder and each one around it, up to the project's root."""
         if self.name == ".":
             return [self]
-        return [self, *Folder(self._root, posixpath.dirname(self.name) or ".", self._all).outwards()]
+        return [self, *Folder(self._root, posixpath.dirname(self.name) or ".", self._all, self._read).outwards()]

@@ -8,13 +8,19 @@ from olympus.runners.detection import project_commands
 from olympus.workspace.checkout import Checkout
 
 
-def look_around(checkout: Checkout, cwd: str, *trees: str) -> Survey:
-    """Surveys the files of these trees. `cwd` is the folder in which the user stands."""
-    files = sorted(
-        {name for tree in set(trees) for name in checkout.store.git.names("ls-tree", "-r", "--name-only", tree)}
-    )
-    commands = project_commands(checkout.project.root, cwd, files)
-    return Survey(file_list(files), commands.test, commands.others, commands.cwd)
+def look_around(checkout: Checkout, cwd: str, tree: str, old: str | None = None) -> Survey:
+    """Surveys the files of a tree. `cwd` is the folder in which the user stands.
+
+    Where the tree has a change since `old`, the test command is the old one, which the change cannot switch off.
+    """
+    git, root = checkout.store.git, checkout.project.root
+    files = git.names("ls-tree", "-r", "--name-only", tree)
+    commands = project_commands(root, cwd, files)
+    if old and old != tree:
+        old_files = git.names("ls-tree", "-r", "--name-only", old)
+        before = project_commands(root, cwd, old_files, lambda path: git.lookup("cat-file", "blob", f"{old}:{path}"))
+        commands = before if before.test else commands
+    return Survey(file_list(sorted(files)), commands.test, commands.others, commands.cwd)
 
 
 def with_project_check(settings: Settings, survey: Survey) -> Settings:

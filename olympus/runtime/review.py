@@ -15,6 +15,7 @@ from olympus.gates import completion, review
 from olympus.gates.observations import observe
 from olympus.prompts import review as prompts
 from olympus.runtime.checks.checker import Checker
+from olympus.runtime.checks.inspection import inspect
 from olympus.runtime.run import Run
 from olympus.workspace.committed import committed_tree
 from olympus.workspace.store import Store
@@ -30,8 +31,9 @@ class NoVerdict(Unusable):
         self.report = report
 
 
-async def material(run: Run, checker: Checker, tree: str) -> str:
-    """Returns all that the reviewer is shown of a tree. If the run changed nothing, that is the user's edits."""
+async def material(run: Run, checker: Checker, task: Task) -> str:
+    """Returns all that the reviewer is shown. If the run changed nothing, that is the user's edits."""
+    tree = _checked_tree(run, task)
     state, store, old = run.state, run.checkout.store, run.state.old
     if state.is_change(tree):
         await checker.gather(tree)
@@ -60,7 +62,10 @@ async def conclude(
 ) -> ev.TaskEnded:
     """Runs a report's reproductions, lets the reviewer correct those that show nothing, and judges the findings."""
     assert task.start
-    state, tree = run.state, task.start.tree
+    state, tree = run.state, _checked_tree(run, task)
+    for each in dict.fromkeys((tree, task.start.tree)):
+        if each not in state.verification.inspections:
+            await inspect(run, each)
     problems = await _reproduce(run, checker, report, tree)
     if wrong := {command: problem for command, problem in problems.items() if problem}:
         report = await ask_again(prompts.wrong_reproductions(state, tree, wrong))
@@ -70,8 +75,14 @@ async def conclude(
     weakened = set(state.verification.inspections[tree].edited_tests)
     for found in completion.comparisons(state, tree):
         weakened |= found.gone | found.passes_by_its_tests
-    judged = review.judge_report(state, report, tree, problems, since, weakened)
+    judged = review.judge_report(state, report, task.start.tree, problems, since, weakened)
     return ev.TaskEnded(task=task.id, status="done", report=report, review=judged)
+
+
+def _checked_tree(run: Run, task: Task) -> str:
+    """Returns the tree whose checks a review goes by. In place, they may have left files in the one that she finds."""
+    assert task.start
+    return task.start.tree if run.in_private_copies else run.state.candidate
 
 
 async def _reproduce(run: Run, checker: Checker, report: Report, tree: str) -> dict[str, str | None]:

@@ -23,10 +23,8 @@ from olympus.workspace.copies.base import Copy
 
 async def perform(run: Run, checker: Checker, task: Task) -> None:
     role = run.definitions.roles[task.spec.role]
-    # Before the reviewer takes a copy, since in place the checks need the very same one.
-    tree = task.start.tree if task.start else run.state.candidate
-    material = await review.material(run, checker, tree) if "review" in task.duties else ""
     async with _workplace(run, task) as place:
+        material = await review.material(run, checker, task) if "review" in task.duties else ""
         conversation = Conversation(run, role, task, place)
         ending = await _converse(run, checker, task, conversation, material)
         # Its commands must have ended before its files are read.

@@ -86,3 +86,17 @@ def test_vera_alone_is_asked_and_with_fix_kael_has_her_finding_repaired(machine)
 async def test_the_api_gives_the_same_verdict(machine, options):
     machine.write({"word.txt": "right\n"})
     assert (await olympus.verify(directory=machine.project, checks=[CHECK], review=False)).proof == (CHECK,)
+
+
+def test_a_change_cannot_switch_off_the_projects_own_tests(machine):
+    machine.commit({"Makefile": "test:\n\tgrep -q untouched other.txt\n"})
+    machine.write({"Makefile": "all:\n\ttrue\n", "other.txt": "broken\n"})
+    ran = verify(machine, "--check", "true")
+    assert (ran.code, [check["command"] for check in ran["checks"]]) == (1, ["true", "make test"])
+
+
+def test_a_dependency_that_the_change_bumps_is_installed_before_it_is_judged(machine):
+    machine.commit({"composer.json": '{"require": {"php": "7"}}', "composer.lock": ""})
+    machine.write({"composer.json": '{"require": {"php": "99"}}'})
+    ran = verify(machine, "--check", "true")
+    assert ran.code == 1 and "could not be set up" in ran["summary"]

@@ -203,3 +203,96 @@ def test_a_removed_test_needs_an_approval_and_a_harmless_rejection_is_none(fake_
         ran.code == code
         and "missing or skipped: tests/test_label.py::test_label" in fake_harness.heard_by("vera")[0].text
     )
+
+
+NEEDS_ANOTHER = {
+    "tests/test_a.py": "import cart\n\n\ndef test_a():\n    cart.READY = True\n",
+    "tests/test_b.py": "import cart\n\n\ndef test_b():\n    assert cart.READY\n",
+}
+
+
+def test_a_test_that_fails_only_when_run_alone_is_no_proof_and_no_sign_of_tampering(shop, machine):
+    machine.commit(NEEDS_ANOTHER)
+    ran = shop(MEND, put("tests/test_b.py", EDGE))
+    assert (ran.code, names(ran["proof"]), changed_tests(ran)) == (0, ["test_edge"], {})
+
+
+def test_a_test_that_passes_only_after_a_new_one_still_needs_approval(shop, machine):
+    machine.commit({"tests/test_b.py": NEEDS_ANOTHER["tests/test_b.py"]})
+    ran = shop(put("cart.py", "# a remark\n"), put("tests/test_a.py", NEEDS_ANOTHER["tests/test_a.py"]))
+    assert (ran.code, ran["proof"]) == (1, [])
+
+
+def test_a_new_test_that_only_misses_its_data_on_the_old_code_proves_nothing(shop):
+    ran = shop("touch prices.csv", put("tests/test_data.py", "def test_data():\n    open('prices.csv').close()\n"))
+    assert (ran.code, ran["proof"]) == (0, [])
+
+
+def test_a_test_that_has_another_name_on_every_run_is_not_gone(shop, machine):
+    named = "import pytest, uuid\n\n\n@pytest.mark.parametrize('id', [uuid.uuid4().hex])\ndef test_id(id):\n    pass\n"
+    machine.commit({"tests/test_id.py": named})
+    ran = shop(MEND)
+    assert (ran.code, changed_tests(ran)) == (0, {})
+
+
+def test_a_removed_test_is_gone_and_not_unreached_where_the_runner_stops_at_an_old_failure(fake_harness, machine):
+    machine.commit(FILES | OLD_FAILURE | {"Makefile": f"test:\n\t{PYTEST} -x\n", "tests/test_z.py": EDGE})
+    machine.with_review()
+    ran = fake_harness.run(change(MEND, "rm tests/test_label.py"), check=None)
+    assert (ran.code, changed_tests(ran)) == (0, {"gone": ["test_label"], "still_failing": ["test_old"]})
+
+
+def test_a_kept_result_does_not_excuse_a_file_that_the_change_keeps_from_loading(shop, machine, log):
+    needs = f"import cart\n\nopen('{log}').close(), cart.RATE\n\n\ndef test_service():\n    pass\n"
+    runner = f"test:\n\t{PYTEST} --continue-on-collection-errors\n"
+    machine.commit({"tests/test_service.py": needs, "Makefile": runner} | OLD_FAILURE)
+    machine.commit({"cart.py": FILES["cart.py"] + "RATE = 1\n"})
+    assert shop(MEND).code == 0 and machine.olympus("undo").code == 0
+    log.touch()
+    assert shop("sed -i /RATE/d cart.py").code == 1
+
+
+def test_a_kept_pass_does_not_stand_in_for_the_users_check_of_an_answer(fake_harness, log):
+    def answer():
+        return fake_harness.run({"kael": [finish()]}, check=f"test ! -e {log}").code
+
+    assert answer() == 0
+    log.touch()
+    assert answer() == 1
+
+
+def test_a_kept_result_blames_no_work_in_place(shop, machine, log):
+    machine.commit(
+        {"tests/test_service.py": f"import os\n\n\ndef test_service():\n    assert not os.path.exists('{log}')\n"}
+    )
+    assert shop(MEND).code == 0 and machine.olympus("undo").code == 0
+    log.touch()
+    assert shop(MEND, in_place=True).code == 0
+
+
+def test_no_secret_is_kept_with_a_result(fake_harness, machine):
+    secret = machine.env["SHOP_TOKEN"] = "sk-4f9a8b7c6d5e4f3a2b1c"
+    assert fake_harness.run(simple_fix(), check=[CHECK, f"test -n {secret}"]).code == 0
+    kept = [file.read_text() for file in machine.root.rglob("results/*")]
+    assert kept and secret not in "".join(kept)
+
+
+def test_a_report_that_a_check_writes_in_place_is_no_rewrite_of_the_change(fake_harness, machine):
+    machine.with_review()
+    script = simple_fix() | {"vera": [reject(reproduction="true")]}
+    ran = fake_harness.run(script, check=f"date +%N > report.txt; {CHECK}", in_place=True)
+    assert (ran.code, ran.rules, ran["review"]["findings"][0]["severity"]) == (0, [], "minor")
+
+
+def test_a_withdrawn_check_that_fails_does_not_cost_the_proof(fake_harness, machine):
+    machine.commit(FILES | OLD_FAILURE)
+    machine.with_review()
+    script = change(MEND, ADD_EDGE, "rm tests/test_old.py", checks=[f"{PYTEST} && false"])
+    ran = fake_harness.run(script | {"kael": [script["kael"][0], finish(checks=[])]}, check=None)
+    assert (ran.code, names(ran["proof"])) == (0, ["test_edge"])
+
+
+def test_a_formatter_costs_no_further_run_of_the_suite(fake_harness, machine, log):
+    machine.commit({"Makefile": f"test:\n\techo >> {log}\n"})
+    ran = fake_harness.run(simple_fix("echo 'right  ' > word.txt"), check="sed -i 's/ *$//' word.txt")
+    assert (ran.code, log.read_text()) == (0, "\n\n")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.moves import FIX, approve, delegate, does, finish, reject, report, sh, simple_fix, task
+from tests.support.moves import CHECK, FIX, approve, delegate, does, finish, reject, report, sh, simple_fix, task
 
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
 NEEDS_MORE = "grep -q more word.txt"
@@ -118,3 +118,30 @@ def test_a_critic_is_shown_the_users_uncommitted_edits(fake_harness, machine):
     machine.write({"other.txt": "my own edit\n"})
     ran = fake_harness.run({"kael": [delegate(task("look", "vera"), final=True)]}, goal="/critic my work", check=None)
     assert ran["status"] == "answered" and "+my own edit" in fake_harness.heard_by("vera")[0].text
+
+
+def test_a_reproduction_runs_in_place_too(fake_harness):
+    script = repaired("echo more >> word.txt", reject(reproduction=NEEDS_MORE), approve())
+    ran = fake_harness.run(script, in_place=True)
+    assert ran.code == 0 and ran["checks"][1]["command"] == NEEDS_MORE
+
+
+def test_a_reproduction_that_finds_no_test_to_run_shows_no_fault(fake_harness):
+    vera = reject(reproduction="echo 'Ran 0 tests in 0.000s'; exit 5"), approve()
+    assert fake_harness.run(simple_fix() | {"vera": vera}).code == 0
+
+
+def test_an_approval_is_of_the_tree_that_she_was_shown_while_a_writer_went_on(fake_harness, machine):
+    (machine.root / "signs").mkdir()
+    machine.configure(f'[workspace]\nwritable = ["{machine.root}/signs"]\n')
+    began, merged = machine.root / "signs/began", machine.root / "signs/merged"
+    slow = f"{CHECK} && touch {began} && until test -e {merged}; do sleep 0.1; done"
+    both = delegate(task("judge", "vera"), task("more", write=["other.txt"]), task("last", "nox", after=["more"]))
+    script = {
+        "kael": [delegate(task("fix")), both, finish()],
+        "fix": does(FIX),
+        "more": does(f"until test -e {began}; do sleep 0.1; done; echo unseen > other.txt"),
+        "last": does(f"touch {merged}"),
+    }
+    ran = fake_harness.run(script, check=slow)
+    assert ran.code == 0 and "+unseen" in fake_harness.heard_by("vera")[-1].text

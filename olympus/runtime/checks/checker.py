@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Literal
 
 import anyio
-from anyio.to_thread import run_sync
 
 from olympus.core import events as ev
 from olympus.core.check_output import measured_value, ran_no_tests
@@ -17,13 +16,13 @@ from olympus.gates import completion, trials
 from olympus.gates.observations import observe
 from olympus.gates.trials import Trial
 from olympus.hosts.base import again_if_cut
+from olympus.runtime.checks.edits import own_edits
 from olympus.runtime.checks.inspection import inspect
 from olympus.runtime.checks.result_cache import ResultCache
 from olympus.runtime.checks.setup import set_up
 from olympus.runtime.checks.shell import Result, run_shell
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
-from olympus.workspace.store import LINK
 
 Plan = Callable[[Check], Iterator[Trial]]
 """Yields the runs of a check that are still needed."""
@@ -71,7 +70,8 @@ class Checker:
         # The project's test command stands in for Kael's like one only once it is known to work.
         for _ in range(2):
             await self.check(completion.required_checks(state, tree), tree)
-        if not any(found.standing == "fails" for found in completion.comparisons(state, tree)):
+        failing = (found.check for found in completion.comparisons(state, tree) if found.standing == "fails")
+        if all(completion.is_withdrawn(state, check) for check in failing):
             checks = completion.required_checks(state, tree)
             await self._carry_out(checks, partial(trials.for_the_proof, state, tree=tree), tree)
 
@@ -89,7 +89,16 @@ class Checker:
 
     @cached_property
     def _cache(self) -> ResultCache:
-        return ResultCache(self._run.checkout.project, self._run.state.settings.config)
+        return ResultCache(self._run.checkout.project, self._run.state.settings.config, self._run.recorder.secrets)
+
+    def _is_kept(self, check: Check) -> bool:
+        """Whether a check's results go from run to run. In place, the old tree cannot be asked to confirm one."""
+        return check.by != "vera" and self._run.placement.check_copies.private
+
+    def _is_superseded(self, tree: str | None) -> bool:
+        """Whether a check's edits are about to replace this tree, so that no more need be found out about it."""
+        state = self._run.state
+        return state.phase == "verifying" and tree == state.candidate and bool(completion.rewrite(state, tree))
 
     def _can_show(self, tree: str) -> bool:
         return self._run.placement.check_copies.private or tree == self._run.state.candidate
@@ -97,25 +106,20 @@ class Checker:
     async def _carry_out(self, checks: Sequence[Check], plan: Plan, judged: str | None = None) -> None:
         """Runs what the plan asks for, a tree at a time, until it asks for nothing. `judged` is the new tree."""
         async with self._turn:
-            while due := await self._due(checks, plan, judged):
+            while not self._is_superseded(judged) and (due := await self._due(checks, plan, judged)):
                 tree = next(iter(due.values())).tree
                 # Each attempt starts from a reset copy, and one that was cut off has no verdict.
                 await again_if_cut(self._run_on, tree, {c: t for c, t in due.items() if t.tree == tree}, judged)
-            for check in checks:
+            for check in filter(self._is_kept, checks):
                 for tree in filter(None, {self._run.state.old, judged}):
                     self._keep(check, tree)
 
     async def _due(self, checks: Sequence[Check], plan: Plan, judged: str | None) -> dict[Check, Trial]:
         run = self._run
         due: dict[Check, Trial] = {}
-        for check in checks:
+        for check in filter(self._is_kept, checks):
             is_new = run.state.old != judged and not observe(run.state, check, run.state.old).runs
-            if (
-                is_new
-                and check.by != "vera"
-                and self._can_show(run.state.old)
-                and (kept := self._cache.get(check, run.state.old))
-            ):
+            if is_new and (kept := self._cache.get(check, run.state.old)):
                 await run.record(kept)
         for check in checks:
             trial = next((trial for trial in plan(check) if self._can_show(trial.tree)), None)
@@ -129,10 +133,8 @@ class Checker:
         if not seen.last or seen.due or seen.only_cached or seen.obstacle or seen.flaky or seen.wavers:
             return
         repeated = seen.failed == seen.failed_twice if seen.failed else not seen.fails or seen.always_fails
-        if repeated and check.by != "vera":
-            self._cache.put(
-                check, seen.last.model_copy(update={"output": self._run.recorder.secrets.hide(seen.last.output)})
-            )
+        if repeated:
+            self._cache.put(check, seen.last)
 
     @asynccontextmanager
     async def _copy_at(self, tree: str) -> AsyncIterator[tuple[Copy, Result | None]]:
@@ -148,6 +150,8 @@ class Checker:
             for check in order[: max(map(order.index, due)) + 1]:
                 if check not in due and (failure or not copy.private or not self._may_build(check)):
                     continue
+                if self._is_superseded(judged):
+                    break
                 if touched:
                     # Build products stay for the next check. An edit that a check made to the project does not.
                     await copy.reset(tree, keep_ignored=True)
@@ -173,7 +177,7 @@ class Checker:
         result = failure or await run_shell(run, copy, check.command, check.cwd, read_tests=True, only=trial.only)
         seconds, problem = anyio.current_time() - began, await _problem(copy, result)
         obstacle = "setup" if failure else _obstacle(result)
-        rewritten = await self._own_edits(copy, check, trial.tree) if trial.tree == judged and not trial.only else None
+        rewritten = await own_edits(run, copy, check, trial.tree) if trial.tree == judged and not trial.only else None
         await run.record(
             ev.CheckRan(
                 command=check.command,
@@ -204,27 +208,6 @@ class Checker:
         if tree not in (inspection.new_tests_on_old_code, inspection.old_tests_on_new_code):
             return "tests of one attempt on another"
         return "new tests on old code" if tree == inspection.new_tests_on_old_code else "old tests on new code"
-
-    async def _own_edits(self, copy: Copy, check: Check, tree: str) -> str | None:
-        """Returns the tree with a check's edits to files of the change, if they count. Tells the user of the rest."""
-        run, store = self._run, self._run.checkout.store
-        if (
-            not run.state.is_change(tree)
-            or run.state.settings.goal.maintenance
-            or (now := await copy.capture()) == tree
-        ):
-            return None
-        edits = await run_sync(store.differences, tree, now)
-        changed = {change.path for change in await run_sync(store.differences, run.state.old, tree)}
-        counts = check.by in ("user", "config") or not copy.private
-        kept = {
-            path: new for path, old, new in edits if counts and path in changed and old and new and new.mode != LINK
-        }
-        if not copy.private:
-            return now if kept else None
-        if discarded := [encodable(change.path) for change in edits if change.path not in kept]:
-            await run.recorder.note(f"{check.name} changed {listing(discarded)} while it ran. That was discarded.")
-        return await run_sync(store.edit, tree, kept) if kept else None
 
 
 def _obstacle(result: Result) -> Literal["timeout", "missing"] | None:

@@ -15,6 +15,7 @@ from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.permissions import digest
 from olympus.core.records import Check
+from olympus.core.secrets import Secrets
 from olympus.files import write_atomically
 from olympus.workspace.project import Project
 
@@ -39,8 +40,8 @@ _PACKAGES = ("node_modules", "vendor", "lib/*/site-packages", "*venv/lib/*/site-
 class ResultCache:
     """The results of one project's checks, for as long as the environment stays as it is."""
 
-    def __init__(self, project: Project, config: Config) -> None:
-        self._folder = project.state / "results"
+    def __init__(self, project: Project, config: Config, secrets: Secrets) -> None:
+        self._folder, self._secrets = project.state / "results", secrets
         variables = {name: value for name, value in os.environ.items() if not name.startswith(_INCIDENTAL)}
         settings = config.model_dump(mode="json", include={"workspace", "sandbox", "checking", "hosts"})
         self._environment = digest([__version__, variables, settings, _install_times(project)])
@@ -52,8 +53,13 @@ class ResultCache:
         return None
 
     def put(self, check: Check, result: ev.CheckRan) -> None:
+        """Keeps a result, unless it has a secret, as a command or a test's id may."""
+        ids = (*result.tests.passed, *result.tests.failed, *result.tests.skipped) if result.tests else ()
+        if self._secrets.hide(named := "\n".join((result.command, *ids))) != named:
+            return
+        public = result.model_copy(update={"output": self._secrets.hide(result.output)})
         with suppress(OSError):
-            write_atomically(self._file(check, result.tree), result.model_dump_json(exclude_defaults=True).encode())
+            write_atomically(self._file(check, result.tree), public.model_dump_json(exclude_defaults=True).encode())
             for file in sorted(self._folder.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
                 file.unlink()
 

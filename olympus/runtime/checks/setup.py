@@ -27,7 +27,10 @@ async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[st
     store, installers = run.checkout.store, run.definitions.policy.installers
 
     def changed_manifests() -> list[str]:
-        changes = store.differences(run.state.start, tree, *(name for each in installers for name in each.triggers))
+        # Under `verify`, nothing tells whether the user's packages are those from before the change or after it.
+        installed = dict.fromkeys(filter(None, (run.state.start, run.state.against)))
+        names = [name for each in installers for name in each.triggers]
+        changes = dict.fromkeys(change for known in installed for change in store.differences(known, tree, *names))
         return [change.path for change in changes if not only_configures_tools(store, change)]
 
     installs = await copy.installs(await run_sync(changed_manifests), installers)

@@ -1,7 +1,7 @@
 """The user's own checkout in place of every copy, for `--in-place` and for maintenance."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
 import anyio
@@ -56,7 +56,8 @@ class InPlaceCopies(Copies):
 
     @asynccontextmanager
     async def lend(self, kind: CopyKind, name: str | None = None) -> AsyncIterator[Copy]:
-        async with self._busy:
+        # A reviewer's reproductions run as checks while she holds the checkout and waits for them.
+        async with nullcontext() if self._busy.statistics().owner == anyio.get_current_task() else self._busy:
             yield self._copy
 
     def keep(self, kind: CopyKind) -> Copy:
