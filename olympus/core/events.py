@@ -24,7 +24,7 @@ from olympus.core.report import Report
 from olympus.core.schema import Schema
 from olympus.core.suites import Selection, SuiteResult
 
-Mix = Literal["new tests on old code", "old tests on new code", "tests of one attempt on another"]
+Mix = Literal["new tests on old code", "old tests on new code", "new code", "tests of one attempt on another"]
 
 
 class RunStarted(Schema):

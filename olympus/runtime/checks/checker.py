@@ -3,24 +3,21 @@
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
-from typing import Literal
 
 import anyio
 
 from olympus.core import events as ev
-from olympus.core.check_output import measured_value, ran_no_tests
+from olympus.core.check_output import measured_value
 from olympus.core.records import Check
-from olympus.core.suite_commands import could_not_start
-from olympus.core.text import encodable, listing
 from olympus.gates import completion, trials
 from olympus.gates.observations import observe
 from olympus.gates.trials import Trial
 from olympus.hosts.base import again_if_cut
-from olympus.runtime.checks.edits import own_edits
 from olympus.runtime.checks.inspection import inspect
 from olympus.runtime.checks.result_cache import ResultCache
 from olympus.runtime.checks.setup import set_up
 from olympus.runtime.checks.shell import Result, run_shell
+from olympus.runtime.checks.trial import run_trial
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
 
@@ -157,7 +154,7 @@ class Checker:
                     await copy.reset(tree, keep_ignored=True)
                 touched = True
                 if check in due:
-                    await self._try(copy, check, due[check], judged, failure)
+                    await run_trial(self._run, copy, check, due[check], judged, failure)
                 else:
                     await run_shell(self._run, copy, check.command, check.cwd)
 
@@ -171,60 +168,3 @@ class Checker:
         ]
         idle = any(run.tests or run.obstacle == "timeout" for run in known)
         return check.by not in ("project", "vera") and not idle
-
-    async def _try(self, copy: Copy, check: Check, trial: Trial, judged: str | None, failure: Result | None) -> None:
-        run, began = self._run, anyio.current_time()
-        result = failure or await run_shell(run, copy, check.command, check.cwd, read_tests=True, only=trial.only)
-        seconds, problem = anyio.current_time() - began, await _problem(copy, result)
-        obstacle = "setup" if failure else _obstacle(result)
-        rewritten = await own_edits(run, copy, check, trial.tree) if trial.tree == judged and not trial.only else None
-        await run.record(
-            ev.CheckRan(
-                command=check.command,
-                cwd=check.cwd,
-                tree=trial.tree,
-                verdict="fail" if problem else "pass",
-                output="\n".join(filter(None, (result.output.strip(), problem))),
-                seconds=round(seconds, 3),
-                baseline=trial.tree != judged or bool(trial.only),
-                mix=self._mix(trial.tree, judged),
-                tests=None if obstacle else result.tests,
-                only=trial.only,
-                obstacle=obstacle,
-                rewritten=rewritten,
-            )
-        )
-        if obstacle == "timeout" and trial.tree == run.state.old:
-            limit = run.state.settings.config.limits.check_timeout
-            await run.recorder.note(
-                f"{check.name} takes longer than limits.check_timeout ({limit:g} s) even without the change."
-                " Raise that setting, or name a quicker check."
-            )
-
-    def _mix(self, tree: str, judged: str | None) -> ev.Mix | None:
-        inspection = self._run.state.verification.inspections.get(judged or "")
-        if not inspection or tree in (judged, self._run.state.old):
-            return None
-        if tree not in (inspection.new_tests_on_old_code, inspection.old_tests_on_new_code):
-            return "tests of one attempt on another"
-        return "new tests on old code" if tree == inspection.new_tests_on_old_code else "old tests on new code"
-
-
-def _obstacle(result: Result) -> Literal["timeout", "missing"] | None:
-    if result.code is None:
-        return "timeout"
-    return "missing" if result.code and not result.tests and could_not_start(result.code, result.output) else None
-
-
-async def _problem(copy: Copy, result: Result) -> str | None:
-    """Returns why a result is no pass, as a last line for its output."""
-    if result.code == 0:
-        tests = result.tests
-        if tests and (tests.failed or tests.unloaded):
-            return "[It exits with 0, although tests fail.]"
-        if not tests.passed if tests else ran_no_tests(result.output):
-            return "[It ran no tests, which is not a pass.]"
-        return "[It stopped before its tests had ended, which is not a pass.]" if tests and not tests.complete else None
-    left_out = await copy.left_out()
-    hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
-    return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")
