@@ -54,6 +54,24 @@ async def test_stopping_early_and_selecting(suite):
     )
 
 
+async def test_tests_that_a_factory_builds_under_one_name_are_told_apart(suite):
+    built = """
+import unittest
+
+class Case(unittest.TestCase):
+    def test_it(self): self.assertTrue(self.value)
+
+def load_tests(loader, tests, pattern):
+    cases = [Case("test_it") for _ in range(3)]
+    for case, value in zip(cases, (0, 1, 0)): case.value = value
+    return unittest.TestSuite(cases)
+"""
+    suite.write({"tests/__init__.py": "", "tests/test_a.py": built})
+    first, second, third = (f"{A}Case::test_it{suffix}" for suffix in ("", "#2", "#3"))
+    assert (await suite.run("python -m unittest")).tests == SuiteResult(passed=(second,), failed=(first, third))
+    assert (await suite.run("python -m unittest", Selection(tests=(third,)))).tests == SuiteResult(failed=(third,))
+
+
 @pytest.mark.parametrize("stop", ["os._exit(0)", "sys.exit(0)"])
 async def test_a_run_that_ends_while_loading_is_incomplete(suite, stop):
     suite.write({"test_a.py": f"import os, sys; {stop}"})

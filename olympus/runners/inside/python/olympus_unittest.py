@@ -1,5 +1,6 @@
 """Listens to unittest's text runner, which Django uses too, and keeps to the selection."""
 
+import collections
 import functools
 import os
 import sys
@@ -59,6 +60,7 @@ def _listening(runner_class):
         if not getattr(report, "awaits_unittest", False):
             return run(runner, test)
         report.awaits_unittest = False
+        _number_namesakes(test)
         if ONLY is not None:
             runner.failfast = False
             _select(test)
@@ -94,7 +96,23 @@ def _select(suite):
             _select(test)
 
 
+def _number_namesakes(suite):
+    """Tells apart the tests that a factory built under one name, so that an old failure hides no new one."""
+    seen = collections.Counter()
+    for test in _leaves(suite):
+        if hasattr(test, "id"):
+            name = _name(test)
+            seen[name] += 1
+            if seen[name] > 1:
+                test._olympus_suffix = "#{}".format(seen[name])
+
+
 def _id(test):
+    place, name = _name(test)
+    return place, name + getattr(test, "_olympus_suffix", "")
+
+
+def _name(test):
     """Returns the file and the name, which do not depend on the folder in which discovery began."""
     name, module = test.id(), type(test).__module__
     file = getattr(sys.modules.get(module), "__file__", None)
