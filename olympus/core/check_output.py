@@ -24,6 +24,11 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MISSING = re.compile(
     r": ([\w./+-]+): (?:command not found|not found|No such file or directory)$|: No module named ([\w.]+)$", re.M
 )
+_CAUSE = re.compile(
+    r"^E {3}\S|\b\w*(Error|Exception): \S|^\W*(not ok \S|error(\[\w+\])?:|--- FAIL)|: error\b|panicked at"
+)
+_MOST_CAUSES = 4
+_LAST_LINES = 6
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
 
 
@@ -31,6 +36,14 @@ def ran_no_tests(output: str) -> bool:
     """Whether a test runner spoke and none of them ran anything."""
     plain = _COLOUR.sub("", output)
     return bool(_NO_TESTS.search(plain)) and not _SOME_TESTS.search(plain)
+
+
+def excerpt(output: str) -> list[str]:
+    """Returns the last lines of a failed check's output, after the first few earlier ones that name an error."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    earlier, last = lines[:-_LAST_LINES], lines[-_LAST_LINES:]
+    causes = [line for line in dict.fromkeys(earlier) if _CAUSE.search(line[:300]) and line not in last][:_MOST_CAUSES]
+    return [*causes, *["..."] * bool(earlier), *last]
 
 
 def missing_program(output: str) -> str | None:

@@ -34,8 +34,8 @@ _UNREVIEWED = (
     " passing check from the list above, and it may not alter or remove an existing test."
 )
 _REPAIR = (
-    "The user's checkout already has a change, and the program has found that it does not hold. Have what follows"
-    " repaired, and keep the rest of that change."
+    "The user's checkout already has a change to {files}, and the program has found that it does not hold. Have what"
+    " follows repaired, and keep the rest of that change."
 )
 _DIRECT = (
     "The program gave the whole goal straight to kovan, with the whole project as his scope, and that did not finish"
@@ -46,10 +46,10 @@ _LADDER = (
     " has named one. You need not name a model."
 )
 _WAYS_FORWARD = (
-    "Where the change is at fault, give kovan a task with `continues` and `write`: he is shown the failures and the"
-    " open findings. What failed before the change too is not his to fix, unless the goal asks for it. If a"
-    " reproduction is itself wrong, give vera a task that says why. If the goal cannot be met, finish as failed and"
-    " say what you learned."
+    "Where the change is at fault, give kovan a task with `write`, and `continues` if he has had one: he is shown the"
+    " failures and the open findings. What failed before the change too is not his to fix, unless the goal asks for"
+    " it. If a reproduction is itself wrong, give vera a task that says why. If the goal cannot be met, finish as"
+    " failed and say what you learned."
 )
 _AUTHORITY = {
     "allow": "may be granted: continue the task with it in `write`",
@@ -71,7 +71,7 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         bullets("These checks always run and need no naming:", (check.name for check in settings.checks)),
         _usual_commands(state, survey),
         None if settings.config.review else _UNREVIEWED,
-        _REPAIR if settings.verify else None,
+        _repair_request(state) if settings.verify else None,
         _DIRECT if any(task.direct for task in state.tasks.values()) else None,
         _LADDER if ladder(settings.config, definitions.catalog, definitions.role_for("write")) else None,
         (settings.cwd != "." and f"The user is in the folder `{settings.cwd}`. Scopes start at the project root.")
@@ -96,6 +96,11 @@ def news(state: State, definitions: Definitions) -> str:
     # A small model goes on with whatever ends its message, so that must be the request and never data.
     request = "Decide the next step toward the user's goal, and end with that one JSON object."
     return join(*(_tell(item, state, definitions, share) for item in state.kael.inbox), request)
+
+
+def _repair_request(state: State) -> str:
+    found = state.verification.inspections.get(state.start)
+    return _REPAIR.format(files=listing(found.changed, 30) if found else "the project")
 
 
 def _usual_commands(state: State, survey: Survey) -> str:

@@ -299,7 +299,7 @@ def _unchecked(state: State) -> Iterator[str]:
         if succeeded and not state.checks:
             yield "No check was given; only Aegis's report says that the task is done."
     elif not succeeded and _changed(state) and not state.verification.verified:
-        yield "The change has not passed the completion gate."
+        yield "Olympus has not accepted this change."
     elif succeeded and not state.has_change and not state.settings.verify:
         yield "The answer is a model's own."
     if succeeded and not review.latest(state, state.candidate):

@@ -9,3 +9,24 @@ def test_a_merge_is_not_judged_while_its_conflicts_are_unresolved(machine):
     assert ran.code == 2 and "markers are still in other.txt" in ran.err
     machine.write({"other.txt": "both\n"})
     assert machine.olympus("verify", "--check", "true").code == 0
+
+
+def test_a_repair_is_offered_only_where_the_change_is_to_blame(machine):
+    assert "olympus verify --base REF" in machine.olympus("verify").out
+    machine.write({"other.txt": "edited\n"})
+    broken = machine.olympus("verify", "--check", "grep -q untouched other.txt").out
+    assert broken.startswith("Not accepted.") and "--fix" in broken
+    misspelt = machine.olympus("verify", "--check", "pytets -q").out
+    assert "the program pytets is missing" in misspelt and "--fix" not in misspelt
+    unchecked = machine.olympus("verify").out
+    assert "with the review on" in unchecked and "--fix" not in unchecked
+
+
+def test_the_brief_shows_the_error_behind_a_long_summary_and_no_output_of_old_failures(machine):
+    red = "import unittest\nclass Old(unittest.TestCase):\n    def test_red(self): self.fail('long ago')\n"
+    machine.commit({"test_old.py": red + "    def test_green(self): pass\n"})
+    machine.write({"other.txt": "edited\n"})
+    noisy = "grep -q untouched other.txt || { echo 'SyntaxError: the cause'; seq 20; false; }"
+    out = machine.olympus("verify", "--check", noisy).out
+    assert "  | SyntaxError: the cause\n  | ...\n  | 16\n" in out
+    assert "test_red failed before too" in out and "long ago" not in out

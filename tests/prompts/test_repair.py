@@ -33,10 +33,11 @@ def test_a_check_that_passed_before_is_not_said_to_have_failed_without_the_new_t
     assert ran["shown"] == ["`cat tests/*.sh | sh -e`, with the change's tests, fails on the old code and passes now."]
 
 
-def test_under_verify_the_writer_is_told_of_the_users_change(machine):
+def test_under_verify_kael_and_the_writer_are_told_of_the_users_change(machine):
     machine.write({"word.txt": "almost\n"})
     machine.model.load({"kael": [delegate(task("fix"), final=True)], "fix": does(FIX)})
     route = "--harness", "codex", "--model", MODEL, "--base-url", machine.model.url
     assert machine.olympus("verify", "--fix", "--check", CHECK, *route).code == 0
-    writer = machine.model.calls[1]
+    kael, writer = machine.model.calls[:2]
+    assert "already has a change to word.txt" in kael.text
     assert f"`git diff {machine.sh('git rev-parse HEAD^{tree}').strip()}`" in writer.text

@@ -56,7 +56,7 @@ def test_the_brief_of_a_run_that_stopped_names_it_and_vouches_for_nothing():
     builder = JournalBuilder().delegate(task("fix")).start("fix").end("fix", **WROTE)
     text = brief(builder.tell(ev.RunEnded(status="stopped", reason="quota")).outcome())
     assert text.startswith("Stopped (quota).\n\nNot in your checkout: a.py\n")
-    assert "has not passed the completion gate" in text
+    assert "has not accepted this change" in text
     assert all(f"olympus {command} {RUN}" in text for command in ("resume", "diff", "apply"))
 
 

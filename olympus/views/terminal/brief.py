@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from olympus.core.check_output import excerpt
 from olympus.core.text import command, listing, one_line, printable, reply_flags
-from olympus.views.outcome import Outcome
+from olympus.views.outcome import CheckOutcome, Outcome
 from olympus.views.units import counted, duration, moment, spent
 
 Paint = Callable[[str, str], str]
@@ -56,6 +57,10 @@ def brief(outcome: Outcome, paint: Paint = lambda text, _: text) -> str:
 
 
 def headline(outcome: Outcome) -> str:
+    if _was_refused(outcome):
+        return "Not accepted"
+    if outcome.verify and outcome.status == "answered":
+        return "Nothing to judge"
     reason = f" ({outcome.reason})" if outcome.reason not in (None, outcome.status) and outcome.exit_code != 3 else ""
     return f"{_HEADLINES.get(outcome.status, outcome.status.capitalize())}{reason}"
 
@@ -107,8 +112,10 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
     elif outcome.unpublished:
         yield f"The change is verified, but not published. {outcome.unpublished}"
         yield f"To try again: {line('resume')}"
-    elif outcome.verify and outcome.reason == "completion" and outcome.status == "failed":
-        yield "To have it repaired, run the same command with --fix."
+    elif _was_refused(outcome):
+        yield from _after_refusal(outcome)
+    elif outcome.verify and outcome.status == "answered":
+        yield "To judge work that is already committed, name where it began: olympus verify --base REF"
     elif outcome.exit_code:
         yield from _ways_on(outcome, line)
     if outcome.delivered:
@@ -120,6 +127,30 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
         yield f"The work is kept. To see it: {line('diff')}"
         if outcome.reason != "conflict":
             yield f"To take it unverified: {line('apply')}"
+
+
+def _was_refused(outcome: Outcome) -> bool:
+    """Whether `verify` came to a verdict against the change."""
+    return outcome.verify and (outcome.status, outcome.reason) == ("failed", "completion")
+
+
+def _after_refusal(outcome: Outcome) -> Iterator[str]:
+    """Offers a repair only where the change is to blame."""
+    blamed = (
+        check.tests.broken if check.tests and check.before == "fail" else check.before != "fail"
+        for check in outcome.checks
+        if check.after == "fail"
+    )
+    if outcome.review or any(blamed):
+        yield "To have it repaired, run the same command with --fix."
+    elif not any(map(_stands_in_the_way, outcome.checks)) and "review is off" in outcome.message:
+        yield "To have Vera judge it, run it again with the review on."
+
+
+def _stands_in_the_way(check: CheckOutcome) -> bool:
+    """Whether a check fails by more than old failures, which block only where the user asked for that check."""
+    only_old = check.tests and check.tests.still_failing and not check.tests.broken
+    return check.after == "fail" and (check.by == "user" or not only_old)
 
 
 def _ways_on(outcome: Outcome, line: Callable[..., str]) -> Iterator[str]:
@@ -162,6 +193,6 @@ def _evidence(outcome: Outcome) -> Iterator[Phrases]:
         yield [("Shown:", "bold")]
         yield from ([(f"  - {line}", "")] for line in lines)
     for check in outcome.checks if outcome.exit_code else ():
-        if check.output:
-            yield [(f"The end of the output of {one_line(check.command)}:", "bold")]
-            yield from ([(f"  | {line[:300]}", "dim")] for line in check.output.splitlines()[-8:])
+        if check.output and _stands_in_the_way(check):
+            yield [(f"From the output of {one_line(check.command)}:", "bold")]
+            yield from ([(f"  | {line[:300]}", "dim")] for line in excerpt(check.output))

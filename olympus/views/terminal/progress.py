@@ -66,7 +66,7 @@ def _describe(run: str, event: ev.Event) -> Line | None:
         case ev.Guided():
             return Line("news", f"you said: {one_line(event.text, 200)}")
         case ev.ReviewOrdered():
-            return Line("routine", f"{event.task.id}: the checks hold, so {event.task.role} reviews the change")
+            return Line("routine", f"{event.task.id}: no check objects, so {event.task.role} reviews the change")
         case ev.Rewritten():
             return Line("news", f"{one_line(event.command)} rewrote files of the change; checking the result.")
         case ev.Rebased():
