@@ -336,7 +336,7 @@ def _resume(state: State, event: ev.RunResumed) -> None:
     if Allowance.model_fields.keys() & event.overrides.get("limits", {}).keys():
         budget.allowances = 1  # A new limit means what it says, however often the old one was renewed.
         budget.liftable.discard("quota")
-    if state.phase != "delivering" and not state.approvals.question:
+    if state.phase not in ("reviewing", "delivering") and not state.approvals.question:
         state.verification.doubt_failures()
     if event.grant:
         config = event.grant.over_config(state.settings.config)

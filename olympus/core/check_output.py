@@ -2,6 +2,7 @@
 
 import re
 
+_ABSENCE = re.compile(r"no such file|not found|not exist|cannot (?:find|open|access)|can't open|no module named", re.I)
 _NO_TESTS = re.compile(
     r"""^(?:
         =*\ *no\ tests\ ran\b | collected\ 0\ items            # pytest
@@ -50,6 +51,11 @@ def missing_program(output: str) -> str | None:
     """Returns the name of the program that a shell, make or `python -m` says it could not find."""
     found = _MISSING.findall(output)
     return "".join(found[-1]) if found else None
+
+
+def absences(output: str) -> str:
+    """Returns the lines which say that a file or module is not there."""
+    return "\n".join(filter(_ABSENCE.search, output.splitlines()))
 
 
 def measured_value(output: str) -> float | None:

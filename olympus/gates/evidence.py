@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from typing import Literal
 
-from olympus.core.check_output import ran_no_tests
+from olympus.core.check_output import absences, ran_no_tests
 from olympus.core.records import Check
 from olympus.core.state import State
 from olympus.gates.observations import Observation, observe
@@ -13,8 +13,6 @@ from olympus.gates.observations import Observation, observe
 Standing = Literal["not run", "unusable", "passes", "old failures", "failed before", "fails"]
 """`old failures` fails only by tests that failed before or are flaky. `failed before` fails as a whole on both trees,
 and nothing tells whether for the same reason. `unusable` is a project's test command that does not work here."""
-
-_ABSENCE = re.compile(r"no such file|not found|not exist|cannot (?:find|open|access)|can't open|no module named", re.I)
 
 
 class Comparison:
@@ -138,9 +136,9 @@ class Comparison:
         return self._new_files.isdisjoint(named) and not self._misses_a_new_file(run.output)
 
     def _misses_a_new_file(self, output: str) -> bool:
-        absences = "\n".join(filter(_ABSENCE.search, output.splitlines()))
-        missed = set(re.findall(r"[\w-]+", absences))
-        return any(name in absences or name.partition(".")[0] in missed for name in self._new_files)
+        lines = absences(output)
+        missed = set(re.findall(r"[\w-]+", lines))
+        return any(name in lines or name.partition(".")[0] in missed for name in self._new_files)
 
     @cached_property
     def _new_files(self) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from olympus.core import events as ev
-from olympus.core.check_output import ran_no_tests
+from olympus.core.check_output import absences, ran_no_tests
 from olympus.core.records import JudgedFinding, Review
 from olympus.core.report import Finding, Report
 from olympus.core.state import State, Task
@@ -17,7 +17,6 @@ _MAY_OBJECT = {"review", "test", "write"}
 # A reviewer's line numbers are seldom exact.
 _NEAR = 3
 _UNPARSED = re.compile(r"syntax error near|syntax error: unexpected|unexpected EOF while looking|^SyntaxError", re.M)
-_ABSENCE = re.compile(r"No such file|can't open|[Cc]annot (?:find|open)|not found")
 
 ChangedLines = Mapping[str, Sequence[range]]
 """For each changed file, the lines of its new version that differ."""
@@ -159,8 +158,7 @@ def _is_broken_itself(command: str, run: ev.CheckRan) -> bool:
     if inline and _UNPARSED.search(run.output) and "Traceback" not in run.output:
         return True
     scripts = re.findall(r"\b(?:python[\d.]*|pytest|node|(?:ba)?sh|ruby|perl)(?: +-\w+)* +([\w./-]+\.\w+)", command)
-    absences = [line for line in run.output.splitlines() if _ABSENCE.search(line)]
-    return any(script.removeprefix("./") in line for script in scripts for line in absences)
+    return any(script.removeprefix("./") in absences(run.output) for script in scripts)
 
 
 def _may_block_again(state: State, finding: Finding, changed_since: ChangedLines, weakened: Collection[str]) -> bool:

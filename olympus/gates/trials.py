@@ -43,7 +43,8 @@ def for_the_verdict(state: State, check: Check, tree: str) -> Iterator[Trial]:
     if after.tests and after.tests.failed and not found.broken:
         yield from once(after, tree, found.unreached)
     # In whole, since a test that the change breaks by way of another test would pass alone.
-    if found.standing in ("fails", "failed before") and len(after.whole) == 1 and not after.obstacle:
+    most = 3 if (found.broken & after.failed) - after.failed_twice else 2
+    if found.standing in ("fails", "failed before") and len(after.whole) < most and not after.obstacle:
         yield Trial(tree)
     if found.compares and before.only_cached and (found.standing in ("fails", "unusable") or found.gone):
         yield Trial(state.old)

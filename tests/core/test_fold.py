@@ -3,9 +3,11 @@
 import pytest
 
 from olympus.core import events as ev
-from olympus.core.decision import Decision
+from olympus.core.decision import Decision, TaskSpec
 from olympus.core.phases import IllegalEvent
 from olympus.core.records import Denial, Question, Settings
+from olympus.core.suites import Selection
+from olympus.gates.observations import observe
 from tests.support.journal_builder import WROTE, JournalBuilder
 from tests.support.moves import task
 
@@ -116,3 +118,11 @@ def test_a_role_is_known_by_the_duties_in_its_journal_and_not_by_its_name():
 
 def test_a_journal_that_names_no_duties_has_those_of_the_built_in_roles(definitions):
     assert Settings.model_fields["duties"].default == definitions.duties
+
+
+@pytest.mark.parametrize(("reviewing", "due"), [(False, True), (True, False)])
+def test_a_resume_has_a_failed_check_run_again_unless_the_checks_held(reviewing, due):
+    whole = ev.CheckRan(command="make test", tree="t1", verdict="fail", output="", seconds=1)
+    journal = at("verifying").tell(whole, whole.model_copy(update={"verdict": "pass", "only": Selection(tests=("a",))}))
+    journal.tell(*[ev.ReviewOrdered(task=TaskSpec(**task("review.1", "vera")))] * reviewing, ev.RunResumed())
+    assert observe(journal.state, journal.state.checks[0], "t1").due == due

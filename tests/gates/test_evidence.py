@@ -1,5 +1,7 @@
 """The verdict test by test, on a real pytest project."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.moves import CHECK, FIX, approve, delegate, does, finish, reject, report, simple_fix, task
@@ -296,3 +298,24 @@ def test_a_formatter_costs_no_further_run_of_the_suite(fake_harness, machine, lo
     machine.commit({"Makefile": f"test:\n\techo >> {log}\n"})
     ran = fake_harness.run(simple_fix("echo 'right  ' > word.txt"), check="sed -i 's/ *$//' word.txt")
     assert (ran.code, log.read_text()) == (0, "\n\n")
+
+
+def test_a_secret_in_a_tests_id_is_neither_told_nor_kept(fake_harness, machine):
+    secret = machine.env["SHOP_TOKEN"] = "sk-4f9a8b7c6d5e4f3a2b1c"
+    named = f"import pytest\n{EDGE}".replace(
+        "def test_edge()", "@pytest.mark.parametrize('key', [KEY])\ndef test_edge(key)"
+    )
+    machine.commit(FILES | {"tests/test_edge.py": f"KEY = {secret!r}\n{named}"})
+    machine.with_review()
+    ran = fake_harness.run(change(MEND), check=None)
+    said = [*(heard.text for heard in fake_harness.heard), *map(Path.read_text, machine.root.rglob("results/*"))]
+    assert len(ran["proof"]) == 1 and secret not in "".join(said)
+
+
+def test_with_a_runner_that_stops_early_each_failure_is_repeated_before_it_is_blamed(shop, machine, log):
+    count = f"print(file=open('{log}', 'a'), flush=True)"
+    flaky = f"def test_one():\n    {count}\n    assert len(open('{log}').read()) != 2\n\n\n"
+    flaky += f"def test_two():\n    assert len(open('{log}').read()) != 3\n"
+    machine.commit({"tests/test_flaky.py": flaky, "Makefile": f"test:\n\t{PYTEST} -x\n"})
+    ran = shop(MEND)
+    assert (ran.code, changed_tests(ran)) == (0, {"flaky": ["test_one", "test_two"]})

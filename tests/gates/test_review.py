@@ -145,3 +145,20 @@ def test_an_approval_is_of_the_tree_that_she_was_shown_while_a_writer_went_on(fa
     }
     ran = fake_harness.run(script, check=slow)
     assert ran.code == 0 and "+unseen" in fake_harness.heard_by("vera")[-1].text
+
+
+def test_a_reproduction_that_runs_the_program_does_not_make_it_a_test(fake_harness, machine):
+    machine.commit({"app.sh": "echo wrong\n"})
+    vera = reject(reproduction="sh app.sh | grep right"), approve()
+    ran = fake_harness.run(repaired("echo echo right > app.sh", *vera))
+    assert (ran.code, ran["edited_tests"]) == (0, [])
+
+
+def test_a_checkout_that_changes_during_every_review_in_place_ends_the_run(fake_harness, machine):
+    def vera(heard):
+        reviews = len(fake_harness.heard_by("vera"))
+        machine.write({"server.log": str(min(reviews, 10))})
+        return approve()
+
+    ran = fake_harness.run(simple_fix() | {"vera": [vera]}, in_place=True)
+    assert ran.ending == (1, "blocked", "conflict") and "server.log" in ran["summary"]

@@ -27,9 +27,9 @@ async def inspect(run: Run, tree: str) -> None:
 def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
     store, paths = run.checkout.store, run.definitions.policy.paths
     differences = store.differences(base, tree)
-    scripts = scripts_run_by(
-        run.state.checks, lambda path: store.git.lookup("cat-file", "blob", f"{base}:{path}") or ""
-    )
+    # A reproduction is self-contained, so a file that it runs is the program under test.
+    checks = [check for check in run.state.checks if check.by != "vera"]
+    scripts = scripts_run_by(checks, lambda path: store.git.lookup("cat-file", "blob", f"{base}:{path}") or "")
     relevant = [change for change in differences if weakened_tests.is_relevant(change.path, scripts, paths)]
     contents = store.read_all(blob for _, *sides in relevant for blob in sides if blob)
     edited = []

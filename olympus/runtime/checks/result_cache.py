@@ -53,13 +53,11 @@ class ResultCache:
         return None
 
     def put(self, check: Check, result: ev.CheckRan) -> None:
-        """Keeps a result, unless it has a secret, as a command or a test's id may."""
-        ids = (*result.tests.passed, *result.tests.failed, *result.tests.skipped) if result.tests else ()
-        if self._secrets.hide(named := "\n".join((result.command, *ids))) != named:
+        """Keeps a result, unless its command has a secret. The recorder has hidden those in its output and tests."""
+        if self._secrets.hide(result.command) != result.command:
             return
-        public = result.model_copy(update={"output": self._secrets.hide(result.output)})
         with suppress(OSError):
-            write_atomically(self._file(check, result.tree), public.model_dump_json(exclude_defaults=True).encode())
+            write_atomically(self._file(check, result.tree), result.model_dump_json(exclude_defaults=True).encode())
             for file in sorted(self._folder.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
                 file.unlink()
 

@@ -7,10 +7,12 @@ from anyio.to_thread import run_sync
 from olympus import gates
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
+from olympus.core.text import encodable, listing
 from olympus.gates import approval, completion, review
 from olympus.runtime import attempts
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
+from olympus.runtime.delivery.deliver import MOST_REBASES
 from olympus.runtime.delivery.leaks import judge_leaks
 from olympus.runtime.run import Halt, Run
 
@@ -28,10 +30,10 @@ async def verify(run: Run, checker: Checker) -> None:
 async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Event:
     """Gathers the evidence on one tree, and returns what the gates make of it."""
     state = run.state
-    await inspect(run, tree)
     denials = gates.judge_merged(state, run.definitions)
     denials += await run_sync(judge_leaks, run.checkout, run.recorder.secrets, state, tree)
     if (unfinished := completion.unfinished(state, tree)) and not (state.decision and state.decision.checks):
+        await inspect(run, tree)
         return ev.Unverified(denials=(*denials, *unfinished))
     await checker.gather(tree)
     if rewritten := completion.rewrite(state, tree):
@@ -60,5 +62,11 @@ async def _catch_up(run: Run) -> None:
     In place, the checks see the checkout as it is now, so that is the tree that they vouch for.
     """
     state, now = run.state, await run.placement.view(run.definitions.role_for("lead").id).copy.capture()
-    if now != state.candidate:
+    reviewed = state.verification.review_task
+    seen = reviewed.start.tree if reviewed and reviewed.start else now
+    # Each new tree needs a new review, which would never end while a program writes to the checkout.
+    if now != seen and state.delivery.rebases >= MOST_REBASES:
+        moving = listing(change.path for change in await run_sync(run.checkout.store.differences, seen, now))
+        raise Halt("blocked", "conflict", encodable(f"These files keep changing during the review: {moving}."))
+    if now != state.candidate or now != seen:
         await run.record(ev.Rebased(base=state.base if state.tasks.writer_ran else now, candidate=now))

@@ -18,7 +18,7 @@ from olympus.workspace import branch, delivery
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.git import GitError
 
-_MOST_REBASES = 5
+MOST_REBASES = 5
 
 
 async def deliver(run: Run) -> None:
@@ -90,7 +90,7 @@ async def _catch_up(run: Run) -> tuple[str, str] | None:
         names = encodable(listing(sorted(edited)))
         await run.recorder.note(f"These untracked files keep changing, so the checks saw an earlier state: {names}.")
     elif edited:
-        if state.delivery.rebases >= _MOST_REBASES:
+        if state.delivery.rebases >= MOST_REBASES:
             raise Conflict("These files keep changing while the checks run", edited)
         base = await run_sync(store.merge, state.candidate, now, state.base) if is_there else now
         await run.record(ev.Rebased(base=base, candidate=merged))
