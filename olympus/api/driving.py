@@ -35,6 +35,7 @@ from olympus.runtime.run import Asker
 from olympus.runtime.sessions.warm import WarmHarnesses
 from olympus.views.outcome import Outcome
 from olympus.views.traces.export import live_export
+from olympus.workspace.attachments import keep_attachments
 from olympus.workspace.committed import base_commit
 from olympus.workspace.project import Project
 
@@ -50,6 +51,7 @@ class Request:
     checks: Sequence[str] = ()
     criteria: Sequence[str] = ()
     avoid: Sequence[str] = ()
+    attach: Sequence[Path | str] = ()
     branch: str | None = None
     ref: str | None = None
     """With `branch`, the commit to start from in place of the checkout. A branch that is at it is advanced."""
@@ -100,6 +102,8 @@ async def _start(request: Request, hooks: Hooks, warm: WarmHarnesses | None) -> 
         )
         with _holding(await run.lock(), warm) as lock:
             try:
+                attachments = keep_attachments(request.attach, run.folder / "attachments")
+                settings = settings.model_copy(update={"attachments": attachments})
                 await Launch(recorder, settings, definitions, project, lock, warm).go(None, hooks.asker, hooks.stop)
             except UsageError:
                 remove(run.folder)
@@ -168,7 +172,7 @@ async def _settings(request: Request, runs: ProjectRuns) -> tuple[Settings, Defi
     grant = Permissions.of(config, definitions)
     grant.require(request.authority_digest)
     in_place = request.in_place or goal.maintenance
-    for name in ("checks", "criteria", "avoid"):
+    for name in ("checks", "criteria", "avoid", "attach"):
         if isinstance(getattr(request, name), str):
             raise UsageError(f"`{name}` takes a list of strings. One string would be read letter by letter.")
     if any(not command.strip() for command in request.checks):

@@ -43,6 +43,7 @@ class Options(Adjustments, total=False):
     checks: Sequence[str]
     criteria: Sequence[str]
     avoid: Sequence[str]
+    attach: Sequence[Path | str]
     branch: str | None
     ref: str | None
     continues: str | None

@@ -62,6 +62,10 @@ def build_parser() -> ArgumentParser:
     maintain.set_defaults(branch=None, in_place=True)
     add_run_flags(maintain)
 
+    for sub in (run, verify, maintain):
+        about = "a file or picture that goes with the goal; may be repeated"
+        sub.add_argument("--attach", action="append", default=[], metavar="FILE", help=about)
+
     resume = command("resume", "run:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
     add_reply_flags(resume)
     add_route_flags(resume)

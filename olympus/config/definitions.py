@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from olympus.config.files import M, builtin, parse_toml, read_text, read_toml, suggest, validate
+from olympus.config.files import M, builtin, parse_toml, read_text, read_toml, validate
+from olympus.config.project_roles import project_role
 from olympus.core.catalog import Catalog, Portfolio
 from olympus.core.definitions import Definitions, Manifest, Policy, Role, Template
 from olympus.core.errors import UsageError
@@ -13,10 +14,12 @@ def load_definitions(project: Path | None = None) -> Definitions:
     """Loads the built-in definitions with a project's additions. `project` is a `.olympus` folder."""
     agents = builtin("agents")
     roles = {path.stem: _load(Role, path, _markdown(path)) for path in _files(agents / "roles", "md")}
+    built_in = dict(roles)
     for path in _files(project and project / "agents", "md"):
-        if not (role := roles.get(path.stem.lower())):
-            raise UsageError(f"{path}: there is no role `{path.stem}`.{suggest(path.stem, list(roles))}")
-        roles[role.id] = role.model_copy(update={"prompt": f"{role.prompt}\n\n{read_text(path).strip()}"})
+        if role := roles.get(name := path.stem.lower()):
+            roles[name] = role.model_copy(update={"prompt": f"{role.prompt}\n\n{read_text(path).strip()}"})
+        else:
+            roles[name] = project_role(path, _markdown(path), built_in)
     templates = [*_files(agents / "templates", "md"), *_files(project and project / "templates", "md")]
     for path in templates:
         if path.stem.lower() == "maintain":

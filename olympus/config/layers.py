@@ -9,6 +9,7 @@ from typing import Any
 
 from olympus.config.files import builtin, read_toml, user_config, validate
 from olympus.config.names import check_names
+from olympus.config.project_roles import declared_routes, inherit_settings
 from olympus.core.config import Config, Key, Limits, overrule_roles
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
@@ -63,9 +64,10 @@ def load_config(
     """
     merged: dict[str, Any] = {}
     sources: dict[Key, str] = {}
-    for source, layer in _layers(project, flags, is_tracked):
+    for source, layer in [(".olympus/agents", declared_routes(definitions)), *_layers(project, flags, is_tracked)]:
         overrule_roles(merged, layer)
         _merge(merged, layer, (), source, sources)
+    inherit_settings(merged, definitions)
     layered = Layered(validate(Config, merged, lambda key: _source(sources, key)), sources)
     check_names(layered.config, definitions, layered.source)
     return layered

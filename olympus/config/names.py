@@ -100,7 +100,8 @@ def _preset_problem(name: str, config: Config, definitions: Definitions) -> str 
     if (definitions.catalog.presets | config.presets)[root].extends:
         return f"extends itself, by way of {', '.join(ancestors)}."
     preset = config.presets[name]
-    missing = [role for role in definitions.roles if not preset.roles.get(role, Assignment()).names_a_route]
+    built_in = (role.id for role in definitions.roles.values() if not role.like)
+    missing = [role for role in built_in if not preset.roles.get(role, Assignment()).names_a_route]
     if missing and not preset.extends and not preset.names_a_route:
         return f'has no route for {", ".join(missing)}. List them, or add `extends = "auto"`.'
     return None

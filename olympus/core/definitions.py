@@ -25,6 +25,10 @@ class Role(Schema):
     model: str
     effort: str
     prompt: str
+    like: str | None = None
+    """For a role that a project adds, the built-in one whose settings it has unless it is given its own."""
+    route: dict[str, str] = Field(default_factory=dict)
+    """The model and effort that such a role's file asks for."""
 
     @property
     def codes(self) -> bool:

@@ -81,6 +81,8 @@ class Permissions(Schema):
         return config.model_copy(update={"authority": authority, "workspace": workspace})
 
     def over_definitions(self, definitions: Definitions) -> Definitions:
+        if gone := sorted(self.access.keys() - definitions.roles.keys()):
+            raise UsageError(f"This run has the role `{gone[0]}`. Put .olympus/agents/{gone[0]}.md back to resume it.")
         roles = {
             name: role.model_copy(update={"access": self.access[name], "web": name in self.web})
             for name, role in definitions.roles.items()

@@ -118,6 +118,19 @@ class EarlierGoal(Schema):
     writer: EarlierWriter | None = None
 
 
+class Attachment(Schema):
+    """A file that goes with the goal."""
+
+    name: str
+    path: str
+    """Where the run keeps it."""
+    picture: str | None = None
+    """Its media type, if a model can look at it."""
+    text: str = ""
+    whole: bool = True
+    """Whether `text` is all that it says."""
+
+
 class Settings(Schema):
     """What a run was asked to do, fixed when it starts."""
 
@@ -129,6 +142,7 @@ class Settings(Schema):
     checks: tuple[Check, ...] = ()
     criteria: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
     branch: str | None = None
     ref: str | None = None
     """The commit that a run on a branch starts from, in place of the checkout."""

@@ -31,8 +31,9 @@ def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTa
     for name in lineage(config.preset, config, catalog):
         own = name in config.presets
         preset = config.presets[name] if own else catalog.presets[name]
-        if role.id in preset.roles:
-            yield RoleTable(preset.roles[role.id], ("presets", name, "roles", role.id) if own else ("preset",))
+        for listed in (role.id, role.like):
+            if listed in preset.roles:
+                yield RoleTable(preset.roles[listed], ("presets", name, "roles", listed) if own else ("preset",))
         yield RoleTable(preset, ("presets", name) if own else ("preset",))
         if name == "olympus":
             yield RoleTable(Assignment.model_validate({"model": role.model, "effort": role.effort}), ("preset",))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from olympus.core.goal import LONGEST_GOAL
 from olympus.core.guidance import Guidance
-from olympus.core.records import EarlierGoal, Settings
+from olympus.core.records import Attachment, EarlierGoal, Settings
 from olympus.core.text import clip
 from olympus.gates import wording
 from olympus.gates.evidence import Comparison
@@ -48,7 +48,14 @@ def user_goal(settings: Settings) -> str:
         "The user's goal:\n" + marked("goal", settings.goal.text, LONGEST_GOAL),
         numbered("The user counts it a success only if:", settings.criteria),
         bullets("The user wants this avoided:", settings.avoid),
+        *map(attached, settings.attachments),
     )
+
+
+def attached(file: Attachment) -> str:
+    line = f"The user attached the {'picture' if file.picture else 'file'} {file.name}, which is at {file.path}"
+    quoted = file.text and data(file.name if file.whole else f"the start of {file.name}", file.text, len(file.text))
+    return "\n".join(filter(None, [line, quoted]))
 
 
 def _earlier_goals(earlier: EarlierGoal) -> str:

@@ -2,7 +2,7 @@
 
 from olympus.core.definitions import Definitions, Role
 from olympus.core.guidance import Guidance
-from olympus.prompts.blocks import join
+from olympus.prompts.blocks import bullets, join
 from olympus.prompts.guidance import skill_list, standing_rules
 
 
@@ -10,6 +10,7 @@ def instruction_blocks(role: Role, definitions: Definitions, guidance: Guidance)
     blocks = {
         "preamble": "" if "lead" in role.duties else definitions.preamble,
         "role": f"Role: {role.id}\n\n{role.prompt.replace('{specialists}', _specialists(definitions))}",
+        "added roles": _added_roles(definitions) if "lead" in role.duties else "",
         "project": standing_rules(guidance) if role.access != "none" else "",
         "skills": skill_list(guidance.skills) if role.uses_skills else "",
     }
@@ -24,4 +25,11 @@ def _specialists(definitions: Definitions) -> str:
     return "\n".join(
         f"- {name} ({definitions.roles[name].job}; {rule.consultations} consultations): {', '.join(rule.bases)}"
         for name, rule in definitions.policy.specialists.items()
+    )
+
+
+def _added_roles(definitions: Definitions) -> str:
+    heading = "This project adds these roles. Prefer one where its job fits. Each takes tasks as the role in brackets."
+    return bullets(
+        heading, (f"{role.id} ({role.like}): {role.job}" for role in definitions.roles.values() if role.like)
     )

@@ -7,7 +7,7 @@ from olympus.core.definitions import Definitions
 from olympus.core.state import State, Task
 from olympus.core.text import listing
 from olympus.gates import completion
-from olympus.prompts.blocks import Survey, bullets, check_result, data, join, marked, numbered, user_goal
+from olympus.prompts.blocks import Survey, attached, bullets, check_result, data, join, marked, numbered, user_goal
 from olympus.prompts.guidance import rules_for_task
 from olympus.prompts.review import earlier_reproductions, findings_text
 
@@ -62,7 +62,12 @@ def _header(task: Task) -> str:
 
 
 def _user_terms(state: State) -> str:
-    return join(numbered("Criteria:", state.settings.criteria), bullets("Avoid:", state.settings.avoid))
+    settings = state.settings
+    return join(
+        numbered("Criteria:", settings.criteria),
+        bullets("Avoid:", settings.avoid),
+        *map(attached, settings.attachments),
+    )
 
 
 def _later_words(state: State) -> list[str]:

@@ -24,7 +24,7 @@ LARGEST_GOAL = 1_000_000
 _URL_SECRET = re.compile(r"://[^/@]*:[^/@]*@|^https?://[^/@]*@", re.I)
 _ADDING = ("checks", "criteria", "avoid")
 # A goal may come from a file that somebody else wrote, so only the user's own flags can set these.
-_NOT_OF_A_GOAL = ("directory", "in_place", "base_url", "authority_digest", "pr", "continues")
+_NOT_OF_A_GOAL = ("directory", "in_place", "base_url", "authority_digest", "pr", "continues", "attach")
 
 
 class GoalSpec(Spoken):

@@ -26,6 +26,11 @@ def test_a_project_adds_to_a_role_and_cannot_change_its_access(config_files, def
     ("name", "text", "said"),
     [
         ("agents/kovn.md", "Hello.", "`kovan`"),
+        ("agents/my docs.md", '+++\njob = "j"\naccess = "read"\n+++\nHello.', "a role's name"),
+        ("agents/docs.md", '+++\njob = "j"\naccess = "everything"\n+++\nHello.', "'write'"),
+        ("agents/docs.md", '+++\njob = "j"\naccess = "shell"\nduties = ["review"]\n+++\nHello.', "`duties`"),
+        ("agents/docs.md", '+++\njob = "j"\naccess = "write"\nweb = true\n+++\nHello.', "`web`"),
+        ("agents/docs.md", "---\nname: docs\n---\nHello.", "`+++`"),
         ("templates/Maintain.md", "Hello.", "reserved"),
         ("templates/a.md", "+++\nwrites = false\nHello.", "closing"),
         ("templates/a.md", "---\nwrites: false\n---\nHello.", "as TOML"),

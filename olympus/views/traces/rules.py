@@ -26,9 +26,9 @@ def breaches(trace: Trace, definitions: Definitions) -> dict[str, list[str]]:
 
 def _flat(trace: Trace, tasks: list[Span], definitions: Definitions) -> Iterator[str]:
     root = trace.root
-    allowed = (
-        [definitions.role_for("maintain").id] if root.attributes.get("olympus.maintenance") else definitions.workers
-    )
+    # A role that is not built in is the project's own, and so a worker.
+    workers = {*definitions.workers, *(task.role for task in tasks if task.role not in definitions.roles)}
+    allowed = {definitions.role_for("maintain").id} if root.attributes.get("olympus.maintenance") else workers
     for task in tasks:
         if task.parent != root.id:
             yield f"{task.task} was not started by the run itself."

@@ -1,0 +1,50 @@
+"""Keeps the files that go with a goal, so that a resumed run has them as they were."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from olympus.core.errors import UsageError
+from olympus.core.records import Attachment
+from olympus.core.text import encodable, one_line
+from olympus.files import write_atomically
+
+_LARGEST = 50_000_000
+# Anthropic takes 5 MB of base64, which is the least among the providers.
+_LARGEST_PICTURE = 3_750_000
+_QUOTED = 60_000
+"""The characters of all text files together that go into a prompt."""
+_PICTURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+def keep_attachments(names: Sequence[str | Path], folder: Path) -> tuple[Attachment, ...]:
+    """Copies the files into `folder`."""
+    kept = []
+    for number, path in enumerate(paths := dict.fromkeys(Path(name).expanduser() for name in names), 1):
+        content = _read(path)
+        picture = next((kind for kind, start in _PICTURES.items() if re.match(start, content)), None)
+        if picture and len(content) > _LARGEST_PICTURE:
+            raise UsageError(f"--attach {path}: models take no picture over 3.75 MB. Crop it or scale it down.")
+        copy = folder / f"{number}-{re.sub(r'[^A-Za-z0-9._-]+', '-', path.name)[-100:]}"
+        write_atomically(copy, content)
+        text = "" if picture or b"\0" in content else content.decode("utf-8-sig", errors="replace")
+        quoted = text[: _QUOTED // len(paths)]
+        name = one_line(encodable(path.name)).replace('"', "'")
+        kept.append(Attachment(name=name, path=str(copy), picture=picture, text=quoted, whole=quoted == text))
+    return tuple(kept)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise UsageError(f"--attach {path}: {error.strerror}. Name a file that you can read.") from None
+    if not content or len(content) > _LARGEST:
+        raise UsageError(f"--attach {path}: the file is {'over 50 MB' if content else 'empty'}.")
+    return content

@@ -1,0 +1,39 @@
+"""`--attach`."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.moves import ask, simple_fix
+
+
+def test_a_file_goes_with_the_goal_as_it_was_when_the_run_began(fake_harness, machine):
+    machine.with_review()
+    files = {"crash log.txt": "```\nline one\r\n" + "x" * 100_000 + "the end", "spec.pdf": b"%PDF\0\xff"}
+    machine.write(files, machine.home)
+    script = simple_fix()
+    script["kael"].insert(0, ask("which?"))
+    assert fake_harness.run(script, attach=[machine.home / name for name in files])["status"] == "waiting"
+    (machine.home / "spec.pdf").unlink()
+    assert fake_harness.resume(answer="this").code == 0
+    for who in ("kael", "fix", "vera"):
+        text = fake_harness.heard_by(who)[0].text
+        log, pdf = map(Path, re.findall(r"which is at (.*)", text))
+        assert "the start of crash log.txt" in text and "line one" in text and "the end" not in text
+        assert log.read_text().endswith("the end") and pdf.read_bytes() == files["spec.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"), [("missing", "No such file"), (".", "directory"), ("empty", "empty"), ("big", "3.75 MB")]
+)
+def test_a_file_that_cannot_go_is_refused_before_any_run(machine, name, said):
+    machine.write({"empty": "", "big": b"\x89PNG\r\n" + bytes(4_000_000)})
+    ran = machine.run({}, "--attach", name)
+    assert ran.code == 2 and said in ran.err and not list(machine.state.glob("projects/*/runs/*"))
+
+
+def test_a_goal_from_a_file_cannot_attach_anything(machine):
+    machine.write({"goals.jsonl": '{"goal": "g", "attach": ["word.txt"]}'})
+    ran = machine.olympus("queue", "add", "--file", "goals.jsonl")
+    assert ran.code == 2 and "attach" in ran.err
