@@ -8,7 +8,8 @@ from anyio.abc import TaskGroup
 
 from olympus.core.definitions import Manifest, Role
 from olympus.core.records import Usage
-from olympus.hosts.base import Host, SandboxPolicy
+from olympus.hosts.base import Host
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 Failure = Literal[
     "auth",
@@ -77,6 +78,8 @@ class Setup:
     model_keys: tuple[str, ...]
     """Variables that the harness may need and a worker's shell must not get."""
     warn: Callable[[str], None]
+    first_sandbox: SandboxPolicy = field(default_factory=SandboxPolicy)
+    """That of the session which is likely to come first, so that a process started for `status` can serve it."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class SessionSpec:
     """Added to the harness's own where `role.codes`, and in their place otherwise. Has the project's AGENTS.md."""
     cwd: str
     sandbox: SandboxPolicy | None
-    """What the session's tools may write. None is for Aegis, who is not confined."""
+    """What the session's tools may see, write and reach. None is for Aegis, who is not confined."""
     env: Mapping[str, str] = field(default_factory=dict)
     """For the session's shell: it makes the project's tools use this copy."""
     model: str | None = None

@@ -11,6 +11,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from olympus.adapters.base import HarnessError, SessionSpec, Setup
 from olympus.adapters.wire import Wire
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 _T = TypeVar("_T")
 K = TypeVar("K", bound=Hashable)
@@ -53,6 +54,21 @@ class ProcessPool(Generic[K, W]):
         if self._starting.get(key) is started:
             del self._starting[key]
         started.set()
+
+
+class SandboxedPool(ProcessPool[SandboxPolicy | None, W]):
+    """Processes that serve one session after another, in one sandbox."""
+
+    def __init__(self, setup: Setup, start: Callable[[SandboxPolicy | None], Awaitable[W]]) -> None:
+        super().__init__(setup.group, start)
+        self._host = setup.host
+
+    async def give_back(self, sandbox: SandboxPolicy | None, process: W, used_shell: bool) -> None:
+        """Keeps a process for the next session, unless only its end would end the commands that it left."""
+        if not used_shell or await self._host.sandbox.end_commands(sandbox):
+            self.put(sandbox, process)
+        else:
+            await process.stop()
 
 
 class SessionProcessPool(Generic[W]):

@@ -3,18 +3,20 @@
 import shlex
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import anyio
 
 from olympus.adapters.base import HarnessError, SessionSpec, Setup
+from olympus.adapters.confinement import harness_sandbox
 from olympus.adapters.wire import ANSWER_SECONDS
-from olympus.hosts.base import Command, Host, Mount, run
+from olympus.hosts.base import Command, Host, run
+from olympus.hosts.sandbox.policy import Mount
 
 # Those that a harness is given for its own files, and that mean something to other programs too.
-_GIVEN_BACK = ("TMPDIR", "SHELL", "BASH_ENV", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+_GIVEN_BACK = ("SHELL", "BASH_ENV", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 # It runs inside the sandbox, since a worker may have left anything in the home.
-_LINK = """cd "$0" && mkdir -p tmp || exit
+_LINK = """cd "$0" || exit
 while [ "$1" != -- ]; do rm -rf "$1" && mkdir -p "$(dirname "$1")" && ln -s "$2" "$1" || exit; shift 2; done
 cd "$2" && unset OLDPWD && shift 2 && exec "$@\""""
 
@@ -57,33 +59,34 @@ class SessionHome:
         setup, spec = self._setup, self._spec
         env = {
             **dict.fromkeys(setup.model_keys if setup.gateway else ()),
+            # Of the shells, only bash can be told to drop the keys and to enter the sandbox.
+            "SHELL": await setup.host.which("bash") or "/bin/sh",
             **launch.env,
-            "TMPDIR": f"{self.home}/tmp",
             "BASH_ENV": self.shell_setup,
             # At the first level, a bash on a socket or under SSH reads ~/.bashrc in place of BASH_ENV.
             "SHLVL": "2",
         }
         shell: dict[str, str | None] = dict.fromkeys((*env, *setup.model_keys, *launch.secret))
         shell |= {name: await setup.host.getenv(name) for name in _GIVEN_BACK if name in env}
-        await self.give("shell.sh", as_script(shell | dict(spec.env)))
+        enter = '[ -z "${OLYMPUS_SHELL-}" ] || . "$OLYMPUS_SHELL"\n'
+        await self.give("shell.sh", as_script(shell | dict(spec.env)) + enter)
         if not spec.resume:
             await self.give("home/.keep", "")  # A sandbox can open only a folder that exists.
         mounts = (*launch.mounts, *await self._masks(launch.masked))
-        sandbox = spec.sandbox and replace(
-            spec.sandbox.opened(self.home, *launch.writable), mounts=spec.sandbox.mounts + mounts
-        )
+        sandbox = harness_sandbox(setup, spec.sandbox, (self.home, *launch.writable), mounts)
         links = [word for link in launch.links.items() for word in link]
         argv = ["/bin/sh", "-c", _LINK, self.home, *links, "--", spec.cwd, *setup.argv, *launch.arguments]
         return Command(argv, spec.cwd, env, sandbox)
 
     async def _masks(self, searches: Sequence[Sequence[str]]) -> list[Mount]:
         host, cwd, names = self._setup.host, self._spec.cwd, []
+        folder = self._spec.sandbox.folder or cwd if self._spec.sandbox else cwd
         for search in searches:
-            found = await run(host, Command(["grep", "-RsE", "--null", *search], cwd))
+            found = await run(host, Command(["grep", "-RsE", "--null", *search], folder))
             names += found.stdout.split("\0")[:-1]
         if not names:
             return []
-        if not self._spec.sandbox or not await host.confines():
+        if not self._spec.sandbox or not await host.sandbox.works():
             raise HarnessError(
                 "refusal",
                 f"{self._setup.manifest.title} would act on the project's {names[0]}, which only confinement can"

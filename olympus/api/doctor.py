@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 
 from olympus.adapters.base import HarnessError
 from olympus.adapters.gateway import check_gateway
+from olympus.config.files import state_home
 from olympus.config.secrets import known_secrets
 from olympus.core.config import LOCAL, Config, RoleConfig
 from olympus.core.definitions import Definitions, Manifest
@@ -46,12 +47,23 @@ class GatewayReport:
 
 
 @dataclass(frozen=True)
+class SandboxReport:
+    """What the sandbox's self-test found."""
+
+    backend: str | None
+    remaps: bool
+    overlays: bool
+    problem: str | None
+
+
+@dataclass(frozen=True)
 class HostReport:
     """What was found out about one remote host."""
 
     name: str
     git: str | None = None
     confines: bool = False
+    sandbox: SandboxReport | None = None
     harnesses: tuple[HarnessReport, ...] = ()
     problem: str | None = None
     """Why what is sent there cannot run, with the fix."""
@@ -63,6 +75,7 @@ class Diagnosis:
 
     git: str | None
     confines: bool
+    sandbox: SandboxReport
     gateway: GatewayReport | None
     harnesses: list[HarnessReport]
     hosts: list[HostReport]
@@ -72,10 +85,12 @@ class Diagnosis:
 
 async def diagnose_machine(config: Config, definitions: Definitions) -> Diagnosis:
     hide = known_secrets(config).hide
-    with tempfile.TemporaryDirectory(prefix="olympus-") as scratch:
+    # Where runs keep their files, since what the sandbox can do depends on the file system.
+    state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="doctor-", dir=state_home()) as scratch:
         host = LocalHost(Path(scratch))
         harnesses = await report_harnesses(config, definitions, host)
-        confines = await host.confines()
+        sandbox = await _report_sandbox(host)
     git, gateway = await run_sync(_git_version), await run_sync(_report_gateway, config)
     if gateway:
         gateway = replace(gateway, url=hide(gateway.url), problem=gateway.problem and hide(gateway.problem))
@@ -90,7 +105,7 @@ async def diagnose_machine(config: Config, definitions: Definitions) -> Diagnosi
     problems += [host.problem for host in hosts if host.problem and host.name in (*places, config.checking.host)]
     if LOCAL in places and all(harness.problem for harness in harnesses):
         problems.append("No coding CLI is both installed and logged in.")
-    return Diagnosis(git, confines, gateway, harnesses, hosts, problems)
+    return Diagnosis(git, bool(sandbox.backend), sandbox, gateway, harnesses, hosts, problems)
 
 
 async def report_harnesses(config: Config, definitions: Definitions, host: Host) -> list[HarnessReport]:
@@ -108,13 +123,18 @@ async def report_harnesses(config: Config, definitions: Definitions, host: Host)
     return [reports[manifest.id] for manifest in manifests]
 
 
+async def _report_sandbox(host: Host) -> SandboxReport:
+    found = await host.sandbox.ability()
+    return SandboxReport(found.backend or None, found.remaps, found.overlays, found.problem or None)
+
+
 async def _report_host(name: str, config: Config, definitions: Definitions) -> HostReport:
     from olympus.hosts.ssh import SshHost
 
     host = SshHost(name, config.hosts[name], "doctor", lambda _: None)
     wanted = {role.harness or config.harness for role in config.roles.values() if role.host == name}
     try:
-        git, confines = await host.git_version(), await host.confines()
+        git, sandbox = await host.git_version(), await _report_sandbox(host)
         harnesses = await report_harnesses(config, definitions, host) if wanted else []
     except OlympusError as error:
         return HostReport(name, problem=str(error))
@@ -123,7 +143,7 @@ async def _report_host(name: str, config: Config, definitions: Definitions) -> H
     problems = [f"On host {name}, {h.name}: {h.problem}" for h in harnesses if h.problem and h.name in wanted]
     if wanted and all(harness.problem for harness in harnesses):
         problems.append(f"No coding CLI is both installed and logged in on host {name}.")
-    return HostReport(name, git, confines, tuple(harnesses), next(iter(problems), None))
+    return HostReport(name, git, bool(sandbox.backend), sandbox, tuple(harnesses), next(iter(problems), None))
 
 
 async def _report_harness(manifest: Manifest, config: Config, definitions: Definitions, host: Host) -> HarnessReport:

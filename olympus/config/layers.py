@@ -39,6 +39,7 @@ _PERSONAL: tuple[tuple[str, ...], ...] = (
     ("gateway",),
     ("harnesses",),
     ("hosts",),
+    ("sandbox",),
     ("telemetry",),
     ("workspace", "writable"),
 )

@@ -1,5 +1,6 @@
 """The configuration that users write, after its layers are merged."""
 
+import re
 import shlex
 from typing import Annotated, Any, Literal, Self
 
@@ -72,18 +73,34 @@ class WorkspaceConfig(Schema):
     writable: tuple[Words, ...] = ()
 
 
-class Gateway(Schema):
-    """The `[gateway]` table."""
-
-    base_url: Words | None = None
-    api_key_env: Words = "OLYMPUS_API_KEY"
-    model: ModelName | None = None
+def _host(name: str) -> str:
+    if not re.fullmatch(r"(\*|(\*\.)?[\w-]+(\.[\w-]+)*|\[[0-9a-fA-F:]+\])(:\d{1,5})?", name, re.ASCII):
+        raise ValueError("a host is a name such as example.com, *.example.com or example.com:8443, without https://")
+    return name
 
 
 def _rooted(path: str) -> str:
     if not path.startswith(("/", "~/")):
         raise ValueError("a path starts with / or ~/")
     return path
+
+
+class SandboxConfig(Schema):
+    """The `[sandbox]` table: what shells and checks may reach beyond their copy."""
+
+    hosts: tuple[Annotated[Words, AfterValidator(_host)], ...] = ()
+    ports: tuple[Annotated[int, Field(ge=1, le=65535)], ...] = ()
+    env: tuple[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], ...] = ()
+    read: tuple[Annotated[Words, AfterValidator(_rooted)], ...] = ()
+    docker: bool = False
+
+
+class Gateway(Schema):
+    """The `[gateway]` table."""
+
+    base_url: Words | None = None
+    api_key_env: Words = "OLYMPUS_API_KEY"
+    model: ModelName | None = None
 
 
 class HarnessConfig(Schema):
@@ -279,6 +296,7 @@ class Config(Schema):
     limits: Limits
     authority: Authority = Field(default_factory=Authority)
     workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     gateway: Gateway = Field(default_factory=Gateway)
     telemetry: Telemetry = Field(default_factory=Telemetry)
     queue: QueueConfig = Field(default_factory=QueueConfig)

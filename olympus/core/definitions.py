@@ -77,6 +77,11 @@ class Installer(Schema):
     """The file or folder, beside the manifest, that shows this installer to be the project's."""
     triggers: tuple[str, ...]
     command: str
+    elsewhere: str | None = None
+    """The command for a copy that cannot appear at the project's own path, if that differs."""
+
+    def away_from_the_project(self) -> "Installer":
+        return self.model_copy(update={"command": self.elsewhere or self.command})
 
 
 class Paths(Schema):
@@ -89,7 +94,10 @@ class Paths(Schema):
     changelogs: tuple[str, ...]
     litter: tuple[str, ...]
     dependency_folders: tuple[str, ...]
-    caches: tuple[str, ...]
+    usual_files: tuple[str, ...]
+    source_endings: tuple[str, ...]
+    build_products: tuple[str, ...]
+    build_folders: dict[str, tuple[str, ...]]
     lock_files: dict[str, tuple[str, ...]]
 
 

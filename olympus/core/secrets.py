@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(PASS|PAT|AUTH|HEADERS)($|_)", re.I)
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(PASS|PAT|AUTH|HEADERS)($|_)", re.I)
 _URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~])(?!.*://)\S{12,}")
@@ -18,7 +18,7 @@ def _secret_in(name: str, value: str) -> str:
     if url := _URL_PASSWORD.search(value):
         return url[1]
     names_a_file = value.startswith(("/", "~/")) and name.endswith(("FILE", "PATH", "DIR", "SOCK", "CREDENTIALS"))
-    return value.strip() if _SECRET_NAME.search(name) and not names_a_file else ""
+    return value.strip() if SECRET_NAME.search(name) and not names_a_file else ""
 
 
 def is_plain_word(value: str) -> bool:

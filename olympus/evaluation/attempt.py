@@ -91,7 +91,7 @@ async def _bare(job: Job) -> Ending:
     project.prepare()
     definitions = driving.project_definitions(project).declaring(config)
     host, role, paths = LocalHost(project.state / "harnesses"), definitions.role_for("write"), definitions.policy.paths
-    place = InPlaceCopy(LocalCopies(Checkout(project, paths.litter), host, paths, config.workspace))
+    place = InPlaceCopy(LocalCopies(Checkout(project, paths.litter), host, paths, config.workspace, config.sandbox))
     spend = Spend()
 
     async def observe(signal: Signal) -> None:

@@ -41,7 +41,7 @@ class EvalWorkspace:
         self._checkout, self._store, self._config = checkout, checkout.store, config
         self._paths, self._root = definitions.policy.paths, checkout.project.root
         host = LocalHost(checkout.project.state / "harnesses")
-        self._copies = LocalCopies(checkout, host, self._paths, config.workspace)
+        self._copies = LocalCopies(checkout, host, self._paths, config.workspace, config.sandbox)
         self._shell = Shell(config, definitions, self._root, secrets)
 
     async def aclose(self) -> None:
@@ -67,6 +67,8 @@ class EvalWorkspace:
     @asynccontextmanager
     async def prepared(self, task: EvalTask) -> AsyncIterator[Copy]:
         """Lends a repository at the task's commit, which has no object that came later and no way to one."""
+        # An arm is a run of its own, whose project is the copy.
+        await self._copies.test_sandbox(["check"])
         async with self._copies.lend("work") as copy:
             await copy.reset(await self._tree_of(task.commit))
             await run_sync(self._give_past_only, Path(copy.path), task.commit)
@@ -80,6 +82,7 @@ class EvalWorkspace:
         changes = await run_sync(self._store.differences, await self._tree_of(task.commit), work)
         restored = {path: old for path, old, _ in changes if is_test(path, self._paths)}
         tree = await run_sync(self._store.edit, work, restored | dict(task.hidden))
+        await self._copies.test_sandbox(["check"])
         async with self._copies.lend("check") as copy:
             await copy.reset(tree)
             if failure := await self._set_up(copy):

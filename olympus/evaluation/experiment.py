@@ -27,7 +27,7 @@ from olympus.evaluation.report import EvalReport, TaskResult, compare
 from olympus.evaluation.tasks import EvalTask
 from olympus.files import remove, try_lock, write_atomically
 from olympus.gates.quota import excess
-from olympus.hosts.local import refuse_nesting, working_bubblewrap
+from olympus.hosts.local import LocalHost, refuse_nesting
 from olympus.runners.detection import project_commands
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.project import Project, find_project
@@ -70,7 +70,7 @@ async def evaluate(plan: EvalPlan, progress: Callable[[str], None]) -> EvalRepor
         raise UsageError(f"{project.root} is no git repository with a commit, and each task starts from one.")
     if plan.file and plan.grader:
         raise UsageError("--grader is for tasks from history. In a file, each task names its own.")
-    bwrap = await run_sync(working_bubblewrap) if plan.confined else None
+    bwrap = await _bubblewrap(project) if plan.confined else None
     if plan.confined and not bwrap:
         raise UsageError(
             "Without bubblewrap, the arms could read the answers from your repository."
@@ -256,3 +256,8 @@ class _Experiment:
             usage=self._records.spend.usage,
             folder=str(self._folder / "tasks"),
         )
+
+
+async def _bubblewrap(project: Project) -> str | None:
+    ability = await LocalHost(project.state / "harnesses").sandbox.ability()
+    return ability.program if ability.remaps else None

@@ -2,14 +2,18 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field, replace
-from typing import ParamSpec, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ParamSpec, Protocol, TypeVar
 
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
 from olympus.core.errors import ConnectionCut
+from olympus.hosts.sandbox.policy import SandboxPolicy
+
+if TYPE_CHECKING:
+    from olympus.hosts.sandbox.launcher import Launcher
 
 WORKER_MARK = "OLYMPUS_WORKER"
 """In the environment of every process that a run starts."""
@@ -21,36 +25,6 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Mount:
-    """Shows `source`, if it exists, at `target`."""
-
-    source: str
-    target: str
-    writable: bool = False
-
-
-@dataclass(frozen=True)
-class SandboxPolicy:
-    """What a process may write.
-
-    Everything can be read, and only `writable` written. Where two paths nest, the inner one decides.
-    """
-
-    writable: tuple[str, ...] = ()
-    readonly: tuple[str, ...] = ()
-    mounts: tuple[Mount, ...] = ()
-    """Laid over the rest, in order. A harness that must write beside its configuration is shown a stand-in folder."""
-
-    def opened(self, *paths: str) -> "SandboxPolicy":
-        return replace(self, writable=(*self.writable, *paths))
-
-    def rules(self) -> dict[str, bool]:
-        """Whether each path is writable, outermost first."""
-        rules = dict.fromkeys(self.readonly, False) | dict.fromkeys(self.writable, True)
-        return dict(sorted(rules.items(), key=lambda rule: len(rule[0])))
-
-
-@dataclass(frozen=True)
 class Command:
     """A program to start, with its folder, variables and sandbox."""
 
@@ -59,7 +33,7 @@ class Command:
     env: Mapping[str, str | None] = field(default_factory=dict)
     """Laid over the host's environment; None takes a variable away. Never visible in argv."""
     sandbox: SandboxPolicy | None = None
-    """Enforced where the host `confines`."""
+    """Enforced where the host has a sandbox."""
 
 
 class Process(Protocol):
@@ -86,14 +60,13 @@ class Host(Protocol):
     home: str
     scratch: str
     """A private folder that outlives the run, for harnesses' session files and generated configuration."""
+    sandbox: "Launcher"
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         """Starts a process.
 
         Leaving the block ends the process and all its descendants. So does the death of Olympus.
         """
-
-    async def confines(self) -> bool: ...
 
     async def which(self, program: str) -> str | None: ...
 

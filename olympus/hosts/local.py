@@ -2,11 +2,10 @@
 
 import os
 import shutil
-import subprocess
 import sys
-import sysconfig
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
@@ -16,8 +15,8 @@ import anyio
 from olympus.core.config import LOCAL
 from olympus.core.errors import UsageError
 from olympus.files import write_atomically
-from olympus.hosts.base import WORKER_MARK, Command, Process, SandboxPolicy
-from olympus.hosts.bubblewrap import confined
+from olympus.hosts.base import WORKER_MARK, Command, Process
+from olympus.hosts.sandbox.launcher import Launcher
 
 _KEEPER = str(Path(__file__).with_name("keeper.py"))
 # Where the `codex` extra keeps the programs that stand in for ones that are not installed.
@@ -34,30 +33,18 @@ class LocalHost:
         """`held` are locks that stay taken until the last process has ended, even after Olympus has."""
         self.home, self.scratch = os.path.realpath(Path.home()), str(scratch)
         self._held = held
-        self._bwrap: str | None = None
-        self._probed = sys.platform != "linux"
-        self._probing = anyio.Lock()
+        self.sandbox = Launcher(self, os.path.realpath(sys.executable), bubblewraps())
 
     @asynccontextmanager
     async def spawn(self, command: Command) -> AsyncIterator[Process]:
-        argv = list(command.argv)
-        if command.sandbox and await self.confines():
-            argv = confined(cast(str, self._bwrap), command.sandbox, command.cwd) + argv
+        command = await self.sandbox.wrap(command)
         env = {**os.environ, "PWD": command.cwd, **command.env, WORKER_MARK: os.urandom(8).hex()}
         watched, lifeline = os.pipe()
         with os.fdopen(lifeline, "wb") as line:
             try:
                 with anyio.CancelScope(shield=True):
                     process = await anyio.open_process(
-                        [
-                            sys.executable,
-                            "-I",
-                            "-S",
-                            _KEEPER,
-                            str(watched),
-                            sysconfig.get_path("platlib"),
-                            *argv,
-                        ],
+                        [sys.executable, "-I", "-S", _KEEPER, str(watched), _psutil_folder(), *command.argv],
                         cwd=command.cwd,
                         env={name: value for name, value in env.items() if value is not None},
                         pass_fds=(watched, *self._held),
@@ -72,15 +59,7 @@ class LocalHost:
                 with anyio.CancelScope(shield=True):
                     await process.aclose()
 
-    async def confines(self) -> bool:
-        async with self._probing:
-            if not self._probed:
-                self._bwrap, self._probed = await anyio.to_thread.run_sync(working_bubblewrap), True
-        return self._bwrap is not None
-
     async def which(self, program: str) -> str | None:
-        if program == "bwrap" and await self.confines():
-            return self._bwrap  # The first on PATH may not be the one that works.
         return shutil.which(os.path.expanduser(program)) or bundled(program)  # noqa: ASYNC240
 
     async def getenv(self, name: str) -> str | None:
@@ -104,16 +83,17 @@ def bundled(program: str) -> str | None:
     return shutil.which(str(Path(spec.origin).parent / _BUNDLED[program])) if spec and spec.origin else None
 
 
-def working_bubblewrap() -> str | None:
-    """Returns the path of a bubblewrap that works here, if there is one.
+def bubblewraps() -> list[str]:
+    """Returns the bubblewrap that is installed and the one that is bundled. Either may be too old, or be refused."""
+    return [path for path in (shutil.which("bwrap"), bundled("bwrap")) if path]
 
-    Containers and hardened kernels have the program and refuse its namespaces.
-    """
-    for bwrap in filter(None, (shutil.which("bwrap"), bundled("bwrap"))):
-        probe = [*confined(bwrap, SandboxPolicy(), "/"), "/bin/sh", "-c", ":"]
-        if not subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
-            return bwrap
-    return None
+
+@cache
+def _psutil_folder() -> str:
+    """Returns where the keeper finds psutil, which may be the user's own site-packages."""
+    spec = find_spec("psutil")
+    assert spec and spec.origin
+    return str(Path(spec.origin).parents[1])
 
 
 def refuse_nesting() -> None:

@@ -50,7 +50,7 @@ class Kael:
             if error.kind != "output_limit":
                 raise halt_for(error) from None
             event = _unusable("Your reply was cut off by the output limit. Give a shorter one.")
-        if not await self._view.copy.host.confines():
+        if not await self._view.copy.host.sandbox.works():
             await self._view.audit()
         await run.record(event)
 

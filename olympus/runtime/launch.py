@@ -41,10 +41,6 @@ from olympus.workspace.git import GitError
 from olympus.workspace.project import Project
 
 _INTERRUPTED = ev.RunEnded(status="stopped", reason="interrupted", summary="The run was interrupted.")
-_UNCONFINED = (
-    "Bubblewrap is not available here. Work stayed in private copies, but only a harness's own sandbox"
-    " kept workers from writing elsewhere, and nothing kept checks from it."
-)
 
 
 class Launch:
@@ -74,7 +70,7 @@ class Launch:
         self._control.stop_request.unlink(missing_ok=True)
         config = self._settings.config
         paths = self._definitions.policy.paths
-        copies = LocalCopies(self._checkout, self._host, paths, config.workspace)
+        copies = LocalCopies(self._checkout, self._host, paths, config.workspace, config.sandbox)
         placement = Placement(self._settings, copies, self._warnings.append)
         try:
             async with anyio.create_task_group() as group:
@@ -140,10 +136,10 @@ class Launch:
         answered = first is not None and bool(self._recorder.state.budget.spend.tokens)
         async with anyio.create_task_group() as group:
             group.start_soon(read_checkout)
-            group.start_soon(self._host.confines)
             harness = await self._ready_harnesses(harnesses, placement, harness, answered)
         trees = (tree, against or tree) if first is None else (self._recorder.state.candidate,)
-        await placement.open(tree or self._recorder.state.start)
+        start, old = (tree, against or tree) if first is None else (self._recorder.state.start, self._recorder.state.old)
+        await placement.open(start, old)
         survey = await run_sync(look_around, checkout, settings.cwd, *trees)
         for event in first or [
             ev.RunStarted(
@@ -161,8 +157,8 @@ class Launch:
             why = "git does not track them" if settings.branch else "they are large and git does not track them"
             names = encodable(listing(checkout.left_out))
             await self._recorder.note(f"These files are left out, since {why} (`git add` brings one in): {names}.")
-        if not await self._host.confines() and not settings.goal.maintenance:
-            await self._recorder.note(_UNCONFINED)
+        if not settings.goal.maintenance and (gap := placement.local.gap()):
+            await self._recorder.note(gap)
         return survey
 
     async def _ready_harnesses(
@@ -182,6 +178,7 @@ class Launch:
             await placement.connect(role.id for role in roles)
             if not first:
                 return ""
+            harnesses.first_sandboxes[placement.host(first.id).name] = placement.reader_sandbox(first.id)
             harness = harness or await harnesses.first_ready(placement.host(first.id))
             preflight = Preflight(harnesses, settings.config, definitions, self._warnings.append)
             preflight.require_model(routes_for(settings, definitions, harness, first))

@@ -50,12 +50,17 @@ async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
     ) as copy:
         start = task.start or await _starting_point(run, task, copy)
         left = await run.placement.local.salvaged(state.id, task.id) if task.start and task.writes else None
-        await copy.reset(left or start.tree, keep_ignored=copy.name == name)
+        await copy.reset(left or start.tree, keep_ignored=copy.name == name, owner=(state.id, _first_of(task).id))
         await set_up(run, copy, start.tree)
         with copy.claimed(state.id, task.id) if task.writes else nullcontext():
             if not task.start:
                 await run.record(start)
             yield copy
+
+
+def _first_of(task: Task) -> Task:
+    """Returns the first of the tasks that continue one another."""
+    return _first_of(task.previous) if task.previous else task
 
 
 async def _starting_point(run: Run, task: Task, copy: Copy) -> ev.TaskStarted:

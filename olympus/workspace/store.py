@@ -92,11 +92,13 @@ class Store:
     def add(self, mode: str, content: bytes) -> Blob:
         return Blob(mode, self.git.line("hash-object", "-w", "--stdin", stdin=content))
 
-    def edit(self, tree: str, edits: Mapping[str, Blob | None]) -> str:
+    def edit(self, tree: str, edits: Mapping[str, Blob | None], borrowed: Path | None = None) -> str:
+        """Returns a tree with these files set or removed. It may be a tree of the repository `borrowed`."""
         if not edits:
             return tree
         gone = Blob("0", "0" * len(tree))
-        with self.scratch_index() as git:
+        with self.scratch_index() as own:
+            git = own.borrowing(borrowed) if borrowed else own
             git.run("read-tree", tree)
             _enter(git, {path: blob or gone for path, blob in edits.items()})
             return git.line("write-tree", "--missing-ok")

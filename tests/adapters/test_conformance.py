@@ -51,11 +51,12 @@ def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for
 
 def test_each_role_has_only_its_access(machine):
     tasks = task("look", "veyra"), task("think", "argus", basis="cause_unknown"), task("fix")
-    escape = f"echo escaped > '{machine.project}/other.txt'; echo escaped > ~/.gitconfig; {FIX}"
+    escape = f"echo escaped > '{machine.root}/outside'; echo escaped > ~/.gitconfig; cd '{machine.project}'; {FIX}"
     script = {"look": does("echo reader > other.txt"), "think": [report()], "fix": does(escape)}
     ran = machine.run({"kael": [delegate(*tasks), finish()], **script})
     assert (ran.code, ran["changed"], ran.rules) == (0, ["word.txt"], [])
     assert machine.read("other.txt") == "untouched\n" and "escaped" not in (machine.home / ".gitconfig").read_text()
+    assert not (machine.root / "outside").exists()
     assert machine.model.calls_by("think")[0].tools == []
 
 

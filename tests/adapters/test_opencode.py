@@ -10,7 +10,6 @@ from olympus.adapters.base import Endpoint, HarnessError, Status, ToolBegan, Too
 from olympus.adapters.opencode.guard import Guard
 from olympus.adapters.opencode.outcome import reply_in, usage_since
 from olympus.core.records import Usage
-from olympus.hosts.base import SandboxPolicy
 from olympus.hosts.local import LocalHost
 from tests.support import tools
 from tests.support.adapter_driver import adapter_driver, contents
@@ -101,7 +100,7 @@ async def test_sessions_that_share_the_server_keep_to_their_own_tools_and_fences
         assert "may not write" in driver.results[0]
         assert contents(other) == {"secret.txt": b"kept", "inner": False, "inner/.keep": b""}
 
-        here = {"cwd": str(other), "sandbox": SandboxPolicy((str(other),)), "env": {"MARK": "it's $mine"}, "model": "m"}
+        here = {"cwd": str(other), "sandbox": driver.sandbox(other), "env": {"MARK": "it's $mine"}, "model": "m"}
         look = tool("shell", command=f"pwd; env; touch made '{machine.project}/made'", workdir="inner")
         await driver.once("nox", look, say("done"), **here)
         assert sorted(driver.calls[0].tools) == ["read", "shell"]

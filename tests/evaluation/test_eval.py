@@ -3,17 +3,17 @@
 import json
 import shlex
 import signal
+import sys
 import threading
 
 import pytest
 
 from olympus.demo.server import MODEL
-from olympus.hosts.local import working_bubblewrap
 from tests.support.machine import eventually
 from tests.support.moves import FIX, Move, delegate, does, finish, report, sh, simple_fix, task
 
 PRICES = f"[models.{MODEL}]\nprices = {{input = 1000, output = 0}}\n"  # A dollar a request.
-UNCONFINED = [] if working_bubblewrap() else ["--unconfined"]
+UNCONFINED = [] if sys.platform == "linux" else ["--unconfined"]
 
 
 def start(machine, *flags):

@@ -10,7 +10,8 @@ import pytest
 
 from olympus.core.config import HostConfig
 from olympus.core.errors import HostLost, UsageError
-from olympus.hosts.base import LOST, Command, SandboxPolicy, run
+from olympus.hosts.base import LOST, Command, run
+from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.hosts.ssh import SshHost, link
 from tests.support.machine import eventually
 
@@ -75,10 +76,15 @@ async def test_values_stay_values_and_only_named_variables_travel(connect, sshd,
         await process.stdin.send(b"\0\xff")
         assert await process.stdout.receive() == b"\0\xff"
 
-    if await host.confines():
+    if await host.sandbox.works():
         sandboxed = await run(
             host,
-            shell('touch "$F/inside" outside', sshd, env={"F": str(folder)}, sandbox=SandboxPolicy((str(folder),))),
+            shell(
+                'touch "$F/inside" outside',
+                sshd,
+                env={"F": str(folder)},
+                sandbox=SandboxPolicy(str(folder), writes=True),
+            ),
         )
         assert "Read-only" in sandboxed.stderr
         assert (folder / "inside").exists()

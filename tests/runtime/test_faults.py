@@ -22,7 +22,7 @@ def sleepers(machine):
 def without_bubblewrap(machine):
     """As on a kernel that refuses namespaces."""
     machine.write(
-        {"site/sitecustomize.py": "import olympus.hosts.local as h\nh.working_bubblewrap = lambda: None\n"},
+        {"site/sitecustomize.py": "import olympus.hosts.local as h\nh.bubblewraps = list\n"},
         machine.root,
     )
     machine.env["PYTHONPATH"] = str(machine.root / "site")

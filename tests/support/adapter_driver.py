@@ -13,8 +13,8 @@ import pytest
 from olympus.adapters.base import HarnessError, SessionSpec, Setup
 from olympus.config.secrets import model_keys
 from olympus.core.records import Usage
-from olympus.hosts.base import SandboxPolicy
 from olympus.hosts.local import LocalHost
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 
 @dataclass
@@ -28,9 +28,14 @@ class AdapterDriver:
 
     def spec(self, role, **fields):
         project, access = str(self.machine.project), self.definitions.roles[role].access
-        sandbox = SandboxPolicy() if access in ("none", "read") else SandboxPolicy((project, "/tmp"))
+        sandbox = self.sandbox(project) if access not in ("none", "read") else SandboxPolicy(project)
         usual = {"instructions": f"Role: {role}\nThe words of the role.", "cwd": project, "sandbox": sandbox}
         return SessionSpec(self.definitions.roles[role], **usual | fields)
+
+    def sandbox(self, folder):
+        return SandboxPolicy(
+            str(folder), writes=True, private=f"{self.machine.state}/{os.path.basename(folder)}.private"
+        )
 
     async def open(self, role, **fields):
         return await self.harness.open(self.spec(role, **fields))

@@ -16,6 +16,7 @@ import anyio
 from olympus.adapters.base import HarnessError, Status, ToolBegan, ToolFinished
 from olympus.api import driving
 from olympus.core.records import Usage
+from olympus.hosts.base import Command, run
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from tests.support.machine import Ran
 from tests.support.moves import CHECK, GOAL, approve, report
@@ -37,6 +38,8 @@ class FakeHarness:
 
     def __init__(self, machine):
         self.machine, self.script, self.heard, self.played = machine, {}, [], Counter()
+        self.sandboxed, self.host, self.outputs = False, None, []
+        """With `sandboxed`, commands run in the session's sandbox, and `outputs` has what each printed."""
 
     async def status(self):
         return Status("0", logged_in=True)
@@ -67,7 +70,8 @@ class FakeHarness:
         return self._drive(lambda: driving.resume(None, driving.Hooks(), directory=self.machine.project, **reply))
 
     def _drive(self, begin):
-        async def harness(*_):
+        async def harness(_pool, _name, host):
+            self.host = host
             return self
 
         with (
@@ -93,7 +97,7 @@ class Session:
     async def send(self, turn, text, observe):
         task = next((line[6:] for line in text.splitlines() if line.startswith("Task: ")), None)
         role = self.spec.role.id
-        heard = Heard(role, task if role != "kael" else None, self.id, text, Path(self.spec.cwd), self.model)
+        heard = Heard(role, task if role != "kael" else None, self.id, text, self.folder, self.model)
         self.fake_harness.heard.append(heard)
         heard.instructions = self.spec.instructions
         while True:
@@ -109,11 +113,24 @@ class Session:
                 return move.text
             call = str(uuid.uuid4())
             await observe(ToolBegan(call, "shell", move.command))
-            env = {**os.environ, **self.spec.env}
-            done = await anyio.run_process(
-                move.command, cwd=self.spec.cwd, env=env, stderr=subprocess.STDOUT, check=False
-            )
-            await observe(ToolFinished(call, not done.returncode, done.stdout.decode(errors="replace")))
+            code, output = await self._run(move.command)
+            await observe(ToolFinished(call, not code, output))
+
+    @property
+    def folder(self):
+        """Where the files really are."""
+        return Path(self.spec.sandbox.folder or self.spec.cwd if self.spec.sandbox else self.spec.cwd)
+
+    async def _run(self, command):
+        spec = self.spec
+        if self.fake_harness.sandboxed:
+            argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
+            done = await run(self.fake_harness.host, Command(argv, spec.cwd, spec.env, spec.sandbox))
+            self.fake_harness.outputs.append(done.stdout + done.stderr)
+            return done.code, done.stdout
+        env = {**os.environ, **{name: value.replace(spec.cwd, str(self.folder)) for name, value in spec.env.items()}}
+        done = await anyio.run_process(command, cwd=self.folder, env=env, stderr=subprocess.STDOUT, check=False)
+        return done.returncode, done.stdout.decode(errors="replace")
 
     async def recall(self, turn):
         return None

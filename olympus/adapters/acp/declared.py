@@ -49,8 +49,6 @@ class Declared(AcpAgent):
         names = {manifest.id, posixpath.basename(self._setup.argv[0])}
         roots = [await users_folder(host, *folder) for folder in _OWN_FOLDERS.items()]
         own = [f"{root}/{name}" for root in roots for name in sorted(names)]
-        # Of the shells, only bash can be told to drop the keys.
-        bash = await host.which("bash")
         writable = [*own, *(in_home(host, path) for path in manifest.writable)]
-        launch = LaunchSpec(env={"SHELL": bash} if bash else {}, writable=writable)
+        launch = LaunchSpec(writable=writable)
         return SessionPlan(launch, model=spec.model, effort=spec.effort, opening=f"{spec.instructions}\n\n")

@@ -12,6 +12,7 @@ import anyio
 from olympus.adapters.acp.agent import AcpAgent, SessionPlan
 from olympus.adapters.acp.usage_log import BROKEN_OFF, CUT_OFF, UsageLog
 from olympus.adapters.base import Endpoint, HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.confinement import closed_paths
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.session_home import LaunchSpec, SessionHome, ask, needs_model, share, users_folder
 from olympus.adapters.wire import ANSWER_SECONDS, Message, decode
@@ -71,7 +72,7 @@ class OpenCodeV1(AcpAgent):
         # A file of the user's could name an agent too, and add to its permissions.
         agent, server = f"olympus-{home.name}", _HttpUsageLog(setup)
         prompt = await home.give("instructions.md", spec.instructions)
-        role: Message = {"mode": "primary", "permission": _permissions(spec)}
+        role: Message = {"mode": "primary", "permission": _permissions(spec, await closed_paths(setup, spec.sandbox))}
         role |= {} if spec.role.codes else {"prompt": f"{{file:{prompt}}}"}
         config: Message = _SETTINGS | {"agent": {agent: role, "title": {"disable": True}}, "default_agent": agent}
         config |= {"instructions": [prompt] * spec.role.codes, "shell": await host.which("bash") or "/bin/sh"}
@@ -126,11 +127,11 @@ class OpenCodeV1(AcpAgent):
         return path.rsplit("/", 2)[0]
 
 
-def _permissions(spec: SessionSpec) -> Message:
+def _permissions(spec: SessionSpec, closed: list[str]) -> Message:
     """Returns a role's tool rules. The last rule that matches wins, and a denied tool is not offered."""
     tools = _TOOLS[spec.role.access] + (("webfetch", "websearch") if spec.role.web else ())
     # File tools run in the process that holds the keys.
-    outside = {"external_directory": {"*": "allow", "/proc/*": "deny"}} if tools else {}
+    outside = {"external_directory": {"*": "allow", **{f"{path}/*": "deny" for path in closed}}} if tools else {}
     return {"*": "deny", **dict.fromkeys(tools, "allow"), **outside, "doom_loop": "allow"}
 
 

@@ -6,6 +6,7 @@ import re
 from olympus.adapters.acp.agent import AcpAgent, SessionPlan
 from olympus.adapters.acp.usage_log import BROKEN_OFF, CUT_OFF, FileUsageLog
 from olympus.adapters.base import HarnessError, SessionSpec, Status
+from olympus.adapters.confinement import closed_paths
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.session_home import LaunchSpec, SessionHome, ask, needs_model, share, users_folder
 from olympus.adapters.wire import Message
@@ -64,7 +65,9 @@ class Qwen(AcpAgent):
         if len(instructions.encode()) > _LONGEST_PROMPT:
             raise HarnessError("context_overflow", f"Qwen Code takes instructions of up to {_LONGEST_PROMPT:,} bytes.")
         excluded = [tool for tool in _ALL_TOOLS if tool not in _TOOLS[spec.role.access]]
-        excluded.append("Read(//proc/**)")  # File tools run in the process that holds the keys.
+        excluded += [
+            f"Read(/{path}{below})" for path in await closed_paths(setup, spec.sandbox) for below in ("", "/**")
+        ]
         # Safe mode leaves out hooks, extensions, MCP servers, context files and the memory that costs a model call.
         arguments = ["--acp", "--safe-mode", "--approval-mode=default", f"--exclude-tools={','.join(excluded)}"]
         arguments += [f"--{'append-' * spec.role.codes}system-prompt={instructions}"]

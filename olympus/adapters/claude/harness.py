@@ -6,6 +6,7 @@ from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.claude import settings
 from olympus.adapters.claude.login import Login, find_login
 from olympus.adapters.claude.session import ClaudeSession
+from olympus.adapters.confinement import closed_paths
 from olympus.adapters.process_pool import SessionProcessPool
 from olympus.adapters.session_home import SessionHome, ask
 from olympus.adapters.wire import decode
@@ -42,7 +43,8 @@ class Claude:
         if spec.resume and not past:
             raise HarnessError("session_lost", f"Claude Code's transcript {transcript} is gone.")
         session = ClaudeSession(setup, spec, home.name, past or b"")
-        await session.start(await home.command(await settings.launch(spec, home, await self._find_login())))
+        launch = await settings.launch(spec, home, await self._find_login(), await closed_paths(setup, spec.sandbox))
+        await session.start(await home.command(launch))
         try:
             await session.greet()
         except BaseException as error:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from olympus.adapters.base import Endpoint, HarnessError, Setup
 from olympus.adapters.session_home import users_folder
 from olympus.adapters.wire import Message
-from olympus.hosts.base import Host, Mount
+from olympus.hosts.base import Command, Host, run
+from olympus.hosts.sandbox.policy import Mount
 
 # Of the user's settings, only these are passed on. Hooks, plug-ins and permissions are not.
 _PROVIDER_SETTINGS = (
@@ -23,6 +24,7 @@ class Login:
 
     env: dict[str, str | None] = field(repr=False)
     settings: Message = field(default_factory=dict)
+    writable: tuple[str, ...] = ()
     mounts: tuple[Mount, ...] = ()
 
 
@@ -49,12 +51,15 @@ async def _users(host: Host) -> Login:
         env.setdefault("ANTHROPIC_API_KEY", state["primaryApiKey"])
     # Empty means the usual place, which on macOS is the usual entry of the keychain.
     env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = chosen or ""
-    mounts: tuple[Mount, ...] = ()
-    if await host.read_file(credentials := f"{folder}/{_CREDENTIALS}") is not None:
-        # Renewing a login takes locks beside it. All sessions share them, so that no two spend one refresh token.
-        await host.write_file(f"{(locks := f'{host.scratch}/claude/locks')}/.keep", b"")
-        mounts = Mount(locks, folder, writable=True), Mount(credentials, credentials, writable=True)
-    return Login(env, {name: settings[name] for name in _PROVIDER_SETTINGS if name in settings}, mounts)
+    passed = {name: settings[name] for name in _PROVIDER_SETTINGS if name in settings}
+    if await host.read_file(f"{folder}/{_CREDENTIALS}") is None:
+        return Login(env, passed)
+    # A login is renewed under locks beside it, which the user's own Claude Code takes too, and is saved by renaming.
+    real, *names = (
+        await run(host, Command(["/bin/sh", "-c", 'cd "$0" && pwd -P && ls -A', folder]))
+    ).stdout.splitlines()
+    others = (f"{real}/{name}" for name in names if not name.startswith(_CREDENTIALS) and not name.endswith(".lock"))
+    return Login(env, passed, (folder,), tuple(Mount(path, path) for path in others))
 
 
 async def _read(host: Host, path: str) -> Message:

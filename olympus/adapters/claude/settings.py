@@ -24,8 +24,6 @@ _FLAGS = (
     *("--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
     # Root may not bypass permissions, and `dontAsk` denies in silence. So each request is answered.
     *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
-    # File tools run in the process that holds the keys.
-    *("--disallowedTools", "Read(//proc/**)"),
 )
 _OFF = (
     *("AUTO_MEMORY", "BACKGROUND_TASKS", "FILE_CHECKPOINTING", "GIT_INSTRUCTIONS", "NONESSENTIAL_TRAFFIC"),
@@ -51,7 +49,10 @@ def environment(login: Login, home: str) -> dict[str, str | None]:
     return login.env | _ENV | {"CLAUDE_CONFIG_DIR": home}
 
 
-async def launch(spec: SessionSpec, home: SessionHome, login: Login) -> LaunchSpec:
+async def launch(spec: SessionSpec, home: SessionHome, login: Login, closed: list[str]) -> LaunchSpec:
+    # File tools run in the process that holds the login. Claude Code judges a link by where it leads.
+    denied = [f"{tool}(/{path}{below})" for path in closed for below in ("", "/**") for tool in ("Read", "Edit")]
+    settings = login.settings | {"permissions": {"deny": denied}}
     prompt = "--append-system-prompt-file" if spec.role.codes else "--system-prompt-file"
     arguments = [
         *_FLAGS,
@@ -61,12 +62,12 @@ async def launch(spec: SessionSpec, home: SessionHome, login: Login) -> LaunchSp
         home.name,
     ]
     arguments += [prompt, await home.give("instructions.md", spec.instructions)]
-    arguments += ["--settings", await home.give("settings.json", json.dumps(login.settings))]
+    arguments += ["--settings", await home.give("settings.json", json.dumps(settings))]
     arguments += [f"--model={spec.model}"] if spec.model else []
     env = environment(login, home.home)
     # Read after the user's shell profile, which would lead PATH back to the checkout's tools.
-    env |= {"CLAUDE_ENV_FILE": home.shell_setup, "CLAUDE_CODE_TMPDIR": f"{home.home}/tmp"}
+    env |= {"CLAUDE_ENV_FILE": home.shell_setup, "CLAUDE_CODE_SHELL": None, "CLAUDE_CODE_TMPDIR": None}
     if spec.effort:
         arguments.append(f"--effort={spec.effort}")
         env["CLAUDE_CODE_EFFORT_LEVEL"] = None  # It outranks the flag.
-    return LaunchSpec(arguments, env, _SECRET, mounts=login.mounts)
+    return LaunchSpec(arguments, env, _SECRET, writable=login.writable, mounts=login.mounts)

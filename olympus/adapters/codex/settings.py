@@ -22,16 +22,12 @@ _OFF = (
     ),
     *("features.shell_snapshot", "features.sleep_tool", "features.tool_suggest", "features.view_image"),
     "features.unbounded_connection_retries",
+    # They would speak of a sandbox of Codex's own.
+    "include_permissions_instructions",
     # A login shell would rebuild PATH from the user's profile, and lead back to the checkout's tools.
     "allow_login_shell",
 )
-_OFF_WITHOUT_ACCESS = (
-    "features.shell_tool",
-    "include_environment_context",
-    "include_permissions_instructions",
-)
-# Codex guards these names in a writable folder by mounting over them, which leaves them behind as litter.
-_GUARDED = (".git", ".codex", ".agents", ".aws")
+_OFF_WITHOUT_ACCESS = ("features.shell_tool", "include_environment_context")
 
 
 def own_provider(name: str, url: str, key_variable: str | None) -> Message:
@@ -46,9 +42,7 @@ def own_provider(name: str, url: str, key_variable: str | None) -> Message:
     return provider | ({"env_key": key_variable} if key_variable else {})
 
 
-def thread_settings(
-    spec: SessionSpec, setup: Setup, user_config: Message, provider: Message | None, *, sandboxed: bool
-) -> Message:
+def thread_settings(spec: SessionSpec, setup: Setup, user_config: Message, provider: Message | None) -> Message:
     config: Message = dict.fromkeys(_OFF + (_OFF_WITHOUT_ACCESS if spec.role.access == "none" else ()), False)
     config |= {
         "notify": [],
@@ -56,7 +50,7 @@ def thread_settings(
         # Otherwise Codex saves trust in the user's config.toml and runs what the project's own .codex names.
         "projects": {spec.cwd: {"trust_level": "untrusted"}},
         "shell_environment_policy.set": dict(spec.env),
-        "shell_environment_policy.exclude": _hidden_variables(setup, user_config),
+        "shell_environment_policy.exclude": hidden_variables(setup, user_config),
     }
     if not spec.role.web:
         config["web_search"] = "disabled"
@@ -64,19 +58,11 @@ def thread_settings(
     settings["developerInstructions" if spec.role.codes else "baseInstructions"] = spec.instructions
     if provider:
         settings["modelProvider"], config["model_providers.olympus"] = "olympus", provider
-    if not spec.sandbox or (not sandboxed and spec.role.access != "none"):
-        return settings | {"sandbox": "danger-full-access"}
-    rules = spec.sandbox.rules()
-    rules = {f"{folder}/{name}": True for folder in spec.sandbox.writable for name in _GUARDED} | rules
-    config["default_permissions"] = "olympus"
-    config["permissions.olympus"] = {
-        "filesystem": {":root": "read"} | {path: "write" if writable else "read" for path, writable in rules.items()},
-        "network": {"enabled": spec.role.access in ("shell", "write")},
-    }
-    return settings
+    # Olympus's sandbox is the fence. Codex's own cannot start inside it, and a saved rule would lift it.
+    return settings | {"sandbox": "read-only" if spec.role.access == "none" else "danger-full-access"}
 
 
-def _hidden_variables(setup: Setup, user_config: Message) -> list[str]:
+def hidden_variables(setup: Setup, user_config: Message) -> list[str]:
     providers = (user_config.get("model_providers") or {}).values()
     already = (user_config.get("shell_environment_policy") or {}).get("exclude") or ()
     return [

@@ -17,6 +17,7 @@ from olympus.adapters.base import (
     ToolBegan,
     ToolFinished,
 )
+from olympus.adapters.codex.executor import Executor
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import JsonRpc, Mailbox, Message
 from olympus.core.records import Usage
@@ -78,14 +79,25 @@ class Thread:
     """One Codex thread, as a session."""
 
     def __init__(
-        self, rpc: JsonRpc, threads: dict[str, Mailbox], opened: Message, spec: SessionSpec, provider: str
+        self,
+        rpc: JsonRpc,
+        threads: dict[str, Mailbox],
+        opened: Message,
+        spec: SessionSpec,
+        provider: str,
+        place: Message,
+        executor: Executor | None,
     ) -> None:
+        """`place` says where the tools of each turn run."""
         self.id: str = opened["thread"]["id"]
         self.model: str | None = opened["model"]
         self.effort: str | None = spec.effort or opened.get("reasoningEffort")
         self.provider = provider
         self._rpc, self._threads, self._spec = rpc, threads, spec
         self._mailbox = threads[self.id] = Mailbox()
+        self._place, self._executor = place, executor
+        if executor:
+            executor.watcher = self._mailbox
         self._running: str | None = None
         self._total: Message = {}
 
@@ -96,7 +108,7 @@ class Thread:
             "input": [{"type": "text", "text": text}],
         }
         params |= {"effort": self._spec.effort} if self._spec.effort else {}
-        params |= {"environments": []} if self._spec.role.access == "none" else {}
+        params |= self._place
         self._running = (await self._rpc.call("turn/start", params))["turn"]["id"]
         unreported = _UnreportedCalls()
         while True:
@@ -145,6 +157,8 @@ class Thread:
         ):
             with suppress(HarnessError):
                 await self._rpc.call(method, params, 10)
+        if self._executor:
+            await self._executor.stop()
 
     def _signal(self, method: str, event: Message) -> Signal:
         if method == "thread/tokenUsage/updated" and event["tokenUsage"]["total"] != self._total:

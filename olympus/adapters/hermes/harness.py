@@ -3,21 +3,25 @@
 import hashlib
 import io
 import json
+import posixpath
 import zipfile
 from dataclasses import asdict
+from functools import partial
 from importlib.resources import files
 
 import anyio
 
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.confinement import harness_sandbox
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.hermes.installation import Installation, find_installation
 from olympus.adapters.hermes.session import HermesProcess, HermesSession
-from olympus.adapters.process_pool import ProcessPool
+from olympus.adapters.process_pool import SandboxedPool
 from olympus.adapters.session_home import needs_model
 from olympus.adapters.wire import Message, RpcError
 from olympus.core.definitions import Access
-from olympus.hosts.base import Command, SandboxPolicy
+from olympus.hosts.base import Command
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 _READING = ("read_file", "search_files")
 _CODING = (*_READING, "terminal", "process", "write_file", "patch")
@@ -37,16 +41,15 @@ class Hermes:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._folder = f"{setup.host.scratch}/hermes"
-        self._pool = ProcessPool(setup.group, self._start)
+        self._pool = SandboxedPool(setup, self._start)
         self._installed: tuple[str, Installation] | None = None
         self._installing = anyio.Lock()
 
     async def status(self) -> Status:
-        # With a reader's sandbox, so that Kael gets this very process.
-        process = await self._pool.take(SandboxPolicy())
+        process = await self._pool.take(self._setup.first_sandbox)
         version = await process.call("olympus.version", {})
         logged_in = bool(self._setup.gateway) or (await process.call("setup.runtime_check", {}))["ok"]
-        self._pool.put(SandboxPolicy(), process)
+        self._pool.put(self._setup.first_sandbox, process)
         return Status(version, logged_in)
 
     def warm(self, spec: SessionSpec) -> None:
@@ -64,7 +67,7 @@ class Hermes:
             await process.stop()
             unknown = error.code == _NO_SUCH_EFFORT
             raise (HarnessError("unknown_model", str(error)) if unknown else diagnose(str(error))) from None
-        return HermesSession(process, opened, lambda: self._pool.put(spec.sandbox, process))
+        return HermesSession(process, opened, partial(self._pool.give_back, spec.sandbox, process))
 
     def _role(self, spec: SessionSpec) -> Message:
         gateway = self._setup.gateway
@@ -85,7 +88,7 @@ class Hermes:
         setup = self._setup
         launcher, found = await self._install()
         # Hermes writes all over its home. One for each sandbox keeps a worker from configuring another's process.
-        home = f"{self._folder}/homes/{_digest(repr((sandbox, found)).encode())}"
+        home = f"{self._folder}/homes/{_digest(repr((sandbox and sandbox.folder, found)).encode())}"
         sessions = f"{self._folder}/sessions"
         for folder in (home, sessions):
             await setup.host.write_file(f"{folder}/.keep", b"")
@@ -93,7 +96,9 @@ class Hermes:
         plan = json.dumps({"home": home, "links": links, "gateway": bool(setup.gateway)})
         # The gateway's key goes over stdin.
         env = dict.fromkeys(setup.model_keys) if setup.gateway else {}
-        sandbox = sandbox and sandbox.opened(home, sessions, *found.logins.values())
+        # A login is saved by renaming, so its folder is open. File tools work through the shell, which has none.
+        logins = dict.fromkeys(posixpath.dirname(path) for path in found.logins.values())
+        sandbox = harness_sandbox(setup, sandbox, [home, sessions, *logins], programs=[found.python])
         process = HermesProcess(setup)
         await process.start(Command([found.python, "-P", launcher, plan], env=env, sandbox=sandbox))
         return process

@@ -1,7 +1,7 @@
 """One Hermes session, and the events of its turns."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from olympus.adapters.base import Alive, HarnessError, Observer, Setup, Signal, ToolBegan, ToolFinished
@@ -29,7 +29,7 @@ class HermesProcess(JsonRpc):
 class HermesSession:
     """One Hermes session."""
 
-    def __init__(self, process: HermesProcess, opened: Message, release: Callable[[], None]) -> None:
+    def __init__(self, process: HermesProcess, opened: Message, release: Callable[[bool], Awaitable[None]]) -> None:
         self.id: str = opened["id"]
         self.model: str | None = opened["model"]
         self.effort: str | None = opened["effort"]
@@ -60,8 +60,8 @@ class HermesSession:
             return
         self._closed = True
         with suppress(HarnessError):
-            if not self._running and not (await self._process.call("olympus.close", {}))["leftovers"]:
-                self._release()
+            if not self._running:
+                await self._release((await self._process.call("olympus.close", {}))["used_shell"])
                 return
         await self._process.stop()
 

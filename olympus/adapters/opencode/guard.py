@@ -1,7 +1,7 @@
-"""Holds each session to its sandbox, although all share one unconfined server.
+"""Holds each session's shell and file tools to its sandbox.
 
 OpenCode takes a script of ours as its shell. That reads the calling session's own file, which sets the
-environment and enters bubblewrap. File tools run inside the server, so each edit is judged before it is made.
+environment and enters the sandbox. File tools run inside the server, beside its login, so each call is judged first.
 """
 
 import posixpath
@@ -9,17 +9,24 @@ import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from olympus.adapters.base import SessionSpec
-from olympus.adapters.session_home import as_script
-from olympus.hosts.base import Command, Host, run
-from olympus.hosts.bubblewrap import confined
+from olympus.adapters.base import SessionSpec, Setup
+from olympus.adapters.confinement import closed_paths, harness_sandbox
+from olympus.adapters.session_home import as_script, in_home, users_folder
+from olympus.hosts.base import Command, run
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 # Without the session's file, nothing runs.
 _SHELL = b"""#!/bin/sh
 . "${0%/*}/live/${OPENCODE_SESSION_ID:?}"
 exit 126
 """
-_LAUNCH = """chmod 700 "$0/bash" && { find "$0/live" -type f -mtime +30 -delete 2>/dev/null; exec "$@"; }"""
+_INSTALL = """chmod 700 "$0/bash" && mkdir -p "$0/live" "$@" && find "$0/live" -type f -mtime +30 -delete"""
+_OWN_FOLDERS = {
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+}
 # The part of each path that does not exist yet has no links in it.
 _RESOLVE = """for path; do
     rest=
@@ -27,23 +34,31 @@ _RESOLVE = """for path; do
     real=$(readlink -f "$path" && echo .) || exit
     printf '%s\\0' "${real%??}$rest"
 done"""
-_HERE = "\0"
 
 
 class Guard:
     """Holds each session's shell and edits to its sandbox."""
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self.folder = f"{host.scratch}/opencode"
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._host = setup, setup.host
+        self.folder = f"{setup.host.scratch}/opencode"
         self.shell = f"{self.folder}/bash"
+        self._own: list[str] = []
 
-    async def install(self) -> list[str]:
-        """Returns the words to put before the server's command."""
+    async def install(self) -> None:
+        host = self._host
+        if self._own:
+            return
         # Another run may be using the file, and a new one is not executable at first.
-        if await self._host.read_file(self.shell) != _SHELL:
-            await self._host.write_file(self.shell, _SHELL)
-        return ["/bin/sh", "-c", _LAUNCH, self.folder]
+        if await host.read_file(self.shell) != _SHELL:
+            await host.write_file(self.shell, _SHELL)
+        own = [f"{await users_folder(host, *folder)}/opencode" for folder in _OWN_FOLDERS.items()]
+        await run(host, Command(["/bin/sh", "-c", _INSTALL, self.folder, *own]))
+        self._own = await self._resolved(own, None) or own
+
+    def sandbox(self, policy: SandboxPolicy | None) -> SandboxPolicy | None:
+        """Returns the policy of a server. Its sessions are in one database with its logins, even with a gateway."""
+        return harness_sandbox(self._setup, policy, self._own, logins=True)
 
     async def admit(self, session: str, spec: SessionSpec, env: Mapping[str, str | None]) -> None:
         """Registers a session's sandbox and variables.
@@ -52,10 +67,8 @@ class Guard:
         """
         host = self._host
         bash = shlex.quote(await host.which("bash") or "/bin/sh")
-        if spec.sandbox and await host.confines():
-            words = confined(await host.which("bwrap") or "bwrap", spec.sandbox, _HERE)
-            sandboxed = " ".join('"$PWD"' if word == _HERE else shlex.quote(word) for word in words)
-            command = f'exec {sandboxed} {bash} "$@"'
+        if spec.sandbox and await host.sandbox.works():
+            command = f'BASH_ENV=${{OLYMPUS_SHELL:?}} exec {bash} "$@"'
         else:
             # Each command has a process group of its own, and OpenCode leaves the rest of it running.
             command = f"""{bash} "$@"; code=$?; trap '' TERM; kill 0; exit $code"""
@@ -63,22 +76,32 @@ class Guard:
         text = f"{as_script({**env, 'SHLVL': '2'})}{command}\n"
         await host.write_file(f"{self.folder}/live/{session}", text.encode(errors="surrogateescape"))
 
-    async def may_write(self, spec: SessionSpec, names: Iterable[str]) -> bool:
-        """Whether a session may write to a path.
+    async def end_commands(self, spec: SessionSpec) -> None:
+        await self._host.sandbox.end_commands(spec.sandbox)
+
+    async def allows(self, spec: SessionSpec, action: str, names: Iterable[str]) -> bool:
+        """Whether a session may read, search or edit these paths.
 
         OpenCode judges a path by its spelling, and would then follow a link anywhere.
         """
-        if not spec.sandbox:
+        if not (policy := spec.sandbox):
             return True
-        paths = [posixpath.normpath(posixpath.join(spec.cwd, name)) for name in names]
-        if any("\0" in path for path in paths):
+        named = [posixpath.normpath(posixpath.join(spec.cwd, in_home(self._host, name))) for name in names]
+        if any("\0" in path for path in named) or (paths := await self._resolved(named, policy)) is None:
             return False
-        resolved = await run(self._host, Command(["/bin/sh", "-c", _RESOLVE, "sh", *paths]))
-        rules = spec.sandbox.rules()
+        if action == "edit":
+            opened = [spec.cwd, policy.folder, "/tmp", *(in_home(self._host, path) for path in policy.writable)]
+            return all(_is_within(path, opened) and not _is_within(path, self._own) for path in paths)
+        closed = [*await closed_paths(self._setup, policy), *self._own[:-1]]
+        # It saves long output there, for the model to read.
+        paths = [path for path in paths if not _is_within(path, [f"{self._own[0]}/tool-output"])]
+        return not any(_is_within(path, closed) or any(_is_within(each, [path]) for each in closed) for path in paths)
 
-        def is_writable(path: str) -> bool:
-            return [False, *(writable for root, writable in rules.items() if PurePosixPath(path).is_relative_to(root))][
-                -1
-            ]
+    async def _resolved(self, paths: list[str], policy: SandboxPolicy | None) -> list[str] | None:
+        """Returns where paths lead, as the server sees them."""
+        done = await run(self._host, Command(["/bin/sh", "-c", _RESOLVE, "sh", *paths], sandbox=self.sandbox(policy)))
+        return None if done.code else done.stdout.split("\0")[:-1]
 
-        return not resolved.code and all(map(is_writable, resolved.stdout.split("\0")[:-1]))
+
+def _is_within(path: str, folders: Iterable[str]) -> bool:
+    return any(folder and PurePosixPath(path).is_relative_to(folder) for folder in folders)

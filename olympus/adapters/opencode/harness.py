@@ -1,8 +1,10 @@
-"""Keeps the server running and opens sessions in it. OpenCode V1 is another program with the same name."""
+"""Keeps a server running in each copy, and opens sessions in it. OpenCode V1 is another program with the same name."""
 
 import uuid
-from contextlib import suppress
+from collections import defaultdict
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
@@ -16,6 +18,7 @@ from olympus.adapters.process_pool import start_with_retries
 from olympus.adapters.wire import Message
 from olympus.core.errors import OlympusError
 from olympus.hosts.base import Command, run
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 # The server is kept from seeing git, and tells the model what it sees.
 _ABOUT_GIT = "\n\nDisregard the environment's line on git: only git itself can tell."
@@ -36,12 +39,14 @@ class OpenCode:
     """The adapter for OpenCode."""
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._guard = setup, Guard(setup.host)
-        self._backend: _Running | Harness | None = None
-        self._starting = anyio.Lock()
+        self._setup, self._guard = setup, Guard(setup)
+        self._servers: dict[SandboxPolicy | None, _Running] = {}
+        self._v1: Harness | None = None
+        self._first = anyio.Lock()
+        self._starting: defaultdict[SandboxPolicy | None, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def status(self) -> Status:
-        if isinstance(backend := await self._ready(), _Running):
+        if isinstance(backend := await self._ready(self._setup.first_sandbox), _Running):
             return Status(backend.version, backend.providers.logged_in)
         return await backend.status()
 
@@ -49,7 +54,7 @@ class OpenCode:
         self._setup.group.start_soon(self._warm, spec)
 
     async def open(self, spec: SessionSpec) -> Session:
-        if not isinstance(backend := await self._ready(), _Running):
+        if not isinstance(backend := await self._ready(spec.sandbox), _Running):
             return await backend.open(spec)
         server, choice = backend.server, await backend.providers.choose(spec)
         opened = await (_resume if spec.resume else _create)(server, spec, choice)
@@ -68,22 +73,31 @@ class OpenCode:
         The first use of a folder starts its services. A fault shows again when the session is opened.
         """
         with suppress(HarnessError, OlympusError):
-            if isinstance(backend := await self._ready(), _Running):
+            if isinstance(backend := await self._ready(spec.sandbox), _Running):
                 await backend.providers.choose(spec)
                 await backend.server.get(f"/model/default{at(spec.cwd)}")
             elif isinstance(backend, Warmable):
                 backend.warm(spec)
 
-    async def _ready(self) -> _Running | Harness:
-        async with self._starting:
-            if not self._backend or (isinstance(self._backend, _Running) and self._backend.server.wire.failure):
-                self._backend = await start_with_retries(self._start)
-            return self._backend
+    async def _ready(self, policy: SandboxPolicy | None) -> _Running | Harness:
+        """Returns the server in a sandbox. Its file tools work inside it, so no two copies can share one."""
+        policy = policy if await self._setup.host.sandbox.works() else None
+        # Servers that start together on a new database lose a race for it.
+        async with self._starting[policy], nullcontext() if self._servers else self._first:
+            if self._v1:
+                return self._v1
+            if policy not in self._servers or self._servers[policy].server.wire.failure:
+                started = await start_with_retries(partial(self._start, policy))
+                if not isinstance(started, _Running):
+                    self._v1 = started
+                    return started
+                self._servers[policy] = started
+            return self._servers[policy]
 
-    async def _start(self) -> _Running | Harness:
+    async def _start(self, policy: SandboxPolicy | None) -> _Running | Harness:
         server = Server(self._setup)
         try:
-            return await self._serve(server)
+            return await self._serve(server, policy)
         except BaseException as error:
             with anyio.CancelScope(shield=True):
                 await server.wire.stop()
@@ -94,14 +108,15 @@ class OpenCode:
 
         return OpenCodeV1(self._setup)
 
-    async def _serve(self, server: Server) -> _Running:
+    async def _serve(self, server: Server, policy: SandboxPolicy | None) -> _Running:
         setup, guard = self._setup, self._guard
         env = server_environment(setup, guard.shell, await setup.host.getenv(CONTENT_VARIABLE))
         providers: OwnProviders | GatewayProvider = OwnProviders(setup, server)
         if setup.gateway:
             env["OPENCODE_CONFIG"] = file = f"{guard.folder}/live/{uuid.uuid4().hex}.json"
             providers = GatewayProvider(setup, setup.gateway, server, file)
-        await server.start(await guard.install(), env)
+        await guard.install()
+        await server.start(env, guard.sandbox(policy))
         if isinstance(providers, OwnProviders):
             await providers.load(guard.folder)
         return _Running(server, (await server.call("GET", "/info"))["version"], providers, tuple(env))

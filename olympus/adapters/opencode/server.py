@@ -3,7 +3,7 @@
 import json
 import secrets
 from base64 import b64encode
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -15,6 +15,7 @@ from anyio.abc import TaskStatus
 from olympus.adapters.base import HarnessError, Setup
 from olympus.adapters.wire import ANSWER_SECONDS, Mailbox, Message, Wire, decode, lines
 from olympus.hosts.base import Command
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 _BROKEN = (httpcore.NetworkError, httpcore.ProtocolError)
 
@@ -43,9 +44,9 @@ class Server:
         self._password = secrets.token_urlsafe()
         self._port = 0
 
-    async def start(self, launcher: Sequence[str], env: Mapping[str, str | None]) -> None:
-        argv = [*launcher, *self._setup.argv, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"]
-        await self.wire.start(Command(argv, env={**env, "OPENCODE_PASSWORD": self._password}))
+    async def start(self, env: Mapping[str, str | None], sandbox: SandboxPolicy | None) -> None:
+        argv = [*self._setup.argv, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"]
+        await self.wire.start(Command(argv, env={**env, "OPENCODE_PASSWORD": self._password}, sandbox=sandbox))
         async with self._answering():
             while "url" not in (line := await self._printed.get()):
                 continue

@@ -20,7 +20,7 @@ _NO_BACKGROUND = (
     "Background commands are not available. Run it in the foreground with a longer timeout,"
     " or start it with & and use it within the same command."
 )
-_OUTSIDE = "That path is, or leads to, a place where you may not write."
+_OUTSIDE = "That path is, or leads to, a place that is closed to you."
 
 
 class OpenCodeSession:
@@ -35,6 +35,8 @@ class OpenCodeSession:
         self._mailbox = server.sessions[self.id] = Mailbox()
         self._tool_names: dict[str, str] = {}
         self._in_background: set[str] = set()
+        self._searched: dict[str, str] = {}
+        self._used_shell = False
         self._running = False
 
     async def send(self, turn: str, text: str, observe: Observer) -> str:
@@ -63,6 +65,8 @@ class OpenCodeSession:
             with suppress(HarnessError), anyio.move_on_after(15):
                 await self._server.call("POST", f"{self._path}/interrupt")
                 await self._server.call("POST", f"/experimental{self._path}/wait")
+        if self._used_shell:
+            await self._guard.end_commands(self._spec)
 
     async def _reply(self) -> str | None:
         return reply_in(await self._server.get(f"{self._path}/message?order=desc&limit={_MESSAGES_READ}"))
@@ -97,6 +101,7 @@ class OpenCodeSession:
                 given = data["input"] if isinstance(data["input"], dict) else {}
                 if given.get("background") not in (None, False):
                     self._in_background.add(data["id"])
+                self._searched[data["id"]] = str(given.get("path") or ".")
                 detail = given.get("command") or json.dumps(data["input"], ensure_ascii=False)
                 return ToolBegan(data["id"], self._tool_names.pop(data["id"], "tool"), str(detail))
             case "session.tool.success":
@@ -108,9 +113,13 @@ class OpenCodeSession:
 
     async def _refusal(self, request: Message) -> str | None:
         if request["action"] == "shell":
+            self._used_shell = True
             # When such a command ends, OpenCode starts a model turn of its own.
             return _NO_BACKGROUND if request["source"]["id"] in self._in_background else None
-        return None if await self._guard.may_write(self._spec, request["resources"]) else _OUTSIDE
+        # A search names its pattern, and not its folder.
+        path = self._searched.pop(request["source"]["id"], "/")
+        paths = [path] if request["action"] in ("grep", "glob") else request["resources"]
+        return None if await self._guard.allows(self._spec, request["action"], paths) else _OUTSIDE
 
     async def _settle(self, method: str, what: str, body: Message | None = None) -> None:
         try:

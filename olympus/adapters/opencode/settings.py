@@ -75,11 +75,8 @@ def agent_for(role: Role) -> str:
 def permissions(role: Role) -> list[Message]:
     """Returns a role's tool rules. The last rule that matches wins, and a denied tool is not offered."""
     tools = _TOOLS[role.access] + (("webfetch", "websearch") if role.web else ())
-    rules = [("*", "*", "deny"), *((tool, "*", "ask" if tool in ("shell", "edit") else "allow") for tool in tools)]
+    rules = [("*", "*", "deny"), *((tool, "*", "allow" if tool.startswith("web") else "ask") for tool in tools)]
     if tools:
         # File tools run in the server, whose environment has the model keys.
         rules += [("external_directory", "*", "allow"), ("external_directory", "/proc/*/*", "deny")]
-    if role.access == "write":
-        # A permission that the user saved for this very folder would answer an `ask`, but never a `deny`.
-        rules += [("edit", "/*", "deny"), ("edit", "/tmp/*", "ask")]
     return [{"action": action, "resource": resource, "effect": effect} for action, resource, effect in rules]

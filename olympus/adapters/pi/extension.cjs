@@ -10,7 +10,7 @@ const EFFORTS = { off: null, minimal: "minimal", low: "low", medium: "medium", h
 const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 // pi loads its extensions again for each session.
-const state = (globalThis.olympus ??= { role: null, ownEnv: {}, processes: null });
+const state = (globalThis.olympus ??= { role: null, ownEnv: {} });
 
 // pi tells nobody of a failed request's headers.
 function watchRequests() {
@@ -34,8 +34,19 @@ function version() {
   return "unknown";
 }
 
-function processes() {
-  return fs.existsSync("/proc/self") ? fs.readdirSync("/proc").filter((name) => /^\d+$/.test(name)) : null;
+// The part of a path that does not exist yet has no links in it, unless it is a link that leads nowhere.
+function resolved(file) {
+  if (fs.existsSync(file)) return fs.realpathSync(file);
+  const folder = resolved(path.dirname(file));
+  const isLink = fs.lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLink ? resolved(path.resolve(folder, fs.readlinkSync(file))) : path.join(folder, path.basename(file));
+}
+
+// File tools run in this process, which holds the login. pi drops a leading @, and expands ~ and file: addresses.
+function isClosed(name, cwd) {
+  const plain = name.replace(/^@/, "").replace(/^~(?=\/|$)/, process.env.HOME);
+  const file = path.resolve(cwd, plain.startsWith("file://") ? require("node:url").fileURLToPath(plain) : plain);
+  return [file, resolved(file)].some((each) => state.role.closed.some((closed) => `${each}/`.startsWith(`${closed}/`)));
 }
 
 function setEnv(values) {
@@ -106,8 +117,8 @@ module.exports = (pi) => {
       if (role.codes) fs.accessSync(ctx.cwd, fs.constants.W_OK);
       const registry = ctx.modelRegistry;
       const hidden = Object.fromEntries(keyVariables(registry).map((name) => [name, null]));
-      state.role = { ...role, env: { ...role.env, ...hidden } };
-      state.processes = processes();
+      const shell = process.env.OLYMPUS_SHELL ? { BASH_ENV: process.env.OLYMPUS_SHELL, SHLVL: "2" } : {};
+      state.role = { ...role, env: { ...role.env, ...hidden, ...shell } };
       let found = role.model ? findModels(ctx, role.model) : [ctx.model];
       if (role.gateway) found = [addGateway(registry, role.gateway, role.model, role.effort)];
       if (found.length !== 1) return { candidates: found.map((model) => `${model.provider}/${model.id}`) };
@@ -122,7 +133,6 @@ module.exports = (pi) => {
 
     retry_after: () => state.retryAfter,
 
-    leftovers: () => processes()?.some((id) => !state.processes.includes(id)) ?? true,
   };
 
   pi.registerCommand("olympus", {
@@ -142,8 +152,9 @@ module.exports = (pi) => {
   });
 
   // Commands inherit pi's environment, so it is the session's while tools run, and pi's own for each request.
-  pi.on("tool_call", ({ toolName }) => {
+  pi.on("tool_call", ({ toolName, input }, ctx) => {
     if (!state.role.tools.includes(toolName)) return { block: true, reason: `This role has no ${toolName} tool.` };
+    if (typeof input.path === "string" && isClosed(input.path, ctx.cwd)) return { block: true, reason: "That path is closed." };
     for (const name of Object.keys(state.role.env)) {
       if (!(name in state.ownEnv)) state.ownEnv[name] = process.env[name];
     }

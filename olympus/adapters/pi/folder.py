@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from olympus.adapters.base import Setup
 from olympus.adapters.session_home import users_folder
-from olympus.hosts.base import Command, Mount, run
+from olympus.hosts.base import Command, run
+from olympus.hosts.sandbox.policy import Mount
 
 # What pi would load or run, had a worker put it in the stand-in.
 _BLANKS = {

@@ -3,21 +3,24 @@
 import hashlib
 import json
 import uuid
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from importlib.resources import files
 
 import anyio
 
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.confinement import closed_paths, harness_sandbox
 from olympus.adapters.pi.folder import AgentFolder, agent_folder
 from olympus.adapters.pi.process import PiProcess
 from olympus.adapters.pi.session import PiSession
-from olympus.adapters.process_pool import ProcessPool
+from olympus.adapters.process_pool import SandboxedPool
 from olympus.adapters.session_home import needs_model
 from olympus.adapters.wire import Message, decode
 from olympus.core.definitions import Access
-from olympus.hosts.base import Command, SandboxPolicy
+from olympus.hosts.base import Command
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 _CODING = ("read", "bash", "edit", "write")
 _TOOLS: dict[Access, tuple[str, ...]] = {
@@ -42,15 +45,14 @@ class Pi:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._sessions = f"{setup.host.scratch}/pi/sessions"
-        self._pool = ProcessPool(setup.group, self._start)
+        self._pool = SandboxedPool(setup, self._start)
         self._installed: tuple[str, AgentFolder] | None = None
         self._installing = anyio.Lock()
 
     async def status(self) -> Status:
-        # With a reader's sandbox, so that Kael gets this very process.
-        process = await self._pool.take(SandboxPolicy())
+        process = await self._pool.take(self._setup.first_sandbox)
         found = await process.ask_extension("status")
-        self._pool.put(SandboxPolicy(), process)
+        self._pool.put(self._setup.first_sandbox, process)
         return Status(found["version"], bool(self._setup.gateway or found["models"]))
 
     def warm(self, spec: SessionSpec) -> None:
@@ -70,7 +72,7 @@ class Pi:
             with anyio.CancelScope(shield=True):
                 await process.stop()
             raise
-        return PiSession(process, session, chosen, lambda: self._pool.put(spec.sandbox, process))
+        return PiSession(process, session, chosen, partial(self._pool.give_back, spec.sandbox, process))
 
     async def _role(self, spec: SessionSpec) -> Message:
         gateway = self._setup.gateway
@@ -82,6 +84,7 @@ class Pi:
             "codes": spec.role.codes,
             "tools": _TOOLS[spec.role.access],
             "env": {**spec.env, **dict.fromkeys(self._setup.model_keys)},
+            "closed": await closed_paths(self._setup, spec.sandbox),
             "gateway": gateway and asdict(gateway),
             "model": needs_model(self._setup, spec) if gateway else spec.model,
             "effort": effort,
@@ -117,8 +120,7 @@ class Pi:
         setup = self._setup
         extension, folder = await self._install()
         argv = [*setup.argv, *_FLAGS, "--extension", extension, "--agent-dir", folder.path]
-        if sandbox:
-            sandbox = replace(sandbox.opened(self._sessions), mounts=(*sandbox.mounts, *folder.mounts))
+        sandbox = harness_sandbox(setup, sandbox, [self._sessions], folder.mounts)
         # The gateway's key goes over stdin. Not started in the project, where pi would rename folders of `.pi`.
         env = dict.fromkeys(setup.model_keys) if setup.gateway else {}
         process = PiProcess(setup)

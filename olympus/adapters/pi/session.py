@@ -1,8 +1,7 @@
 """One pi session, and the events of its turns."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 
 from olympus.adapters.base import Alive, HarnessError, Observer, Signal, ToolBegan, ToolFinished
 from olympus.adapters.diagnosis import diagnose, header_seconds
@@ -14,7 +13,9 @@ from olympus.core.records import Usage
 class PiSession:
     """One pi session."""
 
-    def __init__(self, process: PiProcess, session: str, chosen: Message, release: Callable[[], None]) -> None:
+    def __init__(
+        self, process: PiProcess, session: str, chosen: Message, release: Callable[[bool], Awaitable[None]]
+    ) -> None:
         self.id = session
         self.model: str | None = chosen["model"]
         self.effort: str | None = chosen["effort"]
@@ -59,11 +60,7 @@ class PiSession:
         if self._closed:
             return
         self._closed = True
-        with suppress(HarnessError):
-            if not self._running and not (self._used_shell and await self._process.ask_extension("leftovers")):
-                self._release()
-                return
-        await self._process.stop()
+        await (self._process.stop() if self._running else self._release(self._used_shell))
 
     def _signal(self, event: Message) -> Signal:
         match event["type"]:

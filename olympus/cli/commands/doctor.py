@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from olympus.api.doctor import Diagnosis, HarnessReport, diagnose_machine
+from olympus.api.doctor import Diagnosis, HarnessReport, SandboxReport, diagnose_machine
 from olympus.api.effective_config import effective_config
 from olympus.config.layers import Layered
 from olympus.core.config import LOCAL, RoleConfig
@@ -13,9 +13,6 @@ from olympus.core.text import printable
 from olympus.models.presets import run_harness
 from olympus.runtime.sessions.harness_pool import is_bundled
 from olympus.views.terminal.profile import profile, profile_table
-
-_CONFINED = "bubblewrap: workers and checks write only to their copies, temporary folders and package caches"
-_UNCONFINED = "none: work stays in private copies, but only a harness's own sandbox keeps it from writing elsewhere"
 
 
 async def doctor(arguments: Namespace) -> int:
@@ -53,10 +50,19 @@ def _show_profile(diagnosis: Diagnosis, definitions: Definitions, layered: Layer
     return 0 if served == set(definitions.roles) else 1
 
 
+def _sandbox(report: SandboxReport) -> str:
+    if not report.backend:
+        return f"none, since {report.problem}. Work stays in private copies, but can read and write all that you can"
+    if not report.remaps:
+        return "Seatbelt: secrets and your checkout are closed, the network is filtered, copies have own paths"
+    home = "an overlay" if report.overlays else "copied caches"
+    return f"bubblewrap: copies at the project's path, secrets hidden, network filtered, {home} as home"
+
+
 def _describe(diagnosis: Diagnosis, definitions: Definitions) -> str:
     rows = [
         ("git", diagnosis.git or "not installed"),
-        ("confinement", _CONFINED if diagnosis.confines else _UNCONFINED),
+        ("confinement", _sandbox(diagnosis.sandbox)),
     ]
     if gateway := diagnosis.gateway:
         key = f"{gateway.key_variable} is {'set' if gateway.key_set else 'not set'}"
@@ -64,7 +70,7 @@ def _describe(diagnosis: Diagnosis, definitions: Definitions) -> str:
     usable = "uses the gateway" if gateway else "logged in"
     rows += [(report.name, _harness(report, definitions, usable)) for report in diagnosis.harnesses]
     for host in diagnosis.hosts:
-        confinement = "confined by bubblewrap" if host.confines else "not confined"
+        confinement = f"confinement: {_sandbox(host.sandbox)}" if host.sandbox else ""
         rows.append((f"host {host.name}", f"git {host.git}, {confinement}" if host.git else str(host.problem)))
         rows += [
             (f"  {report.name}", _harness(report, definitions, usable)) for report in host.harnesses if report.path

@@ -15,8 +15,8 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 from olympus.core.config import HostConfig
 from olympus.core.errors import ConnectionCut, HostLost, OlympusError, UsageError
 from olympus.core.text import one_line
-from olympus.hosts.base import LOST, WORKER_MARK, Command, Process, SandboxPolicy, again_if_cut, collect
-from olympus.hosts.bubblewrap import confined
+from olympus.hosts.base import LOST, WORKER_MARK, Command, Process, again_if_cut, collect
+from olympus.hosts.sandbox.launcher import Launcher
 from olympus.hosts.script import assignments, at_home
 from olympus.hosts.ssh.link import Link, process_functions
 from olympus.hosts.ssh.login import Unreachable, log_in
@@ -41,9 +41,8 @@ class SshHost:
         self._prelude = f'export PATH={":".join(map(at_home, config.path))}:"$PATH"\n' if config.path else ""
         self._link: Link | None = None
         self._lives = count(1)
-        self._bwrap: str | None = None
-        self._probed = not config.confine
-        self._connecting, self._probing = anyio.Lock(fast_acquire=True), anyio.Lock(fast_acquire=True)
+        self._connecting = anyio.Lock(fast_acquire=True)
+        self.sandbox = Launcher(self, None, ["bwrap"], wanted=config.confine)
 
     @property
     def connected(self) -> bool:
@@ -72,12 +71,9 @@ class SshHost:
 
     @asynccontextmanager
     async def spawn(self, command: Command) -> AsyncIterator[Process]:
-        argv = list(command.argv)
-        if command.sandbox and await self.confines() and self._bwrap:
-            argv = confined(self._bwrap, command.sandbox, command.cwd) + argv
-        launch = (
-            f"cd {quote(command.cwd)} || exit 127\n{_exports({**self._sent, **command.env})}exec {shlex.join(argv)}"
-        )
+        command = await self.sandbox.wrap(command)
+        exports = _exports({**self._sent, **command.env})
+        launch = f"cd {quote(command.cwd)} || exit 127\n{exports}exec {shlex.join(command.argv)}"
         # The trap keeps this shell waiting for the command, so that it can end what the command leaves.
         script = f'{process_functions()}trap : TERM\n(\n{launch}\n)\ncode=$?\nend_all "${WORKER_MARK}"\nexit $code'
 
@@ -97,14 +93,6 @@ class SshHost:
         if not (said := await self.run("git --version 2>/dev/null || :")):
             raise UsageError(f"Host {self.name} has no `git` on its PATH. Install it, or name its folder in `path`.")
         return said.decode(errors="replace").strip().removeprefix("git version ")
-
-    async def confines(self) -> bool:
-        async with self._probing:
-            if not self._probed:
-                probe = shlex.join([*confined("bwrap", SandboxPolicy(), "/"), "/bin/sh", "-c", ":"])
-                found = await self.run(f"if {probe} >/dev/null 2>&1; then command -v bwrap; fi")
-                self._bwrap, self._probed = os.fsdecode(found).removesuffix("\n") or None, True
-        return self._bwrap is not None
 
     async def which(self, program: str) -> str | None:
         word = at_home(program) if program.startswith("~/") else quote(program)

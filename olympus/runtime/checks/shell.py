@@ -18,7 +18,7 @@ from olympus.hosts.base import LOST, Command, Process
 from olympus.runners.watch import Watch
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
-from olympus.workspace.copies.dependency_sync import relocator
+from olympus.workspace.copies.relocation import names_of, relocator
 from olympus.workspace.git import LOCATION_VARIABLES
 
 _HEAD_KEPT, _TAIL_KEPT = 8_000, 24_000
@@ -81,16 +81,17 @@ class Shell:
         config = self.config
         env: dict[str, str | None] = {
             **copy.env,
+            "CI": "true",
             **dict.fromkeys((*model_keys(config), *LOCATION_VARIABLES)),
         }
         # By the environment, since it may hold a secret; and a path into the checkout would test the wrong code.
-        env["OLYMPUS_COMMAND"] = relocator({str(self.root): copy.path})(command)
-        argv = ["/bin/sh", "-c", _LAUNCHER, "sh", os.path.join(copy.path, cwd)]
+        env["OLYMPUS_COMMAND"] = relocator(dict.fromkeys(names_of(self.root), copy.cwd))(command)
+        argv = ["/bin/sh", "-c", _LAUNCHER, "sh", os.path.join(copy.cwd, cwd)]
         argv = watch.argv(argv) if watch else argv
         output = ClippedOutput(self.secrets)
         with anyio.move_on_after(config.limits.check_timeout):
             async with copy.host.spawn(
-                Command(argv, copy.path, env, copy.sandbox("write") if self.sandboxed else None)
+                Command(argv, copy.cwd, env, copy.sandbox("write") if self.sandboxed else None)
             ) as process:
                 tests = await (watch.follow if watch else _follow)(process, output.add)
                 if (code := await process.wait()) == LOST:

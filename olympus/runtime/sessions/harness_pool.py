@@ -16,6 +16,7 @@ from olympus.core.definitions import Definitions
 from olympus.core.errors import LoginNeeded, UsageError
 from olympus.core.text import one_line
 from olympus.hosts.base import Host
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 
 def endpoint(config: Config) -> Endpoint | None:
@@ -40,6 +41,8 @@ class HarnessPool:
         self._started: dict[tuple[str, str], Harness] = {}
         self._ready: dict[tuple[str, str], Status] = {}
         self._asking: dict[tuple[str, str], anyio.Lock] = defaultdict(anyio.Lock)
+        self.first_sandboxes: dict[str, SandboxPolicy] = {}
+        """By host, the sandbox of the session that is likely to come first."""
 
     async def harness(self, name: str, host: Host) -> Harness:
         if (name, host.name) not in self._started:
@@ -50,7 +53,8 @@ class HarnessPool:
                     f"{manifest.title} is not installed: no `{program}` on PATH{_on(host)}. Fix: {manifest.install}"
                 )
             keys, gateway = model_keys(self._config), await self._gateway(host)
-            setup = Setup(manifest, (path, *arguments), host, self._group, gateway, keys, self._warn)
+            first = self.first_sandboxes.get(host.name, SandboxPolicy())
+            setup = Setup(manifest, (path, *arguments), host, self._group, gateway, keys, self._warn, first)
             module, _, adapter = manifest.adapter.partition(":")
             self._started.setdefault((name, host.name), getattr(import_module(module), adapter)(setup))
         return self._started[name, host.name]

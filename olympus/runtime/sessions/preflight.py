@@ -15,7 +15,8 @@ from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.core.records import Route
 from olympus.core.text import one_line
-from olympus.hosts.base import Host, SandboxPolicy
+from olympus.hosts.base import Host
+from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.models.cost import is_measurable, prices_of
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from olympus.runtime.sessions.model_fallback import UNREACHED_SECONDS
@@ -67,7 +68,7 @@ async def blank_session(harness: Harness, definitions: Definitions, route: Route
     folder = f"{host.scratch}/blank"
     await host.write_file(f"{folder}/.keep", b"")
     role, text = definitions.role_for("lead"), "Role: probe\n\nAnswer in one word."
-    session = await harness.open(SessionSpec(role, text, folder, SandboxPolicy(), {}, route.model, route.effort))
+    session = await harness.open(SessionSpec(role, text, folder, SandboxPolicy(folder), {}, route.model, route.effort))
     try:
         yield session
     finally:

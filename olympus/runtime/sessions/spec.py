@@ -14,7 +14,7 @@ from olympus.workspace.copies.base import Copy
 
 def session_spec(run: Run, role: Role, place: Copy, route: Route, resume: str | None = None) -> SessionSpec:
     text = instructions(role, run.definitions, run.agents_md)
-    return SessionSpec(role, text, place.path, place.sandbox(role.access), place.env, route.model, route.effort, resume)
+    return SessionSpec(role, text, place.cwd, place.sandbox(role.access), place.env, route.model, route.effort, resume)
 
 
 async def prepare_writer(run: Run) -> None:

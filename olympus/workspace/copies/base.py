@@ -6,11 +6,14 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from typing import Literal
 
 from olympus.core.definitions import Access, Installer
-from olympus.hosts.base import Host, SandboxPolicy
+from olympus.hosts.base import Host
+from olympus.hosts.sandbox.policy import SandboxPolicy
 
 CopyKind = Literal["work", "check", "view"]
 Trees = tuple[str, str]
 """A change, as the tree before it and the tree after it."""
+Owner = tuple[str, str]
+"""A run, and the first of the tasks in it that continue one another."""
 
 
 class Copy(ABC):
@@ -20,6 +23,9 @@ class Copy(ABC):
     """Whether what is done here stays apart from the user's files until it is delivered."""
     name: str
     path: str
+    """Where its files are on its host."""
+    cwd: str
+    """Where they appear in its sandbox: at the project's own path, if the host can do that."""
     host: Host
     env: dict[str, str]
     """The variables that make the project's tools use this folder. Valid after `reset`."""
@@ -28,11 +34,11 @@ class Copy(ABC):
 
     @abstractmethod
     def sandbox(self, access: Access) -> SandboxPolicy | None:
-        """Returns what a process with this access may write."""
+        """Returns the sandbox of a process with this access."""
 
     @abstractmethod
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
-        """Makes the files those of `tree`."""
+    async def reset(self, tree: str, *, keep_ignored: bool = False, owner: Owner | None = None) -> None:
+        """Makes the files those of `tree`. An `owner` gets back the commits and the stash that it made earlier."""
 
     @abstractmethod
     async def capture(self) -> str:
@@ -51,6 +57,10 @@ class Copy(ABC):
 
     async def left_out(self) -> Sequence[str]:
         """Returns the checkout's ignored files that this folder lacks, which may be why a check fails."""
+        return ()
+
+    async def included_builds(self) -> Sequence[str]:
+        """Returns the user's build products that this folder has because the user included them."""
         return ()
 
     async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:

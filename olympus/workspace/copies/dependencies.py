@@ -1,75 +1,126 @@
-"""What a copy needs, besides the project's files, to run as the checkout does."""
+"""Sorts the checkout's ignored files into those that every copy gets, those that only writers get, and the rest."""
 
 import os
-import shutil
-import subprocess
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from shutil import which
 
 from olympus.core import globs
 from olympus.core.definitions import Paths
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.dependency_sync import relocator
 from olympus.workspace.store import parents
 
-# Prints where this Python imports from, editable installs with a finder of their own included.
-_IMPORT_ROOTS = """
-import os, sys
-finders = [module for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
-mapped = [os.path.dirname(path) for finder in finders for path in getattr(finder, "MAPPING", {}).values()]
-print("\\n".join(sys.path + mapped))
-"""
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_GENERATED = re.compile(rb"(?i)do not edit|@generated|auto-?generated|generated (by|from|with|code|file)")
+_HOLDS_A_SECRET = re.compile(rb"(?i)(token|secret|passw|api_?key)\w*\W+[=:]|://[^/\s]+:[^/\s]+@|__\w+: \"?\w+:\w")
+_MOST_LOOKED_INTO = 200
 
 
 @dataclass(frozen=True)
 class Dependencies:
-    """The ignored files and variables that a copy needs to run the project."""
+    """The checkout's ignored files, by what becomes of them."""
 
     root: Path
     folders: tuple[str, ...] = ()
+    """Installed packages and environments."""
+    usual: tuple[str, ...] = ()
+    """Tool pins and generated source."""
     included: tuple[str, ...] = ()
+    builds: tuple[str, ...] = ()
+    """Build products, which only writers get."""
+    included_builds: tuple[str, ...] = ()
+    """Build products that checks get too, since the user included them."""
     left_out: tuple[str, ...] = ()
-    """Ignored files that no copy has, which may be why a check fails."""
-    import_roots: tuple[str, ...] = ()
-    """Folders of the checkout that a Python environment outside it imports from."""
+    """What a check's copy lacks, which may be why it fails."""
     virtualenv: str | None = None
 
     @property
     def carried(self) -> tuple[str, ...]:
-        return self.folders + self.included
-
-    def environment(self, copy: Path) -> dict[str, str]:
-        """Returns the variables that must differ for tools to use the copy."""
-        relocate = relocator({str(self.root): str(copy)})
-        moved = {name: relocate(value) for name, value in os.environ.items() if name not in ("PWD", "OLDPWD", "_")}
-        env = {name: value for name, value in moved.items() if value != os.environ[name]}
-        if self.virtualenv:
-            env["VIRTUAL_ENV"] = str(copy / self.virtualenv)
-            env["PATH"] = os.pathsep.join([f"{env['VIRTUAL_ENV']}/bin", moved.get("PATH", os.defpath)])
-        if self.import_roots:
-            env["PYTHONPATH"] = os.pathsep.join(
-                filter(None, [moved.get("PYTHONPATH"), *map(relocate, self.import_roots)])
-            )
-        # uv would link files to its cache, which the user's own environments link to as well.
-        return env | {"UV_LINK_MODE": "copy"}
+        return self.folders + self.usual + self.included
 
 
 def find_dependencies(checkout: Checkout, paths: Paths, include: Sequence[str]) -> Dependencies:
     root, start = checkout.project.root, checkout.project.start
     ignored = checkout.ignored()
-    environments = [name for name in ignored if (root / name / "pyvenv.cfg").is_file()]
-    named = [name for name in ignored if Path(name).name in paths.dependency_folders and (root / name).is_dir()]
-    dependencies = _outermost([*named, *environments])
+    litter, products, named, usual = (
+        [globs.anywhere(pattern) for pattern in patterns]
+        for patterns in (
+            (*paths.litter, ".olympus"),
+            paths.build_products,
+            paths.dependency_folders,
+            (*paths.usual_files, *paths.lock_files),
+        )
+    )
+    folders = [name for name in ignored if os.path.isdir(root / name) and not name.endswith("__pycache__")]
+    packages = [name for name in folders if globs.covers(named, name)]
+    environments = [found for name in folders if name not in packages for found in _environments(root, name)]
+    dependencies = _outermost([*packages, *environments])
     included = _included(checkout, include, set(ignored), dependencies)
-    litter = [globs.anywhere(pattern) for pattern in (*paths.litter, ".olympus")]
-    left_out = [name for name in ignored if name not in (*dependencies, *included) and not globs.covers(litter, name)]
-    active = Path(shutil.which("python3") or "/").parent.parent
+    rest = [name for name in ignored if {name, *parents(name)}.isdisjoint(dependencies)]
+    sources = _outermost(
+        [
+            name
+            for name in rest
+            if name not in included
+            and (
+                (globs.covers(usual, name) and not _holds_a_secret(root / name))
+                or (not globs.covers([*litter, *products], name) and _is_generated(root / name, paths))
+            )
+        ]
+    )
+    others = [name for name in _outermost(rest) if name not in (*sources, *included) and not globs.covers(litter, name)]
+    holders = {folder for name in (*dependencies, *sources, *included) for folder in parents(name)}
+    builds = [
+        name
+        for name in others
+        if name not in holders
+        and (globs.covers(products, name) or any(os.path.exists(root / name / mark) for mark in paths.build_folders))
+    ]
+    active = Path(which("python3") or "/").parent.parent
     # The one that the user has activated, or else the one nearest to where they stand.
     usable = [name for name in environments if start.is_relative_to((root / name).parent) or root / name == active]
-    virtualenv = max(usable, key=lambda name: (root / name == active, name.count("/"), ".venv" in name), default=None)
-    import_roots = () if virtualenv else _import_roots(root, start)
-    return Dependencies(root, tuple(dependencies), tuple(included), tuple(left_out), import_roots, virtualenv)
+    virtualenv = max(
+        (name for name in usable if os.path.exists(root / name / "pyvenv.cfg")),
+        key=lambda name: (root / name == active, name.count("/"), ".venv" in name),
+        default=None,
+    )
+    stale = [name for name in included if globs.covers(products, name)]
+    return Dependencies(root, *map(tuple, (dependencies, sources, included, builds, stale, others)), virtualenv)  # type: ignore[call-arg, arg-type]
+
+
+def _environments(root: Path, name: str, depth: int = 2) -> Iterator[str]:
+    """Yields the Python and conda environments in an ignored folder, as tox, direnv and pixi nest them."""
+    if any(os.path.exists(root / name / mark) for mark in _ENVIRONMENT_MARKS):
+        yield name
+    elif depth and os.access(root / name, os.R_OK | os.X_OK):
+        with os.scandir(root / name) as listing:
+            entries = [entry for entry, _ in zip(listing, range(_MOST_LOOKED_INTO), strict=False)]
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _environments(root, f"{name}/{entry.name}", depth - 1)
+
+
+def _start_of(path: Path) -> bytes:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return b""
+    with path.open("rb") as file:
+        return file.read(2000)
+
+
+def _holds_a_secret(path: Path) -> bool:
+    """Whether a file of settings has a password in it. Source only speaks of such things."""
+    files = [path / "config"] if os.path.isdir(path) else [path] if path.suffix in ("", ".toml") else []
+    return any(_HOLDS_A_SECRET.search(_start_of(file)) for file in files)
+
+
+def _is_generated(path: Path, paths: Paths) -> bool:
+    """Whether a file is source that says a program wrote it. What was compiled from its namesake is a build product."""
+    if path.suffix not in paths.source_endings or not _GENERATED.search(_start_of(path)[:600]):
+        return False
+    stem = path.name.partition(".")[0]
+    return not any(os.path.exists(path.with_name(stem + ending)) for ending in (".ts", ".tsx", ".pyx", ".coffee"))
 
 
 def _outermost(names: Sequence[str]) -> list[str]:
@@ -90,18 +141,3 @@ def _included(checkout: Checkout, patterns: Sequence[str], ignored: set[str], de
     found = (name.rstrip("/") for name in checkout.store.list_folder(root, "--ignored", "--exclude=/.git", *options))
     chains = ((name, {name, *parents(name)}) for name in found)
     return [name for name, chain in chains if chain & ignored and chain.isdisjoint(dependencies)]
-
-
-def _import_roots(root: Path, start: Path) -> tuple[str, ...]:
-    python = shutil.which("python3") or shutil.which("python")
-    manifests = (folder / name for folder in (root, start) for name in ("pyproject.toml", "setup.py", "setup.cfg"))
-    if not python or not any(manifest.exists() for manifest in manifests):
-        return ()
-    # From the checkout, where a version manager picks the project's Python.
-    argv = [python, "-B", "-c", _IMPORT_ROOTS]
-    try:
-        asked = subprocess.run(argv, cwd=start, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        return ()
-    found = (Path(line) for line in os.fsdecode(asked.stdout).splitlines() if line)
-    return tuple(dict.fromkeys(str(path) for path in found if path.is_relative_to(root)))

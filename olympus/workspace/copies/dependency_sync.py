@@ -1,7 +1,7 @@
 """Keeps a private copy of ignored folders, such as `node_modules`, equal to the user's.
 
-Files are copied, never linked, so nothing done in a copy reaches back. What names the checkout by its
-path, as an editable install does, is rewritten to name the copy.
+Files are copied, never linked, so nothing done in a copy reaches back. Where a copy cannot appear at the
+checkout's path, what names that path, as an editable install does, is rewritten to name the copy.
 """
 
 import os
@@ -12,10 +12,11 @@ import stat
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from olympus.files import is_folder, remove
+from olympus.workspace.copies.relocation import names_of, relocator
 from olympus.workspace.store import parents
 
 _NAMES_PATHS = re.compile(
@@ -23,13 +24,6 @@ _NAMES_PATHS = re.compile(
 )
 _STALE_BYTECODE = re.compile(r"(__editable__|_\w+_editable).*\.pyc")
 _LARGEST_SCRIPT = 1_000_000
-
-
-def relocator(moves: dict[str, str]) -> Callable[[str], str]:
-    """Rewrites each old path to its new one, wherever it stands as a whole path or a path's start."""
-    olds = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
-    pattern = re.compile(rf"(?:(?<![\w./-])|(?<=://))(?:{olds})(?![\w.-]| [\w(]+/)")
-    return lambda text: pattern.sub(lambda found: moves[found[0]], text)
 
 
 def _pair(source: os.stat_result, target: os.stat_result) -> str:
@@ -40,15 +34,18 @@ def _pair(source: os.stat_result, target: os.stat_result) -> str:
 class DependencySync:
     """Brings a copy's ignored folders in line with the user's."""
 
-    def __init__(self, root: Path, copy: Path, stamps: Path, checkpoint: Callable[[], None]) -> None:
+    def __init__(self, root: Path, copy: Path, appears_at: str, stamps: Path, checkpoint: Callable[[], None]) -> None:
         """`checkpoint` may raise to stop a long sync."""
         self._root, self._copy, self._stamps, self._checkpoint = root, copy, stamps, checkpoint
+        self._appears_at, self._rewrites = appears_at, False
+        self._kind = "in-place" if appears_at == str(root) else "elsewhere"
         self._relocate: Callable[[str], str] = str
         self._began = self._ended = 0
 
     def sync(self, entries: Sequence[str]) -> None:
         # Programs can set a file's mtime but not its ctime, so that is what shows a change on either side.
         stamps = self._stamps.read_text().split() if self._stamps.exists() else []
+        stamps = stamps if self._kind in stamps else []
         self._began, self._ended = map(int, stamps[:2] or (0, 0))
         began, pairs = self._now(), []
         for entry in entries:
@@ -58,11 +55,14 @@ class DependencySync:
             wanted, found = os.stat(source), os.lstat(target) if os.path.lexists(target) else None
             synced = found and stat.S_ISDIR(found.st_mode) and _pair(wanted, found) in stamps
             if not synced or self._either_changed(source, str(target)):
-                self._relocate = relocator({source: str(target), str(self._root): str(self._copy)})
+                moves = dict.fromkeys(names_of(self._root), self._appears_at) | {source: f"{self._appears_at}/{entry}"}
+                self._relocate = relocator(moves)
+                self._rewrites = self._kind == "elsewhere" or source != f"{self._root}/{entry}"
                 target.parent.mkdir(parents=True, exist_ok=True)
-                self._entry(source, wanted, str(target), found)
+                with suppress(PermissionError):
+                    self._entry(source, wanted, str(target), found)
             pairs += [_pair(wanted, os.lstat(target))] if is_folder(target) else []
-        self._stamps.write_text(" ".join([str(began), str(self._now()), *pairs]))
+        self._stamps.write_text(" ".join([str(began), str(self._now()), self._kind, *pairs]))
 
     def _either_changed(self, source: str, target: str) -> bool:
         """Whether either folder changed since the last sync.
@@ -101,7 +101,7 @@ class DependencySync:
                 return
             remove(target)
         if stat.S_ISLNK(wanted.st_mode):
-            os.symlink(self._link(source), target)
+            os.symlink(self._link(source) if self._rewrites else os.readlink(source), target)
         elif stat.S_ISREG(wanted.st_mode):
             self._file(source, wanted, target)
         else:
@@ -113,14 +113,14 @@ class DependencySync:
         with os.scandir(target) as listing:
             present = {entry.name: entry for entry in listing}
         with os.scandir(source) as listing:
-            wanted = [entry for entry in listing if not _STALE_BYTECODE.fullmatch(entry.name)]
+            wanted = [entry for entry in listing if not (self._rewrites and _STALE_BYTECODE.fullmatch(entry.name))]
         for entry in wanted:
             twin = present.pop(entry.name, None)
             found = twin.stat(follow_symlinks=False) if twin else None
             try:
                 self._entry(entry.path, entry.stat(follow_symlinks=False), f"{target}/{entry.name}", found)
-            except FileNotFoundError:
-                continue  # The user's own tools are at work there.
+            except (FileNotFoundError, PermissionError):
+                continue  # The user's own tools are at work there, or a container has been.
         for extra in present.values():
             remove(extra.path)
 
@@ -131,7 +131,7 @@ class DependencySync:
         return text if moved != leads_to and not os.path.isabs(text) and source.startswith(f"{self._root}/") else moved
 
     def _file(self, source: str, wanted: os.stat_result, target: str) -> None:
-        small = wanted.st_size < _LARGEST_SCRIPT and _NAMES_PATHS.search(source)
+        small = self._rewrites and wanted.st_size < _LARGEST_SCRIPT and _NAMES_PATHS.search(source)
         if small and b"\0" not in (content := Path(source).read_bytes()):
             Path(target).write_bytes(os.fsencode(self._mend_shebang(self._relocate(os.fsdecode(content)))))
         else:

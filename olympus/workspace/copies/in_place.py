@@ -7,10 +7,14 @@ from functools import partial
 import anyio
 from anyio.to_thread import run_sync
 
+from olympus.core import globs
 from olympus.core.definitions import Access
-from olympus.hosts.base import SandboxPolicy
-from olympus.workspace.copies.base import Copies, Copy, CopyKind, Trees
+from olympus.hosts.sandbox.policy import SandboxPolicy
+from olympus.workspace.copies.base import Copies, Copy, CopyKind, Owner, Trees
 from olympus.workspace.copies.local import LocalCopies
+from olympus.workspace.copies.private_folder import PrivateFolder
+
+_ENV_FILES = ("**/.env", "**/.env.*", "**/*.env", "**/.envrc")
 
 
 class InPlaceCopy(Copy):
@@ -19,20 +23,31 @@ class InPlaceCopy(Copy):
     private, name = False, "checkout"
 
     def __init__(self, local: LocalCopies) -> None:
-        self._checkout, self._shared = local.checkout, local.sandbox
-        self.path, self.host, self.env = str(local.checkout.project.root), local.host, {}
+        project = local.checkout.project
+        self._local, self._checkout = local, local.checkout
+        self.path = self.cwd = str(project.root)
+        self.host, self.env = local.host, {}
+        self._private = PrivateFolder(project.state / "copies" / self.name, project.root)
+        self._secrets: tuple[str, ...] = ()
 
     def sandbox(self, access: Access) -> SandboxPolicy | None:
-        root, shared = self._checkout.project.root, self._shared
-        guarded = (str(root / name) for name in (".git", ".olympus") if (root / name).exists())
-        return {
-            "everything": None,
-            "write": SandboxPolicy((*shared.writable, self.path), (*shared.readonly, *guarded)),
-            "shell": SandboxPolicy(shared.writable, (*shared.readonly, self.path)),
-        }.get(access, SandboxPolicy())
+        if access == "everything":
+            return None
+        project = self._checkout.project
+        base = SandboxPolicy(
+            self.path,
+            writes=access == "write",
+            private=self._private.path,
+            readonly=(f"{self.path}/.git", f"{self.path}/.olympus", str(self._checkout.store.path / "objects")),
+            hidden=(str(project.state.parent.parent), *self._secrets),
+        )
+        return self._local.reach.policy(base, access, self._local.writable)
 
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
-        pass
+    async def reset(self, tree: str, *, keep_ignored: bool = False, owner: Owner | None = None) -> None:
+        await run_sync(partial(self._private.reset, fresh=not keep_ignored))
+        await self._local.reach.read_lock_files(tree)
+        left_out = (await self._local.dependencies()).left_out
+        self._secrets = tuple(f"{self.path}/{name}" for name in left_out if globs.covers(_ENV_FILES, name))
 
     async def capture(self) -> str:
         return await run_sync(self._checkout.snapshot)

@@ -1,10 +1,10 @@
 """Private copies on this machine."""
 
 import os
-import tempfile
-from collections.abc import AsyncIterator, Sequence
+import shutil
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,18 +12,28 @@ import anyio
 from anyio.to_thread import run_sync
 
 from olympus.core import globs
-from olympus.core.config import WorkspaceConfig
-from olympus.core.definitions import Installer, Paths
+from olympus.core.config import SandboxConfig, WorkspaceConfig
+from olympus.core.definitions import Access, Installer, Paths
 from olympus.files import is_folder, remove, try_lock
-from olympus.hosts.base import Host, SandboxPolicy
+from olympus.hosts.base import Host
+from olympus.hosts.sandbox.launcher import Ability
+from olympus.hosts.sandbox.policy import Mount, SandboxPolicy
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.copies import builds
+from olympus.workspace.copies.base import CopyKind
 from olympus.workspace.copies.dependencies import Dependencies, find_dependencies
 from olympus.workspace.copies.dependency_sync import DependencySync
-from olympus.workspace.copies.git_history import GitHistory, read_history
+from olympus.workspace.copies.git_history import GitDirectory, GitHistory, is_partial, read_history
 from olympus.workspace.copies.private import PrivateCopies, PrivateCopy, ignored_in_scope, salvage_file
+from olympus.workspace.copies.private_folder import PrivateFolder
+from olympus.workspace.copies.reach import Reach
+from olympus.workspace.copies.relocation import Relocation
 from olympus.workspace.git import GitError
 from olympus.workspace.store import sort_by_kind, stage
 from olympus.workspace.survey import install_commands
+
+_SHOWN_TO_READERS = ("node_modules", ".venv")
+"""The sandbox mounts the user's own on these."""
 
 
 class LocalCopy(PrivateCopy):
@@ -35,6 +45,31 @@ class LocalCopy(PrivateCopy):
         self.path, self.host, self.setup = str(records), copies.host, copies.config.setup
         self._index, self._stamps = records.with_suffix(".index"), records.with_suffix(".synced")
         self._git = copies.checkout.store.git.on(self._index, records)
+        self._git_directory, self._private = GitDirectory(records), PrivateFolder(records, copies.checkout.project.root)
+        self._remapped = copies.remaps(self.name)
+        self.cwd = str(copies.checkout.project.root) if self._remapped else self.path
+
+    def sandbox(self, access: Access) -> SandboxPolicy:
+        copies, project = self._copies, self._checkout.project
+        readable = [self._checkout.store.path / "objects"]
+        mounts = self._private.mounts(remapped=self._remapped) if self._runs_code else ()
+        # The copy lies over the user's .git, so git inside finds those objects by another name.
+        if project.repository and self._remapped:
+            mounts += (Mount(str(project.repository.common_dir / "objects"), str(copies.borrowed)),)
+        elif project.repository:
+            readable.append(project.repository.common_dir / "objects")
+        base = SandboxPolicy(
+            self.path,
+            writes=True,
+            project=self.cwd if self._remapped else "",
+            private=self._private.path,
+            readonly=tuple(map(str, readable)),
+            # What would still reach the checkout must fail, and not test the old code.
+            hidden=(str(project.state.parent.parent), *([] if self._remapped else [str(project.root)])),
+            mounts=mounts,
+            history=copies.partial_clone,
+        )
+        return copies.reach.policy(base, access, copies.writable)
 
     async def capture(self) -> str:
         return await run_sync(self._capture)
@@ -42,21 +77,23 @@ class LocalCopy(PrivateCopy):
     async def ignored(self, scope: Sequence[str]) -> list[str]:
         options = ("--others", "--ignored", "--exclude-standard", "--directory")
         listed = await run_sync(self._git.names, "ls-files", *options)
-        found, perhaps = ignored_in_scope(listed, scope, await self._copies.unremarkable())
+        found, perhaps = ignored_in_scope(listed, scope, await self._copies.unremarkable(scope))
         return sorted(found | set(filter(self._has, perhaps)))
 
     async def left_out(self) -> Sequence[str]:
         return (await self._copies.dependencies()).left_out
 
+    async def included_builds(self) -> Sequence[str]:
+        return (await self._copies.dependencies()).included_builds
+
     async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
-        return install_commands(lambda name: (self._folder / name).is_file(), changed, installers)
+        fitting = [each if self._remapped else each.away_from_the_project() for each in installers]
+        return install_commands(lambda name: (self._folder / name).is_file(), changed, fitting)
 
     async def discard(self) -> None:
-        for path in (self._index, self._stamps, self._folder):
+        await run_sync(self._git_directory.set_aside)
+        for path in (self._index, self._stamps, self._folder, self._private.path):
             await run_sync(remove, path)
-
-    def _shared_sandbox(self) -> SandboxPolicy:
-        return self._copies.sandbox
 
     async def _clear_leftovers(self) -> None:
         self._index.with_suffix(".index.lock").unlink(missing_ok=True)
@@ -64,16 +101,44 @@ class LocalCopy(PrivateCopy):
     async def _capture_abandoned(self, run: str) -> str | None:
         return await self.capture() if self._exists() else None
 
+    async def _hand_to(self, run: str, name: str) -> None:
+        await run_sync(self._git_directory.hand_to, self._checkout.project.run_folder(run) / "git" / name)
+
     async def _fill(self, tree: str, *, keep_ignored: bool) -> None:
-        history = await self._copies.history()
-        dependencies = await self._copies.dependencies() if self._runs_code else None
-        carried = dependencies.carried if dependencies else ()
-        await run_sync(self._write_files, tree, history, None if keep_ignored else carried)
-        if dependencies:
-            self.env = dependencies.environment(self._folder)
-            if carried and not (keep_ignored and all(map(self._has, carried))):
-                sync = DependencySync(dependencies.root, self._folder, self._stamps, anyio.from_thread.check_cancelled)
-                await run_sync(sync.sync, carried)
+        copies = self._copies
+        files = await copies.git_files(tree)
+        if not self._runs_code:
+            await run_sync(self._write_files, tree, files, _SHOWN_TO_READERS)
+            return
+        dependencies = await copies.dependencies()
+        # Elsewhere, a build folder would name the checkout's files.
+        users_builds = await copies.builds() if self._remapped and self.name.startswith("work") else []
+        carried = [*dependencies.carried, *users_builds]
+        await run_sync(self._write_files, tree, files, None if keep_ignored else carried)
+        if carried and not (keep_ignored and all(map(self._has, dependencies.carried))):
+            sync = DependencySync(
+                dependencies.root, self._folder, self.cwd, self._stamps, anyio.from_thread.check_cancelled
+            )
+            await run_sync(sync.sync, carried)
+            if users_builds:
+                await run_sync(self._match_times, tree)
+        await run_sync(partial(self._private.reset, fresh=not keep_ignored, keeps_builds=not users_builds))
+        await copies.reach.read_lock_files(tree)
+        self.env = await run_sync(self._environment, dependencies.virtualenv)
+
+    def _match_times(self, tree: str) -> None:
+        builds.match_times(self._checkout, self._folder, self._git, tree)
+        shutil.copy2(self._index, self._folder / ".git/index")
+
+    def _environment(self, virtualenv: str | None) -> dict[str, str]:
+        # uv would link files to its cache, which the user's own environments link to as well.
+        env = {"UV_LINK_MODE": "copy"} | self._private.variables
+        if not self._remapped:
+            env = self._copies.relocation.environment(self.path, has_virtualenv=bool(virtualenv)) | env
+        if virtualenv:
+            env["VIRTUAL_ENV"] = f"{self.cwd}/{virtualenv}"
+            env["PATH"] = f"{env['VIRTUAL_ENV']}/bin:{env.get('PATH') or os.environ.get('PATH', os.defpath)}"
+        return env
 
     def _has(self, name: str) -> bool:
         return os.path.lexists(self._folder / name)
@@ -81,15 +146,19 @@ class LocalCopy(PrivateCopy):
     def _exists(self) -> bool:
         return self._index.exists() and is_folder(self._folder)
 
-    def _write_files(self, tree: str, history: GitHistory, keep: Sequence[str] | None) -> None:
+    def _write_files(self, tree: str, git_files: dict[str, bytes], keep: Sequence[str] | None) -> None:
         """Removes all else but the ignored entries in `keep`. None keeps everything that is ignored."""
+        self._git_directory.set_aside()
         try:
+            if keep is not None and self.name.startswith("check") and self._exists():
+                changed = partial(self._git.names, "diff-index", "--cached", "--name-only", tree)
+                keep = [*keep, *builds.reusable_builds(self._folder, self._git, self._copies.paths, changed)]
             self._check_out(tree, keep)
         except GitError:
             # A worker can leave a folder in a state that git will not touch, and nothing in it is needed.
             remove(self._index)
             self._check_out(tree, keep)
-        history.write(self._folder, self._index, tree)
+        self._git_directory.write(git_files, self._index)
 
     def _check_out(self, tree: str, keep: Sequence[str] | None) -> None:
         if new := not self._exists():
@@ -126,21 +195,85 @@ class LocalCopy(PrivateCopy):
 class LocalCopies(PrivateCopies[LocalCopy]):
     """The private copies on this machine, and what they all need to know of the checkout."""
 
-    def __init__(self, checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> None:
-        super().__init__(checkout.project.state / "copies")
+    def __init__(
+        self,
+        checkout: Checkout,
+        host: Host,
+        paths: Paths,
+        config: WorkspaceConfig,
+        sandbox: SandboxConfig | None = None,
+    ) -> None:
+        project = checkout.project
+        super().__init__(project.state / "copies")
         self.checkout, self.host, self.paths, self.config = checkout, host, paths, config
+        self.reach, self.relocation = Reach(sandbox or SandboxConfig(), checkout.store, paths), Relocation(project)
+        self.writable = [os.path.realpath(project.root / Path(name).expanduser()) for name in config.writable]
+        self.borrowed = self._records / "borrowed"
+        """A link to the user's git objects."""
+        self.start = ""
+        """The run's first tree."""
+        self.commit: str | None = None
+        """The commit that the run starts from, where that is not the user's HEAD."""
+        self._ability = Ability()
+        self._remapped: Collection[CopyKind] = ()
         self._history: GitHistory | None = None
         self._dependencies: Dependencies | None = None
+        self._builds: list[str] | None = None
         self._history_lock, self._dependencies_lock = anyio.Lock(), anyio.Lock()
 
-    @cached_property
-    def sandbox(self) -> SandboxPolicy:
-        return shell_sandbox(self.checkout, self.host, self.paths, self.config)
+    async def test_sandbox(self, kinds: Collection[CopyKind] = ("work", "check", "view")) -> None:
+        """Finds out whether copies of these kinds can appear at the project's path. Call it before any is lent."""
+        self._ability = await self.host.sandbox.ability()
+        # A Docker daemon would take the project's path to mean the checkout.
+        self._remapped = kinds if self._ability.remaps and not self.reach.config.docker else ()
 
-    async def history(self) -> GitHistory:
+    def gap(self) -> str | None:
+        """Returns what the sandbox does not enforce here, as the outcome must say it."""
+        if not self._ability.backend:
+            return (
+                f"There was no sandbox, since {self._ability.problem}. Nothing kept workers or checks from reading"
+                " secrets or writing elsewhere, and a check may have run your checkout's code in place of the change."
+            )
+        if self.reach.config.docker:
+            return "Confinement was off, since sandbox.docker is set: a container can read and write all that you can."
+        return None
+
+    def remaps(self, name: str) -> bool:
+        return name.startswith(tuple(self._remapped))
+
+    @cached_property
+    def partial_clone(self) -> str:
+        """The user's git directory, if it lacks objects that it would have to fetch."""
+        repository = self.checkout.project.repository
+        return str(repository.common_dir) if repository and is_partial(repository.common_dir) else ""
+
+    async def history(self, tree: str) -> GitHistory:
+        """Returns the user's history. `tree` stands in for the starting tree where there is none."""
         async with self._history_lock:
-            self._history = self._history or await run_sync(read_history, self.checkout)
+            if not self._history:
+                self._history = await run_sync(read_history, self.checkout, self.start or tree, self.commit)
+                await run_sync(self._link_objects, self._history)
             return self._history
+
+    async def git_files(self, tree: str) -> dict[str, bytes]:
+        history = await self.history(tree)
+        borrowed = [self.checkout.store.path / "objects", *([self.borrowed] if history.common_dir else [])]
+        # A sandbox has no login for the real address, and serves this one from outside.
+        promisor = history.promisor and ("olympus:history" if self._ability.backend else history.promisor)
+        return await run_sync(history.skeleton, borrowed, promisor)
+
+    def _link_objects(self, history: GitHistory) -> None:
+        if history.common_dir and self.borrowed.resolve() != (objects := history.common_dir / "objects").resolve():
+            self._records.mkdir(parents=True, exist_ok=True)
+            (link := self._records / f".{os.urandom(8).hex()}").symlink_to(objects)
+            link.replace(self.borrowed)
+
+    async def builds(self) -> list[str]:
+        """Returns the user's build products that writers start from."""
+        if self._builds is None:
+            project, found = self.checkout.project, (await self.dependencies()).builds
+            self._builds = await run_sync(builds.worth_copying, project.root, found, project.state)
+        return self._builds
 
     async def dependencies(self) -> Dependencies:
         async with self._dependencies_lock:
@@ -148,9 +281,11 @@ class LocalCopies(PrivateCopies[LocalCopy]):
                 self._dependencies = await run_sync(find_dependencies, self.checkout, self.paths, self.config.include)
             return self._dependencies
 
-    async def unremarkable(self) -> list[str]:
-        """Returns the ignored paths that nobody expects to be delivered."""
-        return [*map(globs.anywhere, self.paths.litter), *(await self.dependencies()).folders]
+    async def unremarkable(self, scope: Sequence[str]) -> list[str]:
+        """Returns the ignored paths that a writer with this scope does not expect to be delivered."""
+        found = await self.dependencies()
+        given = (name for name in (*found.usual, *found.builds) if not any(path.startswith(name) for path in scope))
+        return [*map(globs.anywhere, self.paths.litter), *found.folders, *given]
 
     async def salvaged(self, run: str, task: str) -> str | None:
         """Returns the tree that a task had reached when its run was cut off."""
@@ -185,34 +320,6 @@ class LocalCopies(PrivateCopies[LocalCopy]):
 
     def _new_copy(self, records: Path, lock: BinaryIO) -> LocalCopy:
         return LocalCopy(self, records, lock)
-
-
-def shell_sandbox(checkout: Checkout, host: Host, paths: Paths, config: WorkspaceConfig) -> SandboxPolicy:
-    """Returns what a shell on this machine may write besides its own folder: temporary folders and caches."""
-    project, home = checkout.project, Path(host.home)
-    for name in (".cache", ".npm"):
-        with suppress(OSError):  # A sandboxed shell could not create them.
-            (home / name).mkdir(exist_ok=True)
-    shared = [
-        "/tmp",
-        tempfile.gettempdir(),
-        os.environ.get("XDG_CACHE_HOME"),
-        *(home / name for name in paths.caches),
-    ]
-    chosen = [project.root / Path(name).expanduser() for name in config.writable]
-    guarded = [home, project.root, project.state.parent.parent]
-    guarded += [project.repository.common_dir] if project.repository else []
-    guarded += [Path(os.environ[name]) for name in ("XDG_CONFIG_HOME", "CODEX_HOME") if os.environ.get(name)]
-
-    def real(found: Sequence[Path | str | None]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(os.path.realpath(path) for path in found if path and os.path.exists(path)))
-
-    writable = [
-        path for path in real(shared) if path not in real(guarded) and not Path(path).is_relative_to(project.root)
-    ]
-    # Naming a path costs a mount for every command, so only those are named that would otherwise be open.
-    exposed = [path for path in real(guarded) if any(Path(path).is_relative_to(w) for w in (*writable, *real(chosen)))]
-    return SandboxPolicy((*writable, *real(chosen)), tuple(exposed))
 
 
 def _literal(name: str) -> str:

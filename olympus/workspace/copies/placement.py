@@ -9,6 +9,7 @@ from olympus.core.config import LOCAL, RoleConfig
 from olympus.core.errors import UsageError
 from olympus.core.records import Settings
 from olympus.hosts.base import Host
+from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.workspace.copies.base import Copies
 from olympus.workspace.copies.in_place import InPlaceCopies
 from olympus.workspace.copies.local import LocalCopies
@@ -25,12 +26,14 @@ class Placement:
         self._config, self.local, self._warn = settings.config, local, warn
         self.here: Copies = InPlaceCopies(local) if settings.in_place else local
         """Where work on this machine is done."""
+        local.commit = settings.ref
         self._maintains = settings.goal.maintenance
         self._remote: dict[str, RemoteCopies] = {}
         self._views: dict[str, View] = {}
 
     async def connect(self, roles: Iterable[str]) -> None:
         """Connects to the hosts of these roles and of the checks, and to no other."""
+        await self.local.test_sandbox()
         named = [*map(self._name_for, roles), self._checking]
         if not (names := [name for name in dict.fromkeys(named) if name != LOCAL]):
             return
@@ -43,7 +46,9 @@ class Placement:
                 self._remote[name] = RemoteCopies(self.local, name, self._config.hosts[name], self._warn)
                 group.start_soon(self._reach, self._remote[name])
 
-    async def open(self, tree: str) -> None:
+    async def open(self, tree: str, old: str) -> None:
+        """Readies every host. `tree` is the run's first, and `old` the one that the change is measured from."""
+        self.local.start, self.local.reach.trusted = tree, old
         async with anyio.create_task_group() as group:
             for remote in self._remote.values():
                 group.start_soon(remote.open, tree)
@@ -75,6 +80,9 @@ class Placement:
             self._views[name] = View(self.copies(role).keep("view"))
         return self._views[name]
 
+    def reader_sandbox(self, role: str) -> SandboxPolicy:
+        return self.view(role).copy.sandbox("read") or SandboxPolicy()
+
     def _name_for(self, role: str) -> str:
         return self._config.roles.get(role, RoleConfig()).host or LOCAL
 
@@ -86,8 +94,9 @@ class Placement:
     async def _reach(self, remote: "RemoteCopies") -> None:
         host = remote.host
         await host.git_version()
-        if host.config.confine and not await host.confines():
+        await remote.test_sandbox()
+        if host.config.confine and not (ability := await host.sandbox.ability()).backend:
             self._warn(
-                f"Bubblewrap is not available on host {host.name}. Work stayed in private copies,"
-                " but nothing of Olympus's kept workers or checks from writing elsewhere there."
+                f"Host {host.name} has no sandbox, since {ability.problem}. Work stayed in private copies,"
+                " but nothing kept workers or checks from reading secrets or writing elsewhere there."
             )

@@ -12,12 +12,10 @@ import anyio
 from anyio.to_thread import run_sync
 
 from olympus.core import globs
-from olympus.core.definitions import Access
 from olympus.core.errors import OlympusError
 from olympus.files import try_lock, write_atomically
-from olympus.hosts.base import SandboxPolicy
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.copies.base import Copies, Copy, CopyKind, Trees
+from olympus.workspace.copies.base import Copies, Copy, CopyKind, Owner, Trees
 from olympus.workspace.git import GitError
 from olympus.workspace.project import Project
 
@@ -40,20 +38,20 @@ class PrivateCopy(Copy):
         """The one that it was last reset to."""
         self._prepared = self._taken_over = False
 
-    def sandbox(self, access: Access) -> SandboxPolicy:
-        return self._shared_sandbox().opened(self.path) if access in ("shell", "write") else SandboxPolicy()
-
     async def prepare(self, tree: str) -> None:
         """Resets the copy ahead of time, so that the next `reset` to this tree has nothing to do."""
         await self.reset(tree)
         self._prepared = True
 
-    async def reset(self, tree: str, *, keep_ignored: bool = False) -> None:
+    async def reset(self, tree: str, *, keep_ignored: bool = False, owner: Owner | None = None) -> None:
         prepared, self._prepared = self._prepared, False
         if not (prepared and tree == self._tree):
             await self.take_over()
             await self._fill(tree, keep_ignored=keep_ignored)
             self._tree = tree
+        if owner:
+            # In hex, since task ids may differ only in letter case.
+            await self._hand_to(owner[0], owner[1].encode().hex()[:200])
 
     async def starting_trees(self, candidate: str, unmerged: Trees | None) -> Trees:
         if not unmerged:
@@ -114,8 +112,8 @@ class PrivateCopy(Copy):
         """Returns the tree of a run's claimed work, or None if there is none here to lose."""
 
     @abstractmethod
-    def _shared_sandbox(self) -> SandboxPolicy:
-        """Returns what a shell on this machine may write besides its own copy."""
+    async def _hand_to(self, run: str, name: str) -> None:
+        """Makes the git directory that of a task: the one that it had before, if it did any work there."""
 
 
 _C = TypeVar("_C", bound=PrivateCopy)

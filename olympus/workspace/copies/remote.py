@@ -5,6 +5,7 @@ import os
 import posixpath
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,10 +13,9 @@ import anyio
 from anyio.to_thread import run_sync
 
 from olympus.core.config import HostConfig
-from olympus.core.definitions import Installer
+from olympus.core.definitions import Access, Installer
 from olympus.files import locked, write_atomically
-from olympus.hosts.base import SandboxPolicy
-from olympus.hosts.script import at_home
+from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.hosts.ssh.host import RemoteError, SshHost
 from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.private import PrivateCopies, PrivateCopy, ignored_in_scope
@@ -32,7 +32,7 @@ class RemoteCopy(PrivateCopy):
 
     def __init__(self, copies: "RemoteCopies", records: Path, lock: BinaryIO) -> None:
         super().__init__(copies.local.checkout, records, lock)
-        self._copies, self._local, self._store = copies, copies.local, copies.store
+        self._copies, self._local = copies, copies.local
         self.path, self.host, self.setup = (
             f"{copies.host.folder}/copies/{self.name}",
             copies.host,
@@ -40,6 +40,20 @@ class RemoteCopy(PrivateCopy):
         )
         self._holder = records.with_suffix(".holder")
         self._ignored: list[str] = []
+        self.cwd = copies.project or self.path
+
+    def sandbox(self, access: Access) -> SandboxPolicy:
+        host = self.host
+        base = SandboxPolicy(
+            self.path,
+            writes=True,
+            project=self._copies.project,
+            private=f"{self.path}.private",
+            readonly=(f"{host.folder}/store.git/objects",),
+            hidden=(posixpath.dirname(host.folder),),
+        )
+        policy = self._local.reach.policy(base, access, host.config.writable)
+        return replace(policy, variables=(*policy.variables, *host.config.send_env)) if policy.private else policy
 
     async def capture(self) -> str:
         line, _, rest = (await self._run(f"capture {self._tree}")).partition(b"\n")
@@ -52,7 +66,7 @@ class RemoteCopy(PrivateCopy):
 
     async def ignored(self, scope: Sequence[str]) -> list[str]:
         # The listing came with the last `capture`.
-        found, perhaps = ignored_in_scope(self._ignored, scope, await self._local.unremarkable())
+        found, perhaps = ignored_in_scope(self._ignored, scope, await self._local.unremarkable(scope))
         if perhaps:
             test = 'if [ -e "$copy/$name" ] || [ -L "$copy/$name" ]; then printf "%s\\0" "$name"; fi'
             there = await self._run(f"for name in {shlex.join(perhaps)}; do {test}; done")
@@ -71,15 +85,19 @@ class RemoteCopy(PrivateCopy):
         return [name for name in await self._files() if posixpath.dirname(name) in folders] if folders else []
 
     async def discard(self) -> None:
-        await self._run('remove "$copy" "$copy.index"')
+        await self._run('remove "$copy" "$copy.index" "$copy.private" "$copy.owner"')
 
     def mark_idle(self) -> None:
         """Records that none of this run's processes can be left in the copy."""
         if self._taken_over:
             self._holder.unlink()
 
-    def _shared_sandbox(self) -> SandboxPolicy:
-        return self._copies.sandbox
+    @property
+    def _store(self) -> RemoteStore:
+        return self._copies.store
+
+    async def _hand_to(self, run: str, name: str) -> None:
+        await self._run(shlex.join(["hand_to", f"{run}-{name}"]))
 
     async def _clear_leftovers(self) -> None:
         if self._holder.exists():
@@ -95,11 +113,12 @@ class RemoteCopy(PrivateCopy):
             return None
 
     async def _fill(self, tree: str, *, keep_ignored: bool) -> None:
-        commit = self._store.history.starting_commit(tree)
-        words = ["reset", tree, "-ffdq" if keep_ignored else "-ffdqx", self._store.template, commit]
+        words = ["reset", tree, "-ffdq" if keep_ignored else "-ffdqx", self._store.template]
         await self._store.run_with(tree, shlex.join(words), copy=self.path)
-        if self._runs_code and (virtualenv := (await self._local.dependencies()).virtualenv):
-            self.env = {"PATH": f"{self.path}/{virtualenv}/bin:{self._copies.search_path}"}
+        if self._runs_code:
+            await self._local.reach.read_lock_files(tree)
+            if virtualenv := (await self._local.dependencies()).virtualenv:
+                self.env = {"PATH": f"{self.cwd}/{virtualenv}/bin:{self._copies.search_path}"}
 
     async def _files(self) -> list[str]:
         return await run_sync(self._checkout.store.git.names, "ls-tree", "-r", "--name-only", self._tree)
@@ -123,14 +142,22 @@ class RemoteCopies(PrivateCopies[RemoteCopy]):
             if not (identity := self._records / "id").exists():
                 write_atomically(identity, f"{state.name.rpartition('-')[0]}-{os.urandom(6).hex()}".encode())
         self.host = SshHost(name, config, identity.read_text().lstrip("-"), warn)
-        self.sandbox, self.search_path = SandboxPolicy(), ""
+        self.search_path = self.project = ""
+        """Where a copy appears there, if it can have the project's own path."""
+
+    async def test_sandbox(self) -> None:
+        """Finds out whether copies can appear at the project's path. Call it before any is lent."""
+        root, host = self.local.checkout.project.root, self.host
+        in_the_way = any(Path(path).is_relative_to(root) for path in (host.home, host.folder))
+        if (await host.sandbox.ability()).remaps and not in_the_way and not self.local.reach.config.docker:
+            self.project = str(root)
 
     async def open(self, tree: str) -> None:
         """Brings the store there up to date. Call it once connected, and before any copy is lent."""
-        self.store = RemoteStore(self.host, await self.local.history())
+        self.store = RemoteStore(self.host, await self.local.history(tree))
         async with anyio.create_task_group() as group:
             group.start_soon(self._look_around)
-            await self.store.open(tree)
+            await self.store.open()
 
     async def close(self) -> None:
         # Work on a host that is out of reach is saved by the next run there.
@@ -148,17 +175,4 @@ class RemoteCopies(PrivateCopies[RemoteCopy]):
         return RemoteCopy(self, records, lock)
 
     async def _look_around(self) -> None:
-        host = self.host
-        shared = ["/tmp", '"$TMPDIR"', '"$XDG_CACHE_HOME"', *map(at_home, self.local.paths.caches)]
-        script = f"""
-            printf '%s\\0' "$PATH"
-            mkdir -p "$HOME/.cache" "$HOME/.npm" 2>/dev/null
-            for path in {" ".join([*shared, *map(at_home, host.config.writable)])}; do
-                if [ -n "$path" ] && cd -P "$path" 2>/dev/null; then printf '%s\\0' "$PWD"; fi
-            done
-        """
-        self.search_path, *found = os.fsdecode(await host.run(script)).split("\0")[:-1]
-        guarded = (host.home, posixpath.dirname(host.folder))
-        writable = tuple(path for path in dict.fromkeys(found) if path not in guarded)
-        exposed = (path for path in guarded if any(path.startswith(f"{outer}/") for outer in writable))
-        self.sandbox = SandboxPolicy(writable, tuple(exposed))
+        self.search_path = await self.host.getenv("PATH") or os.defpath

@@ -22,7 +22,7 @@ enter() {
     cd "$copy"
 }
 
-# $1 is the tree, $2 the options of `git clean`, $3 the template of the worker's .git, $4 its commit.
+# $1 is the tree, $2 the options of `git clean`, $3 the template of the worker's .git.
 reset() {
     if [ -L "$copy" ] || [ ! -d "$copy" ]; then
         rm -f "$copy" "$copy.index"
@@ -30,7 +30,7 @@ reset() {
     fi
     chmod 700 "$copy"
     enter
-    remove .git
+    set_aside
     if ! { git read-tree --reset -u "$1" && git clean "$2"; } 2>/dev/null; then
         # The folder itself stays, since a waiting harness process may have it mounted.
         remove "$copy.index" ./* ./.[!.]* ./..?*
@@ -39,7 +39,34 @@ reset() {
     cp -R "$3" .git
     # With its time, by which git knows the entries that it must not trust.
     cp -p "$copy.index" .git/index
-    printf %s "$4" | git hash-object -t commit -w --stdin >.git/refs/heads/olympus
+    mkdir -p "$copy.private/tmp"
+    [ "$2" = -ffdqx ] || return 0
+    : >"$copy.private/stale"
+    for path in "$copy.private"/tmp/* "$copy.private"/tmp/.[!.]*; do
+        # A waiting harness process may have the real one of that name mounted there.
+        [ -d "/tmp/${path##*/}" ] || remove "$path"
+    done
+}
+
+# Removes .git. If a task has made a commit or a stash there, it is kept for when that task goes on.
+set_aside() {
+    if [ -f "$copy.owner" ] && [ ! -L .git ] && { [ -e .git/logs ] || [ -e .git/refs/stash ]; }; then
+        kept=$folder/git/$(cat "$copy.owner")
+        mkdir -p "$folder/git"
+        find "$folder/git" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} + || :
+        remove "$kept"
+        mv .git "$kept"
+    fi
+    remove .git "$copy.owner"
+}
+
+# Makes .git that of the task $1.
+hand_to() {
+    echo "$1" >"$copy.owner"
+    [ -d "$folder/git/$1" ] || return 0
+    remove "$folder/git/$1/index" "$folder/git/$1/index.lock" "$copy/.git"
+    cp -p "$copy.index" "$folder/git/$1/index"
+    mv "$folder/git/$1" "$copy/.git"
 }
 
 # Prints the tree, the ignored entries, an empty entry, and a pack of what the tree $1 lacks.

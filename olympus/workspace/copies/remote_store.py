@@ -39,11 +39,11 @@ class RemoteStore:
     def script(self, body: str, **given: str) -> str:
         return assignments(folder=self.host.folder, **given) + shipped(__package__, "remote.sh") + body
 
-    async def open(self, tree: str) -> None:
-        """Makes the twin if it is missing, and brings its history up to date. `tree` is any of the project's."""
-        skeleton = await run_sync(self.history.skeleton, tree, [self._path])
+    async def open(self) -> None:
+        """Makes the twin if it is missing, and brings its history up to date."""
+        skeleton = await run_sync(self.history.skeleton, [f"{self._path}/objects"])
         self.template = f"{self.host.folder}/templates/{hashlib.sha256(repr(skeleton).encode()).hexdigest()[:16]}"
-        init = "git init --quiet --bare --template=" + " --object-format=sha256" * (len(tree) != 40)
+        init = "git init --quiet --bare --template=" + " --object-format=sha256" * (len(self.history.commit) != 40)
         body = f"""
             if [ ! -f "$GIT_DIR/info/attributes" ]; then
                 mkdir -p "$folder"
@@ -69,9 +69,8 @@ class RemoteStore:
                 record = f'printf "%s\\n" {" ".join(tips)} >"$GIT_DIR/history"'
                 await self.host.run(self.script(f"{receive}\n{record}"), pack)
             self._known |= dict.fromkeys(tips)
-        if self.history.commit:
-            # In a pack of trees alone, git leaves out what a known tree has, but not what a known commit has.
-            self._known[f"{self.history.commit}^{{tree}}"] = None
+        # In a pack of trees alone, git leaves out what a known tree has, but not what a known commit has.
+        self._known[f"{self.history.commit}^{{tree}}"] = None
 
     async def run_with(self, tree: str, body: str, **given: str) -> None:
         """Runs a script that needs `tree`, sending both at once."""

@@ -80,8 +80,9 @@ class Methods:
 
     def close(self) -> Message:
         _call("session.close", session_id=self._live)
-        running = self._shell.leave()
-        return {"leftovers": running and "terminal" in self._role["tools"]}
+        used = self._shell.leave()
+        # Its file tools use the shell too, but leave nothing running.
+        return {"used_shell": used and ("terminal" in self._role["tools"])}
 
     def _toolsets(self) -> list[str]:
         # Hermes caches tools by the name of their set.

@@ -23,15 +23,18 @@ class WorkerShell:
         self._inherited = inherited
         self._env: dict[str, str] = {}
         self._preamble = ""
-        self._before: set[str] | None = None
+        self._used = False
         run, spawn = local.LocalEnvironment._run_bash, process_registry.ProcessRegistry.spawn_local
 
         def run_without_profile(environment: Any, command: str, **how: Any) -> Any:
+            self._used = True
             # A login shell would export keys again, and rebuild a PATH that leads to the checkout's tools.
             return run(environment, command, **how | {"login": False})
 
         def spawn_and_undo_profile(registry: Any, command: str, **how: Any) -> Any:
-            return spawn(registry, self._preamble + command, **how)
+            self._used = True
+            # That shell is interactive, and so does not read BASH_ENV.
+            return spawn(registry, f"{self._preamble}exec bash -c {shlex.quote(command)}", **how)
 
         replace("tools.environments.local.LocalEnvironment._run_bash", run_without_profile)
         replace("tools.process_registry.ProcessRegistry.spawn_local", spawn_and_undo_profile)
@@ -50,15 +53,12 @@ class WorkerShell:
         self._env = {name: value for name, value in offered.items() if value is not None and name not in hidden}
         path = shlex.quote(self._env.get("PATH", os.defpath))
         self._preamble = f"unset {shlex.join(sorted(hidden))}; export PATH={path}\n"
-        self._before = _processes()
+        if enter := os.environ.get("OLYMPUS_SHELL"):
+            self._env |= {"BASH_ENV": enter, "SHLVL": "2"}
 
     def leave(self) -> bool:
-        """Whether a command may still be running."""
+        """Whether any command was run."""
         for task in list(terminal_tool._active_environments):
             terminal_tool.cleanup_vm(task)
-        now = _processes()
-        return now is None or self._before is None or not now <= self._before
-
-
-def _processes() -> set[str] | None:
-    return set(filter(str.isdigit, os.listdir("/proc"))) if os.path.exists("/proc/self") else None
+        used, self._used = self._used, False
+        return used

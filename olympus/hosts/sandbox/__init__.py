@@ -1,0 +1,1 @@
+"""The sandbox. `policy.py` says what it allows, `launcher.py` starts it, and `program/` is what runs on the host."""

@@ -1,0 +1,143 @@
+"""Puts the sandbox's program on a host, has it test itself there, and starts commands through it."""
+
+import hashlib
+import io
+import json
+import tomllib
+import zipfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.resources import files
+
+import anyio
+
+from olympus.core.secrets import SECRET_NAME
+from olympus.core.text import one_line
+from olympus.hosts.base import Command, Host, run
+from olympus.hosts.sandbox.policy import Lacked, SandboxPolicy
+
+_START = """import os, sys
+sys.path.insert(0, os.path.dirname(__file__))
+from olympus_sandbox.main import main
+os._exit(main(sys.argv[1:]))
+"""
+# Unpacked, so that Python can keep the compiled modules. Another run may be doing the same.
+_UNPACK = """import os, shutil, sys, tempfile, zipfile
+folder = sys.argv[1]
+new = tempfile.mkdtemp(dir=os.path.dirname(folder))
+zipfile.ZipFile(folder + ".zip").extractall(new)
+try:
+    os.rename(new, folder)
+except OSError:
+    shutil.rmtree(new)
+"""
+
+
+@dataclass(frozen=True)
+class Ability:
+    """What the self-test found to be in force on a host."""
+
+    backend: str = ""
+    """`bubblewrap` or `seatbelt`. Empty where there is no sandbox."""
+    program: str = ""
+    overlays: bool = False
+    problem: str = ""
+    """Why there is no sandbox."""
+    logins: tuple[str, ...] = ()
+    """What a harness with its own login can read, and its file tools must not."""
+
+    @property
+    def remaps(self) -> bool:
+        """Whether a copy can appear at the project's own path."""
+        return self.backend == "bubblewrap"
+
+
+class Launcher:
+    """The sandbox of one host."""
+
+    def __init__(self, host: Host, python: str | None, bubblewraps: Sequence[str], *, wanted: bool = True) -> None:
+        """Without `python`, the host's own is used. The first of `bubblewraps` that works best is chosen."""
+        self._host, self._python, self._bubblewraps = host, python or "", bubblewraps
+        self._ability = None if wanted else Ability(problem="it is turned off")
+        self._testing = anyio.Lock(fast_acquire=True)
+
+    async def ability(self) -> Ability:
+        async with self._testing:
+            self._ability = self._ability or await self._self_test()
+            return self._ability
+
+    async def works(self) -> bool:
+        return bool((await self.ability()).backend)
+
+    async def wrap(self, command: Command) -> Command:
+        """Returns the command that runs this one in its sandbox. Where there is none, that is the command itself."""
+        if not command.sandbox or not (ability := await self.ability()).backend:
+            return command
+        # Its folder may exist only inside.
+        more = {
+            "backend": ability.backend,
+            "program": ability.program,
+            "overlays": ability.overlays,
+            "cwd": command.cwd,
+        }
+        plan = json.dumps(asdict(command.sandbox) | more)
+        return Command([*self._program, "run", plan, *command.argv], "/", command.env)
+
+    async def end_commands(self, policy: SandboxPolicy | None) -> bool:
+        """Ends all that a harness's shell left running, and lets the harness live. Returns whether that can be done."""
+        if not policy or not await self.works():
+            return False
+        return not policy.private or not (await run(self._host, Command([*self._program, "stop", policy.private]))).code
+
+    async def lacked(self, policy: SandboxPolicy | None) -> Lacked:
+        log = await self._host.read_file(f"{policy.private}/refused") if policy and policy.private else None
+        entries = dict.fromkeys(
+            tuple(line.split(" ", 1)) for line in (log or b"").decode(errors="replace").splitlines()
+        )
+
+        def of(kind: str) -> tuple[str, ...]:
+            return tuple(entry[-1] for entry in entries if entry[0] == kind)
+
+        ports = tuple(int(port) for port in of("port") if port not in of("served"))
+        return Lacked(of("host"), ports, of("variable"))
+
+    @property
+    def _folder(self) -> str:
+        return f"{self._host.scratch}/sandbox/{hashlib.sha256(_archive()).hexdigest()[:12]}"
+
+    @property
+    def _program(self) -> list[str]:
+        return [self._python, "-I", "-S", f"{self._folder}/start.py"]
+
+    async def _self_test(self) -> Ability:
+        host = self._host
+        self._python = self._python or await host.which("python3") or ""
+        if not self._python:
+            return Ability(problem="python3 is not installed")
+        if not await host.read_file(f"{self._folder}/start.py"):
+            await host.write_file(f"{self._folder}.zip", _archive())
+            await run(host, Command([self._python, "-I", "-S", "-c", _UNPACK, self._folder]))
+        done = await run(
+            host, Command([*self._program, "test", json.dumps(asdict(SandboxPolicy())), *self._bubblewraps])
+        )
+        if done.code:
+            return Ability(problem=one_line(done.stderr.strip().rpartition("\n")[2], 300))
+        found = json.loads(done.stdout)
+        # A version manager's shim would be slow to start, and would choose by the copy's files.
+        self._python = found.pop("python")
+        return replace(Ability(**found), logins=tuple(found["logins"]))
+
+
+@cache
+def _archive() -> bytes:
+    """Returns the package `program` with its rules, as one file that any host's Python can unpack."""
+    package = files(__package__)
+    modules = (module for module in (package / "program").iterdir() if module.is_file())
+    rules = tomllib.loads((package / "rules.toml").read_text(encoding="utf-8")) | {"secret_name": SECRET_NAME.pattern}
+    sources = {f"olympus_sandbox/{module.name}": module.read_bytes() for module in modules}
+    sources |= {"olympus_sandbox/rules.json": json.dumps(rules).encode(), "start.py": _START.encode()}
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name in sorted(sources):
+            archive.writestr(zipfile.ZipInfo(name), sources[name])
+    return content.getvalue()

@@ -1,0 +1,82 @@
+"""What a sandbox makes of each path. The backends turn this into mounts or into rules."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .plan import PROGRAM, RULES, existing, home, real, within, write
+from .secrets import hidden_paths, redacted_files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .plan import Plan
+
+
+class Layout:
+    """The paths of one sandbox: a harness's own, or the one for tools."""
+
+    def __init__(self, plan: Plan, folder: str, argv: list[str], *, for_harness: bool) -> None:
+        """`folder` belongs to this process, and goes when it ends."""
+        self.plan, self.folder = plan, folder
+        self.harness = harness = plan.harness if for_harness else None
+        self.hides = not harness or harness.has_tools
+        self.tmp = f"{plan.private or folder}/tmp"
+        self.blank = f"{folder}/blank"
+        self.hidden = hidden_paths(plan, logins=bool(harness and harness.logins)) if self.hides else []
+        self.shown: dict[str, tuple[str, bool]] = {}
+        """For each path, what appears there and whether it can be written."""
+        self.programs = _with_real([sys.executable, *(harness.programs if harness else argv[:1])])
+        self.search_path = _with_real(os.environ.get("PATH", "").split(":"))
+        for number, (path, text) in enumerate(redacted_files(plan).items() if self.hides else ()):
+            self.shown[path] = write(f"{folder}/redacted-{for_harness}-{number}", text), False
+        self._show_what_is_needed()
+        self._show(plan.readonly, writable=False)
+        self._show(plan.writable, writable=True)
+        for target in filter(None, (plan.folder, plan.project)):
+            self.shown[target] = plan.folder, plan.writes
+        if harness:
+            self._show([folder, *(existing(RULES["logins"]) if harness.logins else ())], writable=False)
+            self._show([self.tmp], writable=True)
+            self._show(harness.writable, writable=True)
+            # Or a worker could replace the harness, where that is installed in the project.
+            inside = (step_below(plan.project, path) for path in self.programs if within(path, plan.project))
+            self._show([path for path in inside if path != plan.project], writable=False)
+        for mount in (*plan.mounts, *(harness.mounts if harness else ())):
+            if os.path.exists(mount.source) and not (mount.source == mount.target and os.path.islink(mount.source)):
+                parent, name = os.path.split(mount.target)
+                self.shown[os.path.join(os.path.realpath(parent), name)] = mount.source, mount.writable
+
+    def _show(self, paths: list[str] | tuple[str, ...], *, writable: bool) -> None:
+        self.shown.update({path: (path, writable) for path in map(real, paths) if os.path.exists(path)})
+
+    def _show_what_is_needed(self) -> None:
+        """Shows programs that are installed inside a hidden folder, as some are beside their login."""
+        closed = [real(path) for path in self.plan.hidden]
+        for folder in self.hidden:
+            programs = self.programs + ([] if folder in closed else self.search_path)
+            inside = (path for path in programs if within(path, folder) and not within(path, self.plan.folder))
+            self._show([step_below(folder, path) for path in inside if path != folder], writable=False)
+        self._show([PROGRAM], writable=False)
+
+    def private_folders(self) -> list[str]:
+        """Returns the outermost folders that tools can write in, although nothing written there lasts."""
+        found = [home(), *existing(RULES["tool_folders"])]
+        taken = [self.plan.project, self.plan.folder, *self.hidden, *map(real, self.plan.writable)]
+        return [
+            path
+            for path in dict.fromkeys(found)
+            if path != "/"
+            and os.path.isdir(path)
+            and not any(within(path, outer) for outer in (*found, *taken) if outer != path)
+            and path not in taken
+        ]
+
+
+def step_below(folder: str, path: str) -> str:
+    """Returns the entry of a folder that leads to a path inside it."""
+    return os.path.join(folder, path[len(folder) :].lstrip("/").partition("/")[0]).rstrip("/")
+
+
+def _with_real(paths: list[str]) -> list[str]:
+    return [each for path in paths if path.startswith("/") for each in (path, os.path.realpath(path))]

@@ -1,0 +1,30 @@
+"""The program's commands.
+
+run PLAN PROGRAM [ARGUMENT...]      runs a command in a sandbox
+enter FOLDER PROGRAM [ARGUMENT...]  from inside a harness, runs a command in the sandbox of its shell
+serve -- [VARIABLE...]              inside that sandbox, starts those commands
+stop PRIVATE                        ends every command of a copy's shells
+test PLAN [BWRAP...]                prints what is in force on this host
+"""
+
+from __future__ import annotations
+
+
+def main(arguments: list[str]) -> int:
+    command, subject, *rest = arguments
+    if command in ("enter", "stop"):
+        from . import client
+
+        return client.enter(subject, rest) if command == "enter" else client.stop(subject)
+    if command == "serve":
+        from .runner import serve_commands
+
+        return serve_commands(rest)
+    if command == "test":
+        from .self_test import self_test
+
+        return self_test(subject, rest)
+    from .plan import parse
+    from .supervise import supervise
+
+    return supervise(parse(subject), rest)

@@ -1,0 +1,100 @@
+"""Finds what a sandbox must not show: files, parts of files, sockets and variables."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from fnmatch import fnmatch
+
+from .plan import RULES, existing, home, listing, read, real, within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from .plan import Plan
+
+_URL_LOGIN = r"(?<=://)[^/@\s:]*:[^/@\s]+@|(?<=://)[\w-]{20,}@"
+_NAME = r"[\w.-]*(?:(?<![a-z])key(?![a-z])|api.?key|token|secret|passw|passphrase|_auth(?![a-z])|authident)[\w.-]*"
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'$`(;<][^\s;]*)"""
+_IN_SETTINGS = (
+    (_URL_LOGIN, ""),
+    (rf"(?im)((?:^|[\s:])\"?{_NAME}\"?(?:[ \t]*=[ \t]*|:[ \t]+)){_VALUE}", r'\1""'),
+    (rf"(?im)(^\s*(?:set\s+-\w+\s+|SETUVAR\s+(?:--export\s+)?){_NAME}[ \t:]+).+", r'\1""'),
+    (r'(?i)(<(?:password|passphrase)>|password"\s+value=")[^<"]*', r"\1"),
+    (r"(?i)(authorization: )[^\"'\n]+", r"\1"),
+    (r'(?m)(^BUNDLE_\w+__\w+: )"?[^"\s:/]+:[^"\s/]+"?', r'\1""'),
+)
+
+
+def hidden_paths(plan: Plan, *, logins: bool) -> list[str]:
+    """Returns the real paths that are hidden. With `logins`, the harnesses' logins are not among them."""
+    found = existing(RULES["secrets"] + ([] if logins else RULES["logins"]))
+    # A manager of dotfiles leaves only links in such a folder.
+    links = (inner for path in found for inner in listing(path) if os.path.islink(inner) and os.path.isfile(inner))
+    found += [*map(os.path.realpath, links), *_env_files(plan)]
+    spared = [real(path) for path in (*plan.readonly, *plan.writable)]
+    return [
+        path
+        for path in dict.fromkeys(found)
+        if not within(home(), path) and path not in spared and not within(path, plan.project or plan.folder)
+    ] + [path for path in map(real, plan.hidden) if os.path.exists(path)]
+
+
+def _env_files(plan: Plan) -> list[str]:
+    def below(folder: str) -> list[str]:
+        return [path for path in listing(folder)[:300] if "/." not in path[len(folder) :]]
+
+    folders = [home(), *below(home())]
+    # On macOS, a look into Documents or Desktop would make the system ask the user.
+    folders += [inner for folder in below(home()) for inner in below(folder)] if plan.backend == "bubblewrap" else []
+    above = plan.project or plan.folder
+    folders += below(os.path.dirname(above)) if above else []
+    while above.strip("/"):
+        folders.append(above := os.path.dirname(above))
+    paths = (f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in RULES["env_files"])
+    return [os.path.realpath(path) for path in paths if os.path.isfile(path)]
+
+
+def sockets() -> list[str]:
+    """Returns every Unix socket that something listens on. A read-only mount does not keep a process from one."""
+    rows = (line.split(None, 7) for line in read("/proc/net/unix").split("\n")[1:])
+    named = {os.path.realpath(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
+    return [path for path in sorted(named) if os.path.exists(path) and stat.S_ISSOCK(os.stat(path).st_mode)]
+
+
+def redacted_files(plan: Plan) -> dict[str, str]:
+    """Returns the text to show for each file of settings that has a secret in it."""
+    shown, spared = {}, [real(path) for path in plan.readonly]
+    for path in existing(RULES["redacted"]):
+        text = whole = read(path)
+        if path not in spared and re.search("(?i)key|token|secret|pass|auth|@|BUNDLE_", text):
+            for pattern, replacement in _IN_SETTINGS:
+                text = re.sub(pattern, replacement, text)
+        if text != whole:
+            shown[path] = text
+    return shown
+
+
+def is_secret(name: str, value: str) -> bool:
+    if name in RULES["session_variables"]:
+        return True
+    if "://" in value and re.search(_URL_LOGIN, value):
+        return True
+    if not re.search(RULES["secret_name"], name, re.I) or name.startswith("GIT_CONFIG_KEY_"):
+        return False
+    # A path, a switch or a small number is a setting, whatever it is called.
+    is_path = value.startswith("/") and os.path.exists(value)
+    return not is_path and not re.fullmatch(r"(?i)|true|false|yes|no|on|off|\d{1,4}", value)
+
+
+def without_secrets(env: Mapping[str, str], revealed: list[str] | tuple[str, ...]) -> dict[str, str]:
+    """Returns the variables that tools get. `revealed` may have wildcards."""
+    kept = {}
+    for name, value in env.items():
+        if not is_secret(name, value) or any(fnmatch(name, pattern) for pattern in (*revealed, "OLYMPUS_COMMAND")):
+            kept[name] = value
+        elif any(fnmatch(name, pattern) for pattern in RULES["index_variables"]):
+            kept[name] = re.sub(_URL_LOGIN, "", value)
+    return kept

@@ -1,0 +1,197 @@
+"""Runs one command in a sandbox, and serves that sandbox from outside until the command ends."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+import socket
+import sys
+from _thread import allocate_lock, start_new_thread
+from contextlib import suppress
+
+from .client import SOCKET, STOP, send_descriptors
+from .layout import Layout
+from .network import Network
+from .plan import PROGRAM, listing, remove, within, write
+from .secrets import without_secrets
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .bubblewrap import Bubblewrap
+    from .plan import Plan
+    from .seatbelt import Seatbelt
+
+_START = [sys.executable, "-I", "-S", f"{PROGRAM}/start.py"]
+
+
+def supervise(plan: Plan, argv: list[str]) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ["PWD"] = plan.cwd
+    live = f"{plan.private or os.path.dirname(PROGRAM)}/live"
+    folder = f"{live}/{os.urandom(6).hex()}"
+    try:
+        _remove_abandoned(live)
+        for path in (folder, f"{plan.private or folder}/tmp", *filter(None, [plan.folder])):
+            os.makedirs(path, mode=0o700, exist_ok=True)
+        write(f"{folder}/blank", "")
+        return _run_harness(plan, folder, argv) if plan.harness else Tools(plan, folder, argv).run()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGTERM
+    except OSError as error:
+        print(f"olympus: the sandbox could not be set up: {error}", file=sys.stderr, flush=True)
+        return 126
+    finally:
+        with suppress(OSError):
+            remove(folder)
+
+
+def _remove_abandoned(live: str) -> None:
+    """Removes the folders that killed processes left, once they are a week older than the latest."""
+    for folder in listing(live):
+        with suppress(OSError):
+            if os.stat(live).st_mtime - os.stat(folder).st_mtime > 7 * 86400:
+                remove(folder)
+
+
+def _backend(layout: Layout, network: Network | None) -> Bubblewrap | Seatbelt:
+    """`network` is that of a sandbox for tools."""
+    limited = network if not layout.plan.shares_network else None
+    if layout.plan.backend == "seatbelt":
+        from .seatbelt import Seatbelt
+
+        return Seatbelt(layout, limits_network=bool(limited))
+    from .bubblewrap import Bubblewrap
+
+    return Bubblewrap(layout, limited.prepare if limited else None)
+
+
+def _tmp(layout: Layout) -> dict[str, str]:
+    return {"TMPDIR": "/tmp" if layout.plan.backend == "bubblewrap" and layout.hides else layout.tmp}
+
+
+class Tools:
+    """The sandbox in which a check, or a model's commands, run."""
+
+    def __init__(self, plan: Plan, folder: str, argv: list[str]) -> None:
+        self._plan, self._argv, self._network = plan, argv, Network(plan)
+        layout = Layout(plan, folder, argv, for_harness=False)
+        self.backend = _backend(layout, self._network)
+        self._kept = without_secrets(os.environ, plan.variables)
+        self._ours = {**self._network.variables(self._kept), **_tmp(layout)}
+        if plan.private:
+            write(f"{plan.private}/refused", "")
+        for name in os.environ:
+            if name not in self._kept and name not in self._ours:
+                self._network.note("variable", name)
+
+    def run(self) -> int:
+        streams = {}
+        if self._plan.announces:
+            heard, streams[1] = os.pipe()
+            start_new_thread(self._announce, (heard,))
+        return self._run({**self._kept, **self._ours}, streams)
+
+    def run_commands(self, source: int) -> int:
+        """Runs the runner. The harness's variables come with each command, so it has only those that must differ."""
+        names = ("PATH", "PWD", "HOME", "OLYMPUS_WORKER")
+        given = {name: value for name, value in self._kept.items() if name in (*names, *self._plan.variables)}
+        with open(os.devnull, "wb") as nowhere:
+            return self._run({**given, **self._ours}, {0: source, 1: nowhere.fileno()})
+
+    def _run(self, env: dict[str, str], streams: dict[int, int]) -> int:
+        try:
+            return self.backend.run(self._argv, env, streams)
+        except BaseException:
+            self.backend.kill()
+            raise
+        finally:
+            self._network.close()
+
+    def _announce(self, heard: int) -> None:
+        with open(heard, "rb") as lines:
+            for line in lines:
+                if found := re.search(rb"://127\.0\.0\.1:(\d+)", line):
+                    print(json.dumps({"port": self._network.lead_to(int(found[1]))}), flush=True)
+                    break
+            while lines.read(2**16):
+                continue
+
+
+def _run_harness(plan: Plan, folder: str, argv: list[str]) -> int:
+    layout = Layout(plan, folder, argv, for_harness=True)
+    env = {**os.environ, **_tmp(layout)}
+    if layout.hides:
+        # A program of the copy's would run with the harness's login. At the first level, bash may skip BASH_ENV.
+        places = (plan.project, plan.folder)
+        folders = (path for path in env.get("PATH", os.defpath).split(":") if path.startswith("/"))
+        own = [path for path, (source, _) in layout.shown.items() if source == path and path not in places]
+        env["PATH"] = ":".join(
+            path
+            for path in folders
+            if not any(within(os.path.realpath(path), place) for place in places)
+            or any(within(path, shown) and within(shown, plan.project) for shown in own)
+        )
+        env.update(OLYMPUS_SHELL=Shell(plan, folder).listen(), SHLVL="2")
+    backend = _backend(layout, None)
+    try:
+        return backend.run(argv, env, {})
+    except BaseException:
+        backend.kill()
+        raise
+
+
+class Shell:
+    """Takes a harness's commands, and starts the sandbox for them when the first one comes."""
+
+    def __init__(self, plan: Plan, folder: str) -> None:
+        self._plan, self._folder = plan, folder
+        self._running = allocate_lock()
+        self._tools: Tools | None = None
+        self._runner: socket.socket | None = None
+
+    def listen(self) -> str:
+        """Returns a file which, when `bash -c` reads it, moves that shell's command into the sandbox."""
+        from shlex import join
+
+        listener = socket.socket(socket.AF_UNIX)
+        os.chdir(self._folder)
+        listener.bind(SOCKET)
+        os.chdir("/")
+        listener.listen(64)
+        start_new_thread(self._accept, (listener,))
+        enter = f'exec {join([*_START, "enter", self._folder])} "$BASH" -c "$BASH_EXECUTION_STRING"'
+        return write(f"{self._folder}/enter.sh", f'[ -z "${{BASH_EXECUTION_STRING+set}}" ] || {enter}\n')
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            with suppress(OSError), listener.accept()[0] as connection:
+                if connection.recv(1) == STOP:
+                    self._stop()
+                else:
+                    send_descriptors(self._started(), b".", [connection.fileno()])
+
+    def _started(self) -> socket.socket:
+        if not self._runner or not self._running.locked():
+            self._stop()
+            self._tools = Tools(self._plan, self._folder, [*_START, "serve", "--", *self._plan.variables])
+            self._runner, source = socket.socketpair()
+            self._running.acquire()
+            start_new_thread(self._run, (self._tools, source))
+        return self._runner
+
+    def _run(self, tools: Tools, source: socket.socket) -> None:
+        try:
+            with source:
+                tools.run_commands(source.fileno())
+        finally:
+            self._running.release()
+
+    def _stop(self) -> None:
+        if self._runner and self._tools:
+            self._runner.close()
+            with suppress(ProcessLookupError):
+                self._tools.backend.kill()
+        with self._running:
+            self._runner = self._tools = None

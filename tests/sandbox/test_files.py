@@ -1,0 +1,87 @@
+"""What a sandbox shows and hides, and what becomes of what is written in it."""
+
+import socket
+
+import pytest
+
+from tests.support.adapter_driver import contents
+
+
+def test_the_copy_is_at_the_projects_path_and_nothing_else_can_be_changed(box, machine, either_way):
+    machine.write({".cache/tool/kept": "mine\n", "notes.txt": "mine\n", "../lib/code": "sibling\n"}, machine.home)
+    before = contents(machine.home), contents(machine.project)
+    said = box.run(
+        """pwd; ls; cat ../lib/code; echo new > made; echo x > ../lib/code
+        echo theirs > ~/.cache/tool/kept; mkdir ~/.new && touch ~/.new/file /tmp/scratch; rm ~/notes.txt"""
+    )
+    assert said.startswith(f"{machine.project}\nsibling\n") and box.ability.overlays == (either_way == "overlays")
+    assert (box.copy / "made").read_text() == "new\n" and (machine.root / "lib/code").read_text() == "sibling\n"
+    assert (contents(machine.home), contents(machine.project)) == before
+    assert box.run("cat ~/.cache/tool/kept; ls ~/.new /tmp | xargs") == f"theirs\n/tmp: scratch {machine.home}/.new: file\n"
+
+
+def test_a_reset_forgets_what_was_written_at_home_but_for_caches(box, machine, either_way):
+    machine.write({".cache/pypoetry/virtualenvs/app/lib": "mine\n", ".cache/pip/old": ""}, machine.home)
+    box.run("echo theirs > ~/.cache/pypoetry/virtualenvs/app/lib; touch ~/.cache/pip/new ~/planted")
+    box.reset()
+    assert box.run("cat ~/.cache/pypoetry/*/*/lib; ls ~/.cache/pip; ls ~") == "mine\nnew\nold\n"
+
+
+def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_way):
+    places = [".ssh/id", ".netrc", ".bash_history", ".claude.json", ".cargo/credentials.toml", "code/other/.env"]
+    places += ["../sibling/.env", "../dotfiles/aws/credentials", "../dotfiles/key", "../kube", "../state/journal.db"]
+    machine.write(dict.fromkeys([*places, ".cache/huggingface/token", "../config/gh/hosts.yml"], "canary\n"), machine.home)
+    (machine.home / ".aws").symlink_to(machine.root / "dotfiles/aws")
+    (machine.home / ".ssh/linked").symlink_to(machine.root / "dotfiles/key")
+    machine.write({".env": "canary\n"})
+    machine.env |= {"KUBECONFIG": f"{machine.root}/kube", "XDG_CONFIG_HOME": f"{machine.root}/config"}
+    search = f"grep -rls canary '{machine.root}'"
+    assert box.run(search) == ""
+    assert box.run(search, readonly=("~/.netrc",)) == f"{machine.home}/.netrc\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kept"),
+    [
+        (".npmrc", "registry=https://npm.example/\n//npm.example/:_authToken=canary\n", "registry=https://npm.example/"),
+        (".config/pip/pip.conf", "[global]\nindex-url = https://me:canary@py.example/simple\n", "https://py.example/"),
+        (".bashrc", "if true; then export GH_TOKEN='canary'; fi\nalias k=kubectl\n", "; fi\nalias k=kubectl"),
+        (".m2/settings.xml", "<username>me</username><password>canary</password>", "<username>me"),
+        (".yarnrc.yml", 'npmAuthToken: "canary"\r\nnodeLinker: pnp\r\n', "nodeLinker: pnp"),
+        (".gitconfig", "[user]\nname = Me\n[http]\nextraHeader = Authorization: Bearer canary\n", "name = Me"),
+    ],
+)
+def test_settings_are_shown_without_their_passwords(box, machine, name, text, kept):
+    machine.write({name: text}, machine.home)
+    said = box.run(f"cat ~/{name}")
+    assert kept in said and "canary" not in said
+
+
+def test_secret_looking_variables_are_withheld_unless_the_user_names_them(box, machine):
+    secret = {"DEPLOY_TOKEN": "canary", "DATABASE_URL": "postgres://me:canary@db/x", "SSH_AUTH_SOCK": "/canary"}
+    machine.env |= secret | {"TOKENIZERS_PARALLELISM": "false", "PIP_INDEX_URL": "https://me:canary@py.example/"}
+    said = box.run("env; cat /proc/*/environ")
+    assert "canary" not in said and "TOKENIZERS_PARALLELISM=false" in said and "URL=https://py.example/" in said
+    assert set(box.lacked.variables) >= set(secret)
+    assert box.run("echo $DEPLOY_TOKEN $DATABASE_URL", variables=("DEPLOY_TOKEN",)) == "canary\n"
+
+
+def test_a_unix_socket_of_the_users_takes_no_connection(box, machine):
+    connect = f"python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('{machine.root}/agent'); print('in')\""
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.bind(f"{machine.root}/agent")
+        agent.listen()
+        assert "ConnectionRefusedError" in box.run(connect)
+        assert box.run(connect, shares_network=True) == "in\n"
+
+
+def test_a_host_that_lacks_the_projects_path_gets_it(box, machine):
+    there = machine.root / "Users/me/project"
+    assert box.run("pwd; touch made; ls ../../../home/.gitconfig", project=str(there)).startswith(f"{there}\n../")
+    assert (box.copy / "made").exists() and not (machine.root / "Users").exists()
+
+
+def test_a_reader_changes_nothing_and_sees_the_users_packages(box, machine):
+    machine.write({"node_modules/dep/index.js": "source\n"})
+    said = box.run("cat node_modules/dep/index.js; touch made node_modules/made", writes=False, private="")
+    assert said.startswith("source\n") and said.count("Read-only file system") == 2
