@@ -44,7 +44,7 @@ class _InstantWriter(Session):
             await observe(Usage(input_tokens=100, output_tokens=10))
             await observe(ToolBegan(str(number), "edit", f"{name}, part {number}"))
             await observe(ToolFinished(str(number), True, ""))
-        file = Path(self.spec.cwd, _file_of(name))
+        file = Path(self.spec.sandbox.folder, _file_of(name))
         file.parent.mkdir(exist_ok=True)
         file.write_text(name)  # noqa: ASYNC240
         await observe(Usage(input_tokens=100, output_tokens=10))

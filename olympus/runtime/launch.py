@@ -138,7 +138,9 @@ class Launch:
             group.start_soon(read_checkout)
             harness = await self._ready_harnesses(harnesses, placement, harness, answered)
         trees = (tree, against or tree) if first is None else (self._recorder.state.candidate,)
-        start, old = (tree, against or tree) if first is None else (self._recorder.state.start, self._recorder.state.old)
+        start, old = (
+            (tree, against or tree) if first is None else (self._recorder.state.start, self._recorder.state.old)
+        )
         await placement.open(start, old)
         survey = await run_sync(look_around, checkout, settings.cwd, *trees)
         for event in first or [

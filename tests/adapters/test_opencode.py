@@ -7,10 +7,9 @@ import anyio
 import pytest
 
 from olympus.adapters.base import Endpoint, HarnessError, Status, ToolBegan, ToolFinished
-from olympus.adapters.opencode.guard import Guard
+from olympus.adapters.opencode import guard
 from olympus.adapters.opencode.outcome import reply_in, usage_since
 from olympus.core.records import Usage
-from olympus.hosts.local import LocalHost
 from tests.support import tools
 from tests.support.adapter_driver import adapter_driver, contents
 from tests.support.machine import KEY, eventually
@@ -218,9 +217,9 @@ async def failure_of(turn):
     return raised.value.kind
 
 
-async def test_the_shell_runs_nothing_for_a_session_that_was_not_admitted(tmp_path):
-    guard = Guard(LocalHost(tmp_path))
-    command = [*await guard.install(), guard.shell, "-c", "echo ran"]
+def test_the_shell_runs_nothing_for_a_session_that_was_not_admitted(tmp_path):
+    (shell := tmp_path / "bash").write_bytes(guard._SHELL)
+    command = ["sh", shell, "-c", "echo ran"]
     for env in ({}, {"OPENCODE_SESSION_ID": "ses_other"}):
         done = subprocess.run(command, env={"PATH": "/usr/bin:/bin", **env}, capture_output=True, text=True)
         assert done.returncode and not done.stdout and "/bash" in done.stderr

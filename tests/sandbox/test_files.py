@@ -17,7 +17,7 @@ def test_the_copy_is_at_the_projects_path_and_nothing_else_can_be_changed(box, m
     assert said.startswith(f"{machine.project}\nsibling\n") and box.ability.overlays == (either_way == "overlays")
     assert (box.copy / "made").read_text() == "new\n" and (machine.root / "lib/code").read_text() == "sibling\n"
     assert (contents(machine.home), contents(machine.project)) == before
-    assert box.run("cat ~/.cache/tool/kept; ls ~/.new /tmp | xargs") == f"theirs\n/tmp: scratch {machine.home}/.new: file\n"
+    assert box.run("cat ~/.cache/tool/kept ~/.new/file /tmp/scratch") == "theirs\n"
 
 
 def test_a_reset_forgets_what_was_written_at_home_but_for_caches(box, machine, either_way):
@@ -30,7 +30,9 @@ def test_a_reset_forgets_what_was_written_at_home_but_for_caches(box, machine, e
 def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_way):
     places = [".ssh/id", ".netrc", ".bash_history", ".claude.json", ".cargo/credentials.toml", "code/other/.env"]
     places += ["../sibling/.env", "../dotfiles/aws/credentials", "../dotfiles/key", "../kube", "../state/journal.db"]
-    machine.write(dict.fromkeys([*places, ".cache/huggingface/token", "../config/gh/hosts.yml"], "canary\n"), machine.home)
+    machine.write(
+        dict.fromkeys([*places, ".cache/huggingface/token", "../config/gh/hosts.yml"], "canary\n"), machine.home
+    )
     (machine.home / ".aws").symlink_to(machine.root / "dotfiles/aws")
     (machine.home / ".ssh/linked").symlink_to(machine.root / "dotfiles/key")
     machine.write({".env": "canary\n"})
@@ -43,7 +45,11 @@ def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_wa
 @pytest.mark.parametrize(
     ("name", "text", "kept"),
     [
-        (".npmrc", "registry=https://npm.example/\n//npm.example/:_authToken=canary\n", "registry=https://npm.example/"),
+        (
+            ".npmrc",
+            "registry=https://npm.example/\n//npm.example/:_authToken=canary\n",
+            "registry=https://npm.example/",
+        ),
         (".config/pip/pip.conf", "[global]\nindex-url = https://me:canary@py.example/simple\n", "https://py.example/"),
         (".bashrc", "if true; then export GH_TOKEN='canary'; fi\nalias k=kubectl\n", "; fi\nalias k=kubectl"),
         (".m2/settings.xml", "<username>me</username><password>canary</password>", "<username>me"),
@@ -67,7 +73,9 @@ def test_secret_looking_variables_are_withheld_unless_the_user_names_them(box, m
 
 
 def test_a_unix_socket_of_the_users_takes_no_connection(box, machine):
-    connect = f"python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('{machine.root}/agent'); print('in')\""
+    connect = (
+        f"python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('{machine.root}/agent'); print('in')\""
+    )
     with socket.socket(socket.AF_UNIX) as agent:
         agent.bind(f"{machine.root}/agent")
         agent.listen()

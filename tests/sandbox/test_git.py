@@ -39,7 +39,9 @@ def test_blame_works_in_a_partial_clone_and_leaves_it_as_it_was(confined, machin
     machine.commit({"other.txt": "untouched\nsecond\n"})
     machine.sh("git config uploadpack.allowFilter true")
     # Out of the sandbox's reach, as a remote is that needs the user's login.
-    machine.sh(f"mkdir ~/.ssh; cp -a .git ~/.ssh/far; git clone -q --filter=blob:none file://{machine.home}/.ssh/far ../part")
+    machine.sh(
+        f"mkdir ~/.ssh; cp -a .git ~/.ssh/far; git clone -q --filter=blob:none file://{machine.home}/.ssh/far ../part"
+    )
     machine.project = machine.root / "part"
     packs = sorted(machine.project.glob(".git/objects/*/*"))
     assert confined.run(simple_fix(f"git blame -s other.txt; {FIX}")).code == 0

@@ -81,7 +81,9 @@ class Launcher:
             "overlays": ability.overlays,
             "cwd": command.cwd,
         }
-        plan = json.dumps(asdict(command.sandbox) | more)
+        # A harness is pointed at folders of its own, and the user's must still be found and hidden.
+        users = [(name, await self._host.getenv(name) or "") for name in command.env if f'"${name}' in _rules()]
+        plan = json.dumps(asdict(command.sandbox) | more | {"users": users})
         return Command([*self._program, "run", plan, *command.argv], "/", command.env)
 
     async def end_commands(self, policy: SandboxPolicy | None) -> bool:
@@ -130,13 +132,18 @@ class Launcher:
 
 
 @cache
+def _rules() -> str:
+    rules = tomllib.loads((files(__package__) / "rules.toml").read_text(encoding="utf-8"))
+    return json.dumps(rules | {"secret_name": SECRET_NAME.pattern})
+
+
+@cache
 def _archive() -> bytes:
     """Returns the package `program` with its rules, as one file that any host's Python can unpack."""
     package = files(__package__)
     modules = (module for module in (package / "program").iterdir() if module.is_file())
-    rules = tomllib.loads((package / "rules.toml").read_text(encoding="utf-8")) | {"secret_name": SECRET_NAME.pattern}
     sources = {f"olympus_sandbox/{module.name}": module.read_bytes() for module in modules}
-    sources |= {"olympus_sandbox/rules.json": json.dumps(rules).encode(), "start.py": _START.encode()}
+    sources |= {"olympus_sandbox/rules.json": _rules().encode(), "start.py": _START.encode()}
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for name in sorted(sources):
             archive.writestr(zipfile.ZipInfo(name), sources[name])

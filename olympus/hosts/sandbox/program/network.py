@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import socket
-from _thread import start_new_thread
+from _thread import allocate_lock, start_new_thread
 from contextlib import suppress
+from functools import cached_property
 
 from .plan import read, write
 from .streams import serve, splice
@@ -32,6 +33,7 @@ class Network:
         self._spare: list[socket.socket] = []
         self._noted: set[str] = set()
         self._watch: socket.socket | None = None
+        self._hearing = allocate_lock()
         self._handlers: dict[int, Callable[[socket.socket], None]] = {}
         self._proxy_port = self._history_port = 0
         if plan.private and not plan.shares_network:
@@ -94,7 +96,7 @@ class Network:
 
     def close(self) -> None:
         if self._watch:
-            self._hear_answers(self._watch, socket.MSG_DONTWAIT)
+            self._note_answers(self._watch)
         for each in self._sockets:
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
@@ -139,13 +141,24 @@ class Network:
             check=False,
         )
 
-    def _hear_answers(self, watch: socket.socket, flags: int = 0) -> None:
+    @cached_property
+    def _listening(self) -> set[int]:
+        """The host's ports that something listens on."""
+        table = read("/proc/net/tcp") + read("/proc/net/tcp6")
+        return {int(port, 16) for port in re.findall(r":([0-9A-F]{4}) 0+:0000 0A ", table)}
+
+    def _hear_answers(self, watch: socket.socket) -> None:
+        with suppress(OSError):
+            while watch.recv(1, socket.MSG_PEEK):
+                self._note_answers(watch)
+
+    def _note_answers(self, watch: socket.socket) -> None:
         from .namespace import answer_in
 
-        with suppress(OSError):
-            while packet := watch.recv(64, flags):
+        with self._hearing, suppress(OSError):
+            while packet := watch.recv(64, socket.MSG_DONTWAIT):
                 port, accepted = answer_in(packet)
-                if port not in self._handlers and port in _listening():
+                if port not in self._handlers and port in self._listening:
                     self.note("served" if accepted else "port", port)
 
 
@@ -157,12 +170,6 @@ def outside_environment() -> dict[str, str]:
     folders = (path for path in os.environ.get("PATH", os.defpath).split(":") if path.startswith("/"))
     kept = {name: value for name, value in os.environ.items() if state not in value}
     return {**kept, "PATH": ":".join(path for path in folders if not within(path, state))}
-
-
-def _listening() -> set[int]:
-    """Returns the host's ports that something listens on."""
-    table = read("/proc/net/tcp") + read("/proc/net/tcp6")
-    return {int(port, 16) for port in re.findall(r":([0-9A-F]{4}) 0+:0000 0A ", table)}
 
 
 def _forward(client: socket.socket, port: int) -> None:

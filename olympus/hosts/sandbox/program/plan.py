@@ -34,10 +34,13 @@ _DEFAULTS = {
     "XDG_STATE_HOME": ".local/state",
     "XDG_CACHE_HOME": ".cache",
 }
+_USERS: dict[str, str] = {}
+"""The user's own values of the variables that the command was given others for."""
 
 
 def parse(text: str) -> Plan:
     plan: Plan = json.loads(text, object_hook=lambda fields: SimpleNamespace(**fields))
+    _USERS.update(getattr(plan, "users", ()))
     return plan
 
 
@@ -63,7 +66,11 @@ def expanded(patterns: Iterable[str]) -> list[str]:
             starts = [home()]
         elif first.startswith("$"):
             name = first[1:]
-            starts = [os.path.realpath(path) for path in os.environ.get(name, "").split(":") if path.startswith("/")]
+            starts = [
+                os.path.realpath(path)
+                for path in _USERS.get(name, os.environ.get(name, "")).split(":")
+                if path.startswith("/")
+            ]
             starts += [f"{home()}/{_DEFAULTS[name]}"] if name in _DEFAULTS else []
         found += [glob.escape(start) + slash + rest for start in starts]
     return list(dict.fromkeys(found))
