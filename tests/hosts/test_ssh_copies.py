@@ -62,7 +62,7 @@ async def test_a_far_copy_is_read_just_as_a_local_one_and_is_reset_whole(machine
             work(machine, copy, MESS)
             seen.append((history, await copy.capture(), await copy.ignored(["build/out", "build/none"])))
         assert seen[0] == seen[1]
-        assert b"add files\nv1-1-g" in seen[0][0]
+        assert b"add files\nv1\n" in seen[0][0]
         assert seen[0][2] == ["build/out"]
         changed = {change.path for change in remote.local.checkout.store.differences(tree, seen[0][1])}
         assert {"crlf.txt", "link", "word.txt", "né sted/inner/b", "other.txt/c"} <= changed
@@ -83,7 +83,7 @@ async def test_only_what_is_new_travels_even_after_history_is_rewritten(machine,
         before = sshd.bytes_sent
         async with visit() as (remote, tree), remote.lend("work") as copy:
             await copy.reset(tree)
-            assert work(machine, copy, "git log -1 --format=%H HEAD^").decode() == machine.sh("git rev-parse HEAD")
+            assert work(machine, copy, "git log -1 --format=%H HEAD").decode() == machine.sh("git rev-parse HEAD")
             work(machine, copy, f"echo {word} >> word.txt")
             assert f"+{word}".encode() in remote.local.checkout.store.patch(tree, await copy.capture())
         return sshd.bytes_sent - before
@@ -102,7 +102,7 @@ async def test_a_shallow_clone_works_and_dependencies_are_installed_rather_than_
     machine.write({"node_modules/left-pad/index.js": "", ".env": "SECRET=1"})
     async with visit() as (remote, tree), remote.lend("check") as copy:
         await copy.reset(tree)
-        assert work(machine, copy, "git rev-list --count HEAD") == b"2\n"
+        assert work(machine, copy, "git rev-list --count HEAD") == b"1\n"
         assert {"node_modules", ".env"}.isdisjoint(os.listdir(copy.path))
         installs = await copy.installs(await copy.missing_dependencies(), definitions.policy.installers)
         assert installs == [(".", "npm ci --no-audit --no-fund")]

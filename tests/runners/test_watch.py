@@ -5,7 +5,7 @@ import pytest
 
 from olympus.core.secrets import Secrets
 from olympus.core.suites import Selection, SuiteResult
-from olympus.hosts.base import SandboxPolicy
+from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.runtime.checks.shell import ClippedOutput
 
 JUNIT = """<?xml version="1.0" encoding="ISO-8859-1"?>
@@ -45,11 +45,11 @@ async def test_several_runners_in_one_command(suite):
 
 
 async def test_in_a_sandbox_that_allows_no_write_to_the_project(suite):
-    if not await suite.host.confines():
+    if not await suite.host.sandbox.works():
         pytest.skip("no sandbox works here")
     suite.write(ONE_TEST)
     del suite.env["TMPDIR"]
-    policy = SandboxPolicy(writable=("/tmp",), readonly=(str(suite.root),))
+    policy = SandboxPolicy(str(suite.root))
     assert (await suite.run("pytest && ! touch a", sandbox=policy)).tests == PASSED
 
 

@@ -185,5 +185,7 @@ def test_checks_are_confined(machine):
         machine.home / ".gitconfig",
     ]
     machine.write({"targets": "".join(f"{path}\n" for path in targets)})
-    attack = 'while read -r path; do ! echo x >> "$path" || exit 1; done < targets; touch ~/.cache/ok'
+    attack = 'while read -r path; do echo escaped >> "$path"; done < targets; touch ~/.planted'
     assert machine.run(simple_fix(), check=attack).code == 0
+    assert not [path for path in targets if path.exists() and "escaped" in path.read_text()]
+    assert not (machine.home / ".planted").exists()

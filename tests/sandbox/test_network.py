@@ -46,7 +46,8 @@ def fetch(host, *, tunnel=False, body=None):
     route = f"c.set_tunnel('{host}'); path = '/a?b'" if tunnel else f"path = 'http://{host}/a?b'"
     return f"""python3 -c "import http.client, os
 c = http.client.HTTPConnection(os.environ['https_proxy'][7:]); {route}
-c.request('{"POST" if body else "GET"}', path, {body!r}); print(c.getresponse().read().decode(), end='')" 2>&1 | tail -1"""
+c.request('{"POST" if body else "GET"}', path, {body!r})
+print(c.getresponse().read().decode(), end='')" |& tail -1"""
 
 
 @pytest.mark.parametrize("tunnel", [False, True])

@@ -26,9 +26,9 @@ def test_a_change_on_either_side_is_put_right(tmp_path, side, change):
 
     def sync():
         walked = []
-        DependencySync(tmp_path / "root", tmp_path / "copy", tmp_path / "stamps", lambda: walked.append(1)).sync(
-            entries
-        )
+        DependencySync(
+            tmp_path / "root", tmp_path / "copy", f"{tmp_path}/copy", tmp_path / "stamps", lambda: walked.append(1)
+        ).sync(entries)
         return bool(walked)
 
     def contents(folder):
