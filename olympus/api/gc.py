@@ -95,7 +95,8 @@ async def _free_runs(project: Project, before: float, freed: Freed, *, undeliver
                 taken = {folder.name: ControlFiles(folder).try_lock() for folder in project.state.glob("runs/*/")}
                 live = {run for run, lock in taken.items() if not lock or not locks.enter_context(lock)}
                 needed = await _forget_old(journal, project, live, before, undelivered, freed)
-                if needed is not None and not live:
+                # A live run makes objects before its journal names them, so only old ones can go meanwhile.
+                if needed is not None and not (live and thorough):
                     await run_sync(partial(checkout.keep_only, needed, spare_recent=not thorough))
                     await run_sync(_forget_sessions, project, before, thorough and not needed)
         if thorough or freed.runs:
@@ -108,13 +109,13 @@ async def _forget_old(
     """Returns the trees that the remaining runs need, or None if a damaged run leaves that unknown."""
     needed: set[str] = set()
     known = True
-    for run in (row.id for row in await journal.runs() if row.id not in live):
+    for run in (row.id for row in await journal.runs()):
         try:
             entries, salvage = await journal.read(run), salvaged_trees(project, run)
         except DamagedRun:
             known = False
             continue
-        if entries[-1].at < before:
+        if entries[-1].at < before and run not in live:
             if undelivered or not _has_undelivered_work(fold(run, entries), salvage):
                 await StoredRun(project, journal, run).forget()
                 freed.runs += 1

@@ -1,7 +1,8 @@
 """A run's journal and trees, as commits under one ref of the git remote.
 
 That ref is also the fence. Every push names the tip that it expects, an attempt begins by moving the tip, and the
-branch goes out in one atomic push with the last checkpoint. So only the newest attempt can deliver.
+branch goes out in one atomic push with the ref's deletion. So only the newest attempt can deliver. That push leaves a
+receipt under another ref, with the evidence for the result and none of the work that was not delivered.
 """
 
 import json
@@ -16,6 +17,7 @@ from olympus.core.errors import OlympusError, UsageError
 from olympus.core.schema import Schema
 from olympus.files import remove
 from olympus.fleet.clone import Clone
+from olympus.fold import fold
 from olympus.journal.database import decode
 from olympus.queue.goals import GoalSpec
 from olympus.workspace.git import GitError
@@ -56,18 +58,18 @@ class Checkpoints:
     def __init__(self, clone: Clone, goal: GoalSpec) -> None:
         self._clone, self._goal = clone, goal
         self._ref, self._branch = f"refs/olympus-runs/{goal.name}", f"refs/heads/{goal.target}"
-        self._tip = ""
+        self._receipt, self._tip, self._fetched = f"refs/olympus-done/{goal.name}", "", ""
         # Apart from the clone's objects, which must not come to depend on the store's.
         self._objects = clone.path.with_suffix(".objects")
         remove(self._objects)
         self._git = clone.git.writing_to(self._objects)
 
     def read(self) -> list[ev.Entry] | None:
-        """Returns the journal of the last checkpoint, or None if no attempt has claimed the goal."""
+        """Returns the journal of the receipt or the last checkpoint, or None if no attempt has claimed the goal."""
         clone = self._clone
-        if not clone.remote_tips(self._ref):
+        if not (tips := clone.remote_tips(self._ref, self._receipt)):
             return None
-        self._tip = clone.fetch(self._ref)
+        self._tip = self._fetched = clone.fetch(self._receipt if self._receipt in tips else self._ref)
         self.claim = Claim.model_validate_json(clone.git.run("cat-file", "blob", f"{self._tip}:claim.json"))
         if self.claim.goal != self._goal.digest:
             raise UsageError(f"On {clone.url}, the id {self._goal.name} belongs to another goal. Choose a new id.")
@@ -89,43 +91,63 @@ class Checkpoints:
         clone.check_out(self.claim.base)
         return entries or []
 
-    def unpack(self, entries: Sequence[ev.Entry], store: Store) -> None:
-        trees = "".join(f"{tree}\n" for tree in self._trees(entries)).encode()
+    def unpack(self, store: Store) -> None:
+        trees = self._clone.git.run("ls-tree", "-d", "--name-only", self._fetched)
         self._clone.git.run("pack-objects", "--quiet", "--revs", store.path / "objects/pack/pack", stdin=trees)
 
     def push(self, entries: Sequence[ev.Entry], store: Store, delivery: str | None = None) -> None:
-        """Pushes a checkpoint. With `delivery`, that commit becomes the goal's branch, or else nothing changes."""
-        commit = self._commit(entries, store)
-        leases, moves = [f"--force-with-lease={self._ref}:{self._tip}"], [f"{commit}:{self._ref}"]
+        """Pushes a checkpoint, or the receipt of a finished run, with `delivery` as its branch. All arrives or none."""
+        leases, state = [f"--force-with-lease={self._ref}:{self._tip}"], fold("", entries) if entries else None
+        if state and state.finished:
+            kept = {state.start, state.base, state.candidate}
+            commit, ref = (
+                self._commit([_as_evidence(entry, kept) for entry in entries], kept, None, store),
+                self._receipt,
+            )
+            leases, moves = [*leases, "--atomic"], [f"{commit}:{ref}", f":{self._ref}"]
+        else:
+            trees = ev.trees_in(entries) | set(self.claim.salvage.values())
+            commit, ref = self._commit(entries, trees, self._tip or self.claim.base, store), self._ref
+            moves = [f"{commit}:{ref}"]
         if delivery:
-            leases += ["--atomic", f"--force-with-lease={self._branch}:"]
+            leases += [f"--force-with-lease={self._branch}:"]
             moves += [f"{delivery}:{self._branch}"]
         try:
             self._git.run("push", "--quiet", "--no-follow-tags", *leases, "--", self._clone.url, *moves)
         except GitError as error:
             # Only the remote knows whether the push arrived.
-            tip = self._clone.remote_tips(self._ref).get(self._ref, "")
-            if tip not in (commit, self._tip):
-                raise Superseded from None
-            if tip != commit:
-                raise Refused(str(error)) from None
+            tips = self._clone.remote_tips(self._ref, ref)
+            if tips.get(ref) != commit:
+                raise (Refused(str(error)) if tips.get(self._ref, "") == self._tip else Superseded()) from None
         self._tip = commit
 
-    def _commit(self, entries: Sequence[ev.Entry], store: Store) -> str:
+    def _commit(self, entries: Sequence[ev.Entry], trees: set[str], parent: str | None, store: Store) -> str:
         git = self._git
         (self._objects / "info").mkdir(parents=True, exist_ok=True)
         borrowed = f"{self._clone.path}/.git/objects\n{store.path}/objects\n"
         (self._objects / "info/alternates").write_bytes(os.fsencode(borrowed))
         files = {"claim.json": self.claim.model_dump_json(), "journal.jsonl": "".join(map(_encoded, entries))}
-        listed = [f"040000 tree {tree}\t{tree}\n" for tree in self._trees(entries)]
+        listed = [f"040000 tree {tree}\t{tree}\n" for tree in trees]
         for name, text in files.items():
             listed.append(f"100644 blob {git.line('hash-object', '-w', '--stdin', stdin=text.encode())}\t{name}\n")
         tree = git.line("mktree", stdin="".join(listed).encode())
-        message = f"Checkpoint of {self._goal.name}"
-        return git.line(*_IDENTITY, "commit-tree", tree, "-p", self._tip or self.claim.base, "-m", message)
+        message = f"{'Checkpoint' if parent else 'Receipt'} of {self._goal.name}"
+        return git.line(*_IDENTITY, "commit-tree", tree, *(("-p", parent) if parent else ()), "-m", message)
 
-    def _trees(self, entries: Sequence[ev.Entry]) -> set[str]:
-        return ev.trees_in(entries) | set(self.claim.salvage.values())
+
+def _as_evidence(entry: ev.Entry, kept: set[str]) -> ev.Entry:
+    """Returns an entry without what tools were given and printed, and without the output of checks on other trees."""
+    blank: dict[str, str | None] = {}
+    match event := entry.event:
+        case ev.ToolStarted():
+            blank = {"detail": ""}
+        case ev.TurnStarted():
+            blank = {"prompt": None}
+        case ev.TurnEnded():
+            blank = {"reply": None}
+        case ev.CheckRan(mix=None) | ev.Measured() if event.tree not in kept:
+            blank = {"output": ""}
+    return entry._replace(event=event.model_copy(update=blank))
 
 
 def _encoded(entry: ev.Entry) -> str:

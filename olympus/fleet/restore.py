@@ -20,7 +20,7 @@ async def restore(runs: ProjectRuns, checkpoints: Checkpoints, entries: Sequence
     """Stores these entries, and the trees that they name, in place of any earlier copy of the run."""
     assert checkpoints.claim.run
     run = runs.get(checkpoints.claim.run)
-    await run_sync(checkpoints.unpack, entries, store)
+    await run_sync(checkpoints.unpack, store)
     await run.forget()
     for seq, at, event in entries:
         await run.journal.append(run.id, seq, at, type(event).__name__, event.model_dump_json(exclude_defaults=True))

@@ -46,10 +46,12 @@ class Checkout:
 
     def mend(self) -> None:
         """Sets the store's damaged objects aside, and stores again all that the checkout still has."""
-        self.open()
-        with self.exclusive():
-            mend_store(self.project)
-            self.read_tree()
+        # What cannot be mended fails again in the step that needs it, where it is reported.
+        with suppress(GitError, OSError):
+            self.open()
+            with self.exclusive():
+                mend_store(self.project)
+                self.read_tree()
 
     def snapshot(self) -> str:
         with self.exclusive():
@@ -76,7 +78,11 @@ class Checkout:
         root, index = self.project.root, self.project.state / "snapshot.index"
         index.with_suffix(".index.lock").unlink(missing_ok=True)
         git = self.store.git.on(index, root)
-        known = set(git.names("ls-files") if index.exists() else ())
+        try:
+            known = set(git.names("ls-files") if index.exists() else ())
+        except GitError:  # It is damaged, and only a cache.
+            index.unlink()
+            known = set()
         unchanged = known.difference(git.names("diff-files", "--name-only") if known else ())
         self.untracked = set()
         files = self._files("", unchanged, in_git=bool(self.project.repository))
@@ -94,9 +100,9 @@ class Checkout:
         return stage(git, hidden, []) if hidden else tree
 
     def keep_only(self, trees: Collection[str], *, spare_recent: bool = False) -> None:
-        """Frees every other object in the store. The caller holds `exclusive`, and no run is live.
+        """Frees every other object in the store. The caller holds `exclusive`.
 
-        With `spare_recent`, the latest snapshot and the objects of the last day stay, as an evaluation may use them.
+        With `spare_recent`, the latest snapshot and the objects of the last day stay, so others can go on working.
         """
         git, index = self.store.git, self.project.state / "snapshot.index"
         if spare_recent and index.exists():

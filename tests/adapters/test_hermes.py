@@ -8,6 +8,7 @@ import pytest
 
 from olympus.adapters.base import Endpoint, HarnessError, Status, ToolBegan
 from olympus.adapters.hermes.installation import find_python
+from olympus.demo.dialects import stream
 from olympus.hosts.local import LocalHost
 from tests.support.adapter_driver import adapter_driver, contents
 from tests.support.machine import eventually
@@ -177,3 +178,19 @@ async def test_an_expired_borrowed_login_is_no_login_and_is_not_spent(machine, d
             assert await driver.harness.status() == Status("0.19.0", logged_in=False)
         proxy.shutdown()
     assert asked == [] and list(contents(machine.home / ".hermes")) == ["config.yaml"]
+
+
+@pytest.mark.slow
+async def test_the_call_that_compresses_a_session_is_counted(machine, definitions, monkeypatch):
+    choice = {"index": 0, "message": {"role": "assistant", "content": "a summary"}, "finish_reason": "stop"}
+    whole = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 777, "completion_tokens": 7}})
+    monkeypatch.setattr(
+        "olympus.demo.server.stream", lambda *asked: stream(*asked) if asked[2].body.get("stream") else whole
+    )
+    async with adapter_driver(machine, definitions, "hermes", Endpoint(machine.model.url, "key")) as driver:
+        session = await driver.open("kael", model="any")
+        for turn in range(30):
+            await driver.send(session, say("noted"), text=f"Part {turn}: " + "many words " * 8000)
+            if len(driver.calls) > 1:
+                break
+        assert [usage.input_tokens for usage in driver.usage] == [777, 1000]

@@ -70,9 +70,8 @@ class LocalFleet:
         return self.git("for-each-ref --format='%(refname:short)' refs/heads/olympus").split()
 
     def journal(self, name):
-        return [
-            json.loads(row) for row in self.git(f"show refs/olympus-runs/{name}:journal.jsonl || true").splitlines()
-        ]
+        ref = self.git(f"for-each-ref --format='%(refname)' 'refs/olympus-*/{name}'").strip()
+        return [json.loads(row) for row in self.git(f"show {ref}:journal.jsonl || true").splitlines()] if ref else []
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from olympus.fleet.attempt import attempt
 from olympus.fleet.checkpoints import Superseded
 from olympus.fleet.messages import Leg, Reply
 from olympus.queue.goals import GoalSpec
-from tests.support.moves import CHECK, GOAL, ask, simple_fix
+from tests.support.moves import CHECK, FIX, GOAL, ask, delegate, does, simple_fix, task
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +56,15 @@ async def test_only_the_newest_attempt_that_is_still_wanted_delivers(machine, re
     delivered = await try_goal(3)
     assert (delivered.status, branches()) == ("complete", [delivered.commit])
     assert (await try_goal(4), machine.model.calls) == (delivered, [])
+
+
+async def test_a_delivered_goal_leaves_neither_checkpoints_nor_rejected_work_on_the_remote(machine, remote, try_goal):
+    kael = [delegate(task("one"), final=True), delegate(task("two", continues="one"), final=True)]
+    machine.model.load({"kael": kael, "one": does("echo first-try > word.txt"), "two": does(FIX)})
+    assert (await try_goal(1, checks=[f"cat word.txt; {CHECK}"])).status == "complete"
+    refs = machine.sh(f"git -C {remote} for-each-ref --format='%(refname)'").split()
+    assert refs == ["refs/heads/main", "refs/heads/olympus/one", "refs/olympus-done/one"]
+    assert "first-try" not in machine.sh(f"git -C {remote} log --all --patch")
 
 
 async def test_a_reply_that_is_sent_again_never_answers_a_later_question(machine, try_goal):

@@ -1,15 +1,18 @@
-"""A user's own commands in any order: run, kill, resume, apply, undo, gc, edit and switch branch.
+"""A user's own commands and mishaps in any order.
 
-Each run writes a file of its own, and the user edits only `notes.txt`. So the test can keep its own account of what
-the checkout must hold, and compares that with the files after every command.
+Each run writes a file of its own. So the test can keep its own account of what the checkout must hold, and compares
+that with the files after every command.
 """
 
 import json
+import os
+import shlex
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -18,12 +21,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from olympus.demo.server import ScriptedModel
-from tests.support.machine import Machine, eventually
-from tests.support.moves import delegate, finish, report, sh, task
+from tests.support.machine import OLYMPUS, Machine, eventually
+from tests.support.moves import Move, delegate, finish, report, sh, task
 
 CRASHING = str(Path(__file__).parents[1] / "support/crashing.py")
 # Before the writer's work is in the journal, while it is checked, and on both sides of the write.
-KILL_POINTS = ["before TaskEnded", "before Verified", "after DeliveryStarted", "before Delivered"]
+KILL_POINTS = ["before TaskEnded", "before Verified", "after DeliveryStarted", "before place", "before Delivered"]
+TOKEN = "made-up-token-4471"
+USERS_FILES = {".gitignore": "private/\n", "private/diary": "only copy\n", "draft": "untracked\n"}
 PICK = st.integers(0, 99)
 
 
@@ -34,34 +39,43 @@ class Run:
     passes: bool
     branch: str
     finished: bool = False
+    spoiled: bool = False
+    """Whether Kael has given up on it, after which it may or may not complete."""
     cut_off: bool = False
     """Whether a delivery was begun and never recorded as done."""
     written: bool = False
     recorded: int = 0
     """How many deliveries `undo` could take back."""
 
+    def settle(self):
+        self.recorded, self.cut_off = self.recorded + (self.cut_off and self.written), False
+
 
 def answer(call):
+    assert TOKEN not in call.text
     if call.role == "kael":
         name = call.text.partition("write ")[2].partition(" please")[0]
-        return (
-            finish("failed") if "cannot be completed" in call.text else delegate(task(name, write=[name]), final=True)
-        )
+        writer = task(name, write=[name, ".gitignore"], goal="The log said [secret DEPLOY_TOKEN].")
+        return finish("failed") if "cannot be completed" in call.text else delegate(writer, final=True)
     if call.role == "vera":
         return report(verdict="approve")
-    done = call.messages[-1].get("type") == "function_call_output"
-    return report() if done else sh(f"echo {call.task} > {call.task}")
+    if any(message.get("type") == "function_call_output" for message in call.messages):
+        return report()
+    return sh(f"echo {call.task} > {call.task}" + "; echo '*.tmp' > .gitignore" * ("carelessly" in call.text))
 
 
 class UserCommands(RuleBasedStateMachine):
     def __init__(self, programs, seen):
         super().__init__()
         self.root, self.model = tempfile.TemporaryDirectory(dir="/var/tmp"), ScriptedModel().__enter__()
-        self.model.move_for = answer
+        self.faults = []
+        self.model.move_for = lambda call: self.faults.pop() if self.faults and call.task else answer(call)
         self.machine, self.seen = Machine(Path(self.root.name).resolve(), self.model, programs), seen
-        self.machine.commit({"notes.txt": ""})
+        self.machine.env |= {"AUTH_MODE": "delegate", "DEPLOY_TOKEN": TOKEN, "OLYMPUS_MAX_WAIT": "600"}
+        self.machine.commit({"notes.txt": "", ".gitignore": USERS_FILES[".gitignore"]})
+        self.machine.write(USERS_FILES)
         self.machine.sh("git branch other")
-        self.runs, self.notes, self.branch = [], "", "main"
+        self.runs, self.notes, self.branch, self.names = [], "", "main", count()
 
     def teardown(self):
         self.machine.close()
@@ -77,14 +91,23 @@ class UserCommands(RuleBasedStateMachine):
         self.seen[arguments[0], ran.code] += 1
         return ran
 
-    def begin(self, passes):
-        name = f"file{len(self.runs)}"
-        check = f"grep {name} {name}" if passes else f"grep never {name}"
-        return Run("", name, passes, self.branch), self.machine.arguments({}, goal=f"write {name} please", check=check)
+    def begin(self, *flags, passes=True, how=""):
+        name = f"file{next(self.names)}"
+        check = f"grep {name if passes else 'never'} {name} && grep untouched other.txt"
+        arguments = self.machine.arguments({}, *flags, goal=f"write {name} please {how}", check=check)
+        return Run("", name, passes, self.branch), arguments
 
-    @rule(passes=st.booleans())
-    def run(self, passes):
-        run, arguments = self.begin(passes)
+    def at_point(self, point, arguments, **env):
+        argv = [sys.executable, CRASHING, point, *arguments]
+        return subprocess.run(argv, cwd=self.machine.project, env=self.machine.env | env).returncode
+
+    def latest(self):
+        return json.loads(self.olympus("runs", "--json").out)[0]["run"]
+
+    @rule(passes=st.booleans(), faults=st.lists(st.sampled_from([429, 529]), max_size=1))
+    def run(self, passes, faults):
+        run, arguments = self.begin(passes=passes)
+        self.faults = [Move(status=status) for status in faults]
         ran = self.olympus(*arguments)
         assert (ran.code == 0) == passes == ran["delivered"]
         run.id, run.finished, run.written, run.recorded = ran["run"], passes, passes, int(passes)
@@ -92,45 +115,88 @@ class UserCommands(RuleBasedStateMachine):
 
     @rule(point=st.sampled_from(KILL_POINTS))
     def kill(self, point):
-        run, arguments = self.begin(passes=True)
-        argv = [sys.executable, CRASHING, point, *arguments]
-        assert subprocess.run(argv, cwd=self.machine.project, env=self.machine.env).returncode == -9
-        run.id = json.loads(self.olympus("runs", "--json").out)[0]["run"]
-        run.cut_off, run.written = "Deliver" in point, point == "before Delivered"
+        run, arguments = self.begin()
+        assert self.at_point(point, arguments) == -9
+        run.id, run.cut_off, run.written = self.latest(), point in KILL_POINTS[2:], point == "before Delivered"
         self.runs.append(run)
 
+    @rule(point=st.sampled_from(["after DeliveryStarted", "after write_out", "before place"]))
+    def save_during_a_delivery(self, point):
+        run, arguments = self.begin()
+        assert self.at_point(point, arguments, INSTEAD_OF_KILL=f"echo mine > {run.file}") == 1
+        assert self.machine.sh(f"cat {run.file}; rm {run.file}") == "mine\n"
+        run.id = self.latest()
+        self.runs.append(run)
+        self.seen["save", 0] += 1
+
+    @rule()
+    def run_on_a_branch(self):
+        run, arguments = self.begin("--branch", name := f"branch{next(self.names)}")
+        assert self.olympus(*arguments).code == 0
+        held = self.machine.sh(f"git ls-tree -r --name-only {name}").split()
+        assert held == [".gitignore", run.file, "notes.txt", "other.txt", "word.txt"]
+        self.seen["branch", 0] += 1
+
+    @rule()
+    def undo_a_careless_run_in_place(self):
+        ran = self.olympus(*self.begin("--in-place", how="carelessly")[1])
+        assert self.machine.read(".gitignore") == "*.tmp\n" and self.olympus("undo", ran["run"]).code == 0
+        self.seen["in place", 0] += 1
+
     @precondition(lambda self: self.runs)
-    @rule(number=PICK)
-    def resume(self, number):
+    @rule(number=PICK, breaks=st.sampled_from([False, False, True]))
+    def resume(self, number, breaks):
         run = self.pick(number)
+        self.machine.write({"other.txt": "broken\n" if breaks else "untouched\n"})
         ran = self.olympus("resume", run.id, "--json")
+        self.machine.write({"other.txt": "untouched\n"})
+        run.settle()
         if run.finished:
             assert ran.code == 0
         elif ran["status"] == "complete":
-            assert run.passes
-            run.recorded += not run.written or run.cut_off
-            run.finished, run.written, run.cut_off = True, True, False
+            assert run.passes and not breaks and run.branch == self.branch
+            run.finished, run.written, run.recorded = True, True, run.recorded + (not run.written)
         else:
-            # Only a failing check, another branch or work that is already there keeps a run from completing.
-            assert not run.passes or run.branch != self.branch or run.written
+            run.spoiled |= breaks
+            assert not run.passes or run.branch != self.branch or run.spoiled
 
     @precondition(lambda self: self.runs)
-    @rule(number=PICK)
-    def apply(self, number):
+    @rule(number=PICK, then_reverts=st.booleans())
+    def apply(self, number, then_reverts):
         run = self.pick(number)
-        if self.olympus("apply", run.id).code:
-            assert run.written
-        run.recorded += not run.written or run.cut_off
-        run.written, run.cut_off = True, False
+        assert self.olympus("apply", run.id).code == 0 or run.spoiled
+        run.settle()
+        was_there, run.written = run.written, (self.machine.project / run.file).exists()
+        assert run.written or run.spoiled
+        run.recorded += run.written and not was_there
+        if then_reverts:
+            self.machine.sh(f"rm -f {run.file}")
+            run.written = False
 
     @precondition(lambda self: self.runs)
     @rule(number=PICK)
     def undo(self, number):
+        """Undoes by the printed command where there is one, from another folder."""
         run = self.pick(number)
-        possible = run.recorded + run.cut_off
-        assert (self.olympus("undo", run.id).code == 0) == bool(possible)
-        if possible:
-            run.written, run.cut_off, run.recorded = False, False, possible - 1
+        printed = self.olympus("show", run.id).out.partition("To take it back: olympus ")[2]
+        assert bool(printed) == bool(run.recorded)
+        if printed:
+            self.machine.sh(f"cd / && {shlex.join(OLYMPUS)} {printed}")
+            self.seen["undo", 0] += 1
+        else:
+            assert (self.olympus("undo", run.id).code == 0) == run.cut_off
+        if run.cut_off or run.recorded:
+            run.written, run.cut_off, run.recorded = False, False, run.recorded - (not run.cut_off)
+
+    @precondition(lambda self: self.runs)
+    @rule()
+    def damage_the_snapshots_index(self):
+        for index in self.machine.state.glob("projects/*/snapshot.index"):
+            os.truncate(index, index.stat().st_size // 2)
+
+    @rule()
+    def rename_the_project(self):
+        self.machine.project = self.machine.project.rename(self.machine.root / f"project {next(self.names)}")
 
     @precondition(lambda self: self.runs)
     @rule()
@@ -150,8 +216,11 @@ class UserCommands(RuleBasedStateMachine):
     @invariant()
     def the_checkout_holds_the_users_edits_and_just_the_work_that_was_written(self):
         found = {path.name: path.read_text() for path in self.machine.project.iterdir() if path.is_file()}
+        found["private/diary"] = self.machine.read("private/diary")
         work = {run.file: f"{run.file}\n" for run in self.runs if run.written}
-        assert found == {"word.txt": "wrong\n", "other.txt": "untouched\n", "notes.txt": self.notes} | work
+        assert (
+            found == {"word.txt": "wrong\n", "other.txt": "untouched\n", "notes.txt": self.notes} | USERS_FILES | work
+        )
 
     @invariant()
     def nothing_is_left_running(self):
@@ -167,4 +236,4 @@ def test_no_order_of_commands_loses_an_edit_or_a_runs_work(programs):
         settings=settings(max_examples=10, stateful_step_count=14, phases=[Phase.generate]),
     )
     print(seen)
-    assert all(seen[command, 0] for command in ("run", "resume", "apply", "undo", "gc"))
+    assert all(seen[command, 0] for command in ("run", "resume", "apply", "undo", "gc", "save", "branch", "in place"))

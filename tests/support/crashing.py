@@ -3,6 +3,7 @@
 python crashing.py POINT ARGUMENTS...
 
 POINT is a number or a name. If it is never reached, the names of all points are printed as JSON.
+With a shell command in INSTEAD_OF_KILL, that runs the first time that the point is reached, and Olympus goes on.
 """
 
 import json
@@ -21,7 +22,10 @@ append = Journal.append
 
 def pass_point(name):
     points.append(name)
-    if fatal in (str(len(points) - 1), name):
+    if "INSTEAD_OF_KILL" in os.environ:
+        if name == fatal and points.count(name) == 1:
+            os.system(os.environ["INSTEAD_OF_KILL"])
+    elif fatal in (str(len(points) - 1), name):
         print(f"killed {name}", file=sys.stderr, flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
 
