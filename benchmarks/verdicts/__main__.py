@@ -115,7 +115,7 @@ class Trials:
             self.counts.update({"Repairs": 1, "Credited exactly": int(self._agrees(failed_at_first))})
 
 
-def _measure(project: Project, faults: int, seed: int) -> Counter[str]:
+def _measure(project: Project, seed: int) -> Counter[str]:
     for name in project.tools:
         if not tools.is_installed(name):
             tools.install(name)
@@ -131,23 +131,22 @@ def _measure(project: Project, faults: int, seed: int) -> Counter[str]:
         machine.write({".config/go/telemetry/mode": "off"}, machine.home)
         machine.commit({".gitignore": _IGNORED, **project.added, **checks})
         trials = Trials(project, machine)
-        trials.run(Random(f"{seed} {project.runner}"), faults)
+        trials.run(Random(f"{seed} {project.runner}"), project.faults)
         return trials.counts
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.verdicts", description=__doc__)
     parser.add_argument("runners", nargs="*", metavar="RUNNER", help="only the projects with these runners")
-    parser.add_argument("--faults", type=int, default=15, help="how many to seed in each project")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     chosen = [project for project in PROJECTS if project.runner in (arguments.runners or [project.runner])]
-    if not chosen or arguments.faults < 1:
-        parser.error(f"the runners are {', '.join(each.runner for each in PROJECTS)}, and there is at least one fault")
+    if not chosen:
+        parser.error(f"the runners are {', '.join(each.runner for each in PROJECTS)}")
     print(table(("Project", "Runner", *_COLUMNS), ()), flush=True)
     total = Counter[str]()
     for project in chosen:
-        counts = _measure(project, arguments.faults, arguments.seed)
+        counts = _measure(project, arguments.seed)
         total += counts
         print(f"| {project.name} | {project.runner} | {' | '.join(str(counts[c]) for c in _COLUMNS)} |", flush=True)
     print(f"| All | | {' | '.join(str(total[column]) for column in _COLUMNS)} |")

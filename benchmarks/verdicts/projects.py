@@ -17,6 +17,8 @@ class Project:
     """A pattern of the files that get faults."""
     test_file: str
     oracle: Callable[[oracles.Shell], set[str]]
+    faults: int = 15
+    """How many to seed. A slow suite gets fewer."""
     check: str | None = None
     """None where Olympus's own detection is used."""
     tools: tuple[str, ...] = ()
@@ -56,6 +58,7 @@ PROJECTS = (
         "inflection/*.py",
         "test_inflection.py",
         oracles.pytest,
+        faults=27,
     ),
     Project(
         "cachetools 8.0.5",
@@ -64,6 +67,7 @@ PROJECTS = (
         "src/cachetools/*.py",
         "tests/test_lru.py",
         oracles.unittest,
+        faults=21,
         added={"Makefile": "test:\n\tPYTHONPATH=src python -m unittest\n"},
     ),
     Project(
@@ -83,6 +87,7 @@ PROJECTS = (
         "index.js",
         "spec/index.spec.js",
         oracles.mocha,
+        faults=6,
         check="npm run test-spec",
         tools=("node",),
     ),
@@ -93,6 +98,7 @@ PROJECTS = (
         "index.js",
         "spec/index.spec.js",
         lambda shell: oracles.jest_json(shell, "node_modules/.bin/jest --json"),
+        faults=3,
         check="node_modules/.bin/jest",
         tools=("node",),
     ),
@@ -105,6 +111,7 @@ PROJECTS = (
         lambda shell: oracles.jest_json(
             shell, f"node_modules/.bin/vitest run --no-isolate --reporter=json {_ZOD_TESTS}"
         ),
+        faults=6,
         check=f"node_modules/.bin/vitest run --no-isolate {_ZOD_TESTS}",
         tools=("node",),
         added={"vitest.config.mjs": _ZOD_CONFIG},

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from olympus.runners.tally import Status, Tally
+from olympus.runners.tally import ALTERED, Status, Tally
 
 # Where Maven and Gradle put a module's reports.
 _MODULE = re.compile(r"(?:(.*)/)?(?:target/(?:surefire|failsafe)-reports|build/test-results)/")
@@ -27,9 +28,13 @@ def read_junit(files: Mapping[str, bytes], tally: Tally, *, command_failed: bool
         ):
             continue
         module = found[1] if (found := _MODULE.match(posixpath.normpath(path))) else None
+        seen: Counter[tuple[str, str]] = Counter()
         for status, group, name in cases:
+            # Tests that share a name are numbered, so that one which failed before hides no other.
+            seen[group, name] += 1
+            number = f"{ALTERED}{seen[group, name]}" if seen[group, name] > 1 else ""
             place = f"{module}/{group}" if module else group
-            tally.add(status, place, name) if status else tally.add_unloaded(place)
+            tally.add(status, place, number, name) if status else tally.add_unloaded(place)
         if command_failed and module:
             tally.complete = False  # The modules that depend on a failed one are not tested.
     if command_failed and not known and tally.statuses and "failed" not in tally.statuses.values():

@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -53,7 +54,8 @@ class Tally:
 
     def _id(self, name: str) -> str:
         # A test that is named after its data file would otherwise have another id in each copy.
-        name = name.replace(self.root, ALTERED)
+        if self.root in name:
+            name = re.sub(rf"(?<![\w.-]){re.escape(self.root)}(?![\w.-])", ALTERED, name)
         if not name.isprintable():
             name = "".join(each if each.isprintable() else f"{ALTERED}{ord(each):x}" for each in name)
         if len(name) <= _LONGEST:

@@ -61,7 +61,7 @@ class Watch:
     def _script(self) -> bytes:
         # By standard input, since a selection can be larger than an argument may be.
         files = _hooks() | (_selection_files(self._only) if self._only else {})
-        unpack = "\n".join(f'printf %s {shlex.quote(text)} >"$own/{name}"' for name, text in files.items())
+        unpack = " &&\n".join(f'printf %s {shlex.quote(text)} >"$own/{name}"' for name, text in files.items())
         wrapper = (_INSIDE / "watch.sh").read_text()
         return f"boundary={self._boundary}\nunpack() {{\n{unpack}\n}}\n{wrapper}".encode(errors="replace")
 

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from olympus.core.suites import Selection, SuiteResult
+from tests.support import tools
 
 MIXED = """
 import pytest
@@ -127,3 +128,18 @@ async def test_through_wrappers_that_replace_the_environment(suite, command):
     )
     result = await suite.run(f"PYTHONPATH=src:$PYTHONPATH {command}", Selection(tests=("test_a.py::test_a",)))
     assert result.tests == SuiteResult(passed=("test_a.py::test_a",)), result.output
+
+
+async def test_a_file_that_is_collected_twice_still_comes_to_an_end(suite):
+    suite.write({"test_a.py": "def test_a(): pass"})
+    tests = (await suite.run("pytest --keep-duplicates test_a.py test_a.py")).tests
+    assert tests == SuiteResult(passed=("test_a.py::test_a",))
+
+
+@pytest.mark.parametrize("command", ["pytest --cov", "coverage run -m pytest && coverage report"])
+async def test_the_hooks_stay_out_of_the_projects_coverage(suite, command):
+    suite.use("coverage")
+    suite.path.insert(0, tools.ROOT / "coverage/venv/bin")
+    suite.write({"test_a.py": "import unittest\ndef test_a(): pass", ".coveragerc": "[report]\nfail_under = 100"})
+    result = await suite.run(command)
+    assert result.code == 0 and result.tests.passed and "olympus_" not in result.output, result.output

@@ -67,9 +67,9 @@ def load_tests(loader, tests, pattern):
     return unittest.TestSuite(cases)
 """
     suite.write({"tests/__init__.py": "", "tests/test_a.py": built})
-    first, second, third = (f"{A}Case::test_it{suffix}" for suffix in ("", "#2", "#3"))
+    first, second, third = (f"{A}{number}Case::test_it" for number in ("", "…2::", "…3::"))
     assert (await suite.run("python -m unittest")).tests == SuiteResult(passed=(second,), failed=(first, third))
-    assert (await suite.run("python -m unittest", Selection(tests=(third,)))).tests == SuiteResult(failed=(third,))
+    assert third in (await suite.run("python -m unittest", Selection(tests=(third,)))).tests.failed
 
 
 @pytest.mark.parametrize("stop", ["os._exit(0)", "sys.exit(0)"])

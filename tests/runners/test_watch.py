@@ -15,7 +15,7 @@ JUNIT = """<?xml version="1.0" encoding="ISO-8859-1"?>
   <testcase classname="Cart" name="twice"><failure/></testcase>
   <testcase classname="Cart" name="later"><skipped/></testcase>
 </testsuite></testsuite></testsuites>"""
-READ = SuiteResult(passed=("Cart::prüft",), failed=("Cart::twice",), skipped=("Cart::later",))
+READ = SuiteResult(passed=("Cart::prüft", "Cart::twice"), failed=("Cart::…2::twice",), skipped=("Cart::later",))
 ONE_TEST = {"test_a.py": "def test_a(): pass"}
 PASSED = SuiteResult(passed=("test_a.py::test_a",))
 
@@ -41,7 +41,7 @@ async def test_several_runners_in_one_command(suite):
     suite.write({"one/test_a.py": ONE_TEST["test_a.py"], "two/test_a.py": ONE_TEST["test_a.py"]})
     (suite.root / "text").write_bytes(JUNIT.encode("latin-1"))
     tests = (await suite.run("(cd one; pytest) & (cd two; pytest); wait; cat text > a.xml")).tests
-    assert tests.passed == ("Cart::prüft", "one/test_a.py::test_a", "two/test_a.py::test_a") and tests.complete
+    assert tests.passed == (*READ.passed, "one/test_a.py::test_a", "two/test_a.py::test_a") and tests.complete
 
 
 async def test_in_a_sandbox_that_allows_no_write_to_the_project(suite):

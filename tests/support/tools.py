@@ -31,6 +31,7 @@ PYPI = {
     "hermes": ("hermes-agent[acp]==0.19.0", "hermes"),
     "django": ("django==5.2.20", "django-admin"),
     "tox": ("tox==4.71.1", "tox"),
+    "coverage": ("pytest-cov==7.0.0", "coverage"),
 }
 CONDA = {
     "temporal": ("temporalio-cli==1.7.0", "temporal"),

@@ -1,15 +1,23 @@
 # Runs "$@" with Olympus's hooks within reach of its test runners, then writes their reports to standard error.
 # watch.py puts `boundary` and `unpack` before this text.
 
+exists() { for file; do [ -e "$file" ] && return; done; return 1; }
+
+# Gradle passes over tests whose reports are as it left them.
+if exists gradlew ./*.gradle ./*.gradle.kts ./*/gradlew ./*/*.gradle ./*/*.gradle.kts; then
+    find . -name node_modules -prune -o -path '*/build/test-results/*/TEST-*.xml' -type f \
+        -exec sh -c 'for file; do echo >>"$file"; done' sh {} + 2>/dev/null
+fi
+
 case $TMPDIR in /*[:\"\\]* | [!/]* | '') own=/tmp ;; *) own=${TMPDIR%/} ;; esac
 own=$(mktemp -d "$own/olympus-tests.XXXXXX" 2>/dev/null) || exec "$@"
 trap 'rm -rf "$own"' EXIT
 trap 'exit 143' HUP INT TERM
-mkdir "$own/bin" "$own/node" "$own/python" "$own/reports" "$own/shims"
-unpack
-pwd -P >"$own/root"
-
-exists() { for file; do [ -e "$file" ] && return; done; return 1; }
+# Half a hook, as on a full disk, would break the command.
+{
+    touch "$own/before" && mkdir "$own/bin" "$own/node" "$own/python" "$own/reports" "$own/shims" &&
+        unpack && pwd -P >"$own/root"
+} 2>/dev/null || { rm -rf "$own"; exec "$@"; }
 
 # These build systems store where they found a program, and a shim is gone by the next run.
 exists CMakeLists.txt meson.build configure.ac && named=" $OLYMPUS_COMMAND " || named=
@@ -19,15 +27,8 @@ for program in cargo go node pdm pipenv poetry pytest python python3 uv; do
 done
 chmod +x "$own"/bin/* 2>/dev/null
 
-# Gradle passes over tests whose reports are as it left them.
-if exists gradlew ./*.gradle ./*.gradle.kts ./*/gradlew ./*/*.gradle ./*/*.gradle.kts; then
-    find . -name node_modules -prune -o -path '*/build/test-results/*/TEST-*.xml' -type f \
-        -exec sh -c 'for file; do echo >>"$file"; done' sh {} + 2>/dev/null
-fi
-
 # Once the clock has ticked, whatever the command writes is newer than `before`.
-: >"$own/before"
-until touch "$own/after" && [ "$own/after" -nt "$own/before" ]; do [ -e "$own/after" ] || break; done
+while touch "$own/after" && newer=$(find "$own/after" -newer "$own/before") && [ ! "$newer" ]; do :; done
 
 (
     export PATH="$own/bin:$PATH"

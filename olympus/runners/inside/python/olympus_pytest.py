@@ -8,11 +8,13 @@ from olympus_report import ONLY, OWN, Report, is_wanted, place_of
 
 _LISTS_ONLY = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test", "setuponly")
 _IN_WORKER = """
-import sys, _pytest.config
-sys.path.insert(0, {!r})
-import olympus_pytest
-del sys.path[0]
-olympus_pytest.hook(_pytest.config, olympus_pytest.Selector)
+import _pytest.config
+hooks = dict(HERE={!r}, __name__="in_worker")
+with open(hooks["HERE"] + "/olympus_hooks.py") as file:
+    exec(file.read(), hooks)
+hooks["own_module"]("olympus_report")
+plugin = hooks["own_module"]("olympus_pytest")
+plugin.hook(_pytest.config, plugin.Selector)
 """.format(os.path.join(OWN, "python"))
 _running = []
 
@@ -74,7 +76,8 @@ class Reporter(Selector):
 
     def __init__(self, config):
         super().__init__(config)
-        self._report, self._finished, self._interrupted = Report(), set(), False
+        self._report, self._started, self._interrupted = Report(), 0, False
+        self._finished = set()
 
     def close(self):
         super().close()
@@ -85,6 +88,7 @@ class Reporter(Selector):
             self._report.write("unloaded", self._id(report.nodeid)[0])
 
     def pytest_runtest_logstart(self, nodeid):
+        self._started += 1
         self._report.write("started", *self._id(nodeid))
 
     def pytest_runtest_logreport(self, report):
@@ -106,5 +110,7 @@ class Reporter(Selector):
 
     def pytest_sessionfinish(self, session, exitstatus):
         ended = exitstatus in (0, 1, 5) and not self._interrupted
-        if ended and len(self._finished) >= session.testscollected and (self._finished or not session.shouldfail):
+        # Two tests can have one id, and a plugin can start one test twice.
+        reached = len(self._finished) if session.shouldfail or session.shouldstop else self._started
+        if ended and reached >= session.testscollected and (self._finished or not session.shouldfail):
             self._report.write("complete")

@@ -3,7 +3,7 @@
 import json
 import os
 
-OWN = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+OWN = os.path.dirname(globals()["HERE"])
 with open(os.path.join(OWN, "root"), "rb") as _file:
     _ROOT = os.fsdecode(_file.read()[:-1])
 ONLY = None

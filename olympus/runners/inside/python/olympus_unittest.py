@@ -104,12 +104,12 @@ def _number_namesakes(suite):
             name = _name(test)
             seen[name] += 1
             if seen[name] > 1:
-                test._olympus_suffix = "#{}".format(seen[name])
+                test._olympus_number = "\u2026{}::".format(seen[name])
 
 
 def _id(test):
     place, name = _name(test)
-    return place, name + getattr(test, "_olympus_suffix", "")
+    return place, getattr(test, "_olympus_number", "") + name
 
 
 def _name(test):

@@ -3,7 +3,7 @@
 [ "$1" = -C ] && [ "$3" = test ] && cd "$2" && shift 2
 [ "$1" = test ] || return 0
 hide_hooks
-style=plain selects=yes
+style=plain selects=yes stops=
 for word in $GOFLAGS "$@"; do
     case $word in --*) word=${word#-} ;; esac
     case $word in
