@@ -2,7 +2,11 @@ import sys
 
 import pytest
 
+from olympus.core.config import HostConfig
 from olympus.core.suites import Selection, SuiteResult
+from olympus.hosts.base import Command
+from olympus.hosts.ssh import SshHost
+from olympus.runners.watch import Watch
 from tests.support import tools
 
 MIXED = """
@@ -143,3 +147,17 @@ async def test_the_hooks_stay_out_of_the_projects_coverage(suite, command):
     suite.write({"test_a.py": "import unittest\ndef test_a(): pass", ".coveragerc": "[report]\nfail_under = 100"})
     result = await suite.run(command)
     assert result.code == 0 and result.tests.passed and "olympus_" not in result.output, result.output
+
+
+async def test_over_ssh(suite, sshd):
+    suite.write({"test_a.py": "def test_a(): pass\ndef test_b(): pass"})
+    host, output = SshHost("box", HostConfig(), "project", lambda warning: None), bytearray()
+    watch = Watch(Selection(tests=("test_a.py::test_a",)))
+    await host.connect()
+    try:
+        argv = watch.argv(["/bin/sh", "-c", f"{sys.executable} -m pytest 2>&1"])
+        async with host.spawn(Command(argv, str(suite.root))) as process:
+            assert await watch.follow(process, output.extend) == SuiteResult(passed=("test_a.py::test_a",))
+            assert await process.wait() == 0 and b"1 passed" in output
+    finally:
+        await host.close()
