@@ -350,7 +350,7 @@ class State:
         """Returns the writer of the earlier run whose session this task goes on in. The first writer's task does."""
         writer = self.settings.earlier.writer if self.settings.earlier else None
         first = writer and next((each for each in self.tasks.values() if each.spec.role == writer.role), None)
-        return writer if first is task else None
+        return writer if first is task and not task.attempt else None
 
     def has_duty(self, role: str, duty: Duty) -> bool:
         return duty in self.settings.duties.get(role, ())

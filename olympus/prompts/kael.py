@@ -38,8 +38,8 @@ _REPAIR = (
     " follows repaired, and keep the rest of that change."
 )
 _DIRECT = (
-    "The program gave the whole goal straight to kovan, with the whole project as his scope, and that did not finish"
-    " it. You take over from here, and can continue or drop those tasks as if they were your own."
+    "The program decided in your place so far: the whole goal for kovan, with the whole project as his scope. That did"
+    " not finish it. You take over from here, and can continue or drop any such task as if it were your own."
 )
 _LADDER = (
     "When a writer's work is rejected, the program gives your repair task to a stronger model, for as long as the user"
@@ -72,7 +72,7 @@ def opening(state: State, definitions: Definitions, survey: Survey) -> str:
         _usual_commands(state, survey),
         None if settings.config.review else _UNREVIEWED,
         _repair_request(state) if settings.verify else None,
-        _DIRECT if any(task.direct for task in state.tasks.values()) else None,
+        _DIRECT if state.direct or any(task.direct for task in state.tasks.values()) else None,
         _LADDER if ladder(settings.config, definitions.catalog, definitions.role_for("write")) else None,
         (settings.cwd != "." and f"The user is in the folder `{settings.cwd}`. Scopes start at the project root.")
         or None,

@@ -51,6 +51,13 @@ def test_a_contender_has_a_figure_only_if_it_did_the_work(machine):
         replace(bare, command=lambda *_: ["false"]).attempt(machine)
 
 
+def test_solo_without_a_review_makes_as_many_requests_as_the_bare_harness(machine):
+    machine.use("codex")
+    requests = [each.attempt(machine).requests for each in (contenders.bare(1), contenders.solo("--no-review"))]
+
+    assert requests == [2, 2]
+
+
 def test_the_large_state_is_one_that_olympus_reads(machine):
     events = commands.fill(machine, runs=5, events=200)
 

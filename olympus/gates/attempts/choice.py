@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from olympus.core import events as ev
 from olympus.core.state import State
 from olympus.core.text import listing
-from olympus.gates import completion
 from olympus.gates.attempts import question
 from olympus.gates.attempts.entries import Entry
 
@@ -53,8 +52,7 @@ def disputed(state: State, ranked: Sequence[Entry]) -> Entry | None:
 def _merits(entry: Entry, entries: Sequence[Entry]) -> tuple[bool, int, int, int, bool]:
     """Returns what ranks the attempts that hold, the weightiest first. Less is better."""
     sound = {each.id for each in entries if each.holds}
-    red = bool(completion.waivable(entry.state, entry.tree))
-    return red, len(sound & entry.fails.keys()), len(entry.fails), entry.size, not entry.has_proof
+    return entry.leaves_a_check_red, len(sound & entry.fails.keys()), len(entry.fails), entry.size, not entry.has_proof
 
 
 def _are_level(one: Entry, other: Entry, entries: Sequence[Entry]) -> bool:

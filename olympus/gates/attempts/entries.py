@@ -39,7 +39,11 @@ class Entry:
     def is_reviewed(self) -> bool:
         return review.latest(self.state, self.tree) is not None
 
-    @property
+    @cached_property
+    def leaves_a_check_red(self) -> bool:
+        return bool(completion.waivable(self.state, self.tree))
+
+    @cached_property
     def has_proof(self) -> bool:
         return any(found.proof for found in completion.comparisons(self.state, self.tree))
 
