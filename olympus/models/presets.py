@@ -41,9 +41,15 @@ def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTa
 
 def ladder(config: Config, catalog: Catalog, role: Role) -> tuple[Arm, ...]:
     """Returns the routes that a writer's rejected work goes to, one after another."""
-    own = config.roles.get(role.id, Assignment()).escalate
-    said = (own, config.escalate, *(table.wishes.escalate for table in preset_says(config, catalog, role)))
-    return next((steps for steps in said if steps is not None), ()) if "write" in role.duties else ()
+    return (ladder_table(config, catalog, role).wishes.escalate or ()) if "write" in role.duties else ()
+
+
+def ladder_table(config: Config, catalog: Catalog, role: Role) -> RoleTable:
+    """Returns the table that decides a role's ladder."""
+    own = RoleTable(config.roles.get(role.id, Assignment()), ("roles", role.id, "escalate"))
+    shared = RoleTable(Assignment(escalate=config.escalate), ("escalate",))
+    tables = (own, shared, *preset_says(config, catalog, role))
+    return next((table for table in tables if table.wishes.escalate is not None), own)
 
 
 def run_harness(config: Config, catalog: Catalog) -> str | None:

@@ -10,7 +10,7 @@ from olympus.core.definitions import Definitions, Role
 from olympus.core.records import Route, Settings
 from olympus.models.effort import fitted
 from olympus.models.identity import GENERIC, family_of
-from olympus.models.presets import ladder, lineage, preset_says, run_harness
+from olympus.models.presets import ladder, ladder_table, lineage, preset_says, run_harness
 
 BY_TASK: Key = ("task",)
 BY_TEMPLATE: Key = ("template",)
@@ -71,7 +71,8 @@ class Planner:
             config = config.model_copy(update={"preset": arm.preset})
             harness = run_harness(config, catalog) or harness
         self._config, self._catalog, self._harness, self._arm = config, catalog, harness, arm
-        self._own, self._own_key = own.model_copy(update={"effort": effort or own.effort}), ("roles", role.id)
+        self._own = own.model_copy(update={"effort": effort or own.effort})
+        self._own_key = ladder_table(config, catalog, role).key if arm else ("roles", role.id)
         self._preset = list(preset_says(config, catalog, role))
 
     def options(self, task: TaskSpec | None = None, template_category: str | None = None) -> list[Option]:

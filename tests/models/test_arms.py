@@ -7,6 +7,7 @@ from olympus.core.goal import Goal
 from olympus.core.records import Settings
 from olympus.models.presets import ladder, run_harness
 from olympus.models.routing import routes_for
+from olympus.views.terminal.profile import profile
 
 GATEWAY = {"base_url": "http://127.0.0.1:9/v1"}
 
@@ -83,3 +84,10 @@ def test_a_bad_step_is_named(steps, step, message):
 def test_only_a_writer_has_a_ladder(steps):
     with pytest.raises(UsageError, match="`escalate` is for a writer, and vera is none"):
         steps('[roles.vera]\nescalate = ["large"]')
+
+
+def test_the_profile_shows_each_step_and_the_flag_that_chose_it(config_files, definitions):
+    layered = config_files.load(escalate=["large"])
+    rows = profile(layered.config, definitions, "codex", lambda *_: "ready", layered.source)
+    found = [(row["role"], row["step"], row["decided_by"]["model"]) for row in rows if row["model"] == "large"]
+    assert found == [("kovan", 1, "--escalate"), ("vera", 0, "--escalate")]

@@ -62,7 +62,7 @@ def test_two_real_harnesses_compete_and_the_loser_can_still_be_applied(machine):
         ("attempt.1", "one"),
         ("attempt.2", "two"),
     }
-    assert "Did not choose attempt.1 (one on codex)" in machine.olympus("show").out
+    assert "attempt.2 (two on claude) was chosen" in machine.olympus("show").out
     assert machine.olympus("trace", "--verify").code == 0
     assert (
         "nearly" not in machine.olympus("diff").out and "+nearly" in machine.olympus("diff", "--task", "attempt.1").out
@@ -159,7 +159,7 @@ def test_two_readings_of_the_goal_become_one_question_that_shows_both(machine, f
     asked = len(fake_harness.heard)
     ran = fake_harness.resume(answer=answer)
     assert ran.code == 0 and f"return {code}\n" in machine.read("half.py") and len(fake_harness.heard) == asked
-    assert sum("You chose" in each for each in why(ran)) == 1
+    assert why(ran)[chosen(ran).index(True)].startswith("You picked it.")
 
 
 def test_an_answer_in_words_goes_to_kael_who_can_go_on_from_the_other_attempt(machine, fake_harness, halves):

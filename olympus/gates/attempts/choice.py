@@ -46,7 +46,11 @@ def disputed(state: State, ranked: Sequence[Entry]) -> Entry | None:
     best, *others = ranked
     if state.attempts.answer or not best.holds:
         return None
-    return next((each for each in others if each.holds and best.id in each.fails and each.id in best.fails), None)
+    return next((each for each in others if each.holds and _differ(each, best)), None)
+
+
+def _differ(one: Entry, other: Entry) -> bool:
+    return one.id in other.fails and other.id in one.fails
 
 
 def _merits(entry: Entry, entries: Sequence[Entry]) -> tuple[bool, int, int, int, bool]:
@@ -69,10 +73,12 @@ def _reason(state: State, entry: Entry, ranked: Sequence[Entry]) -> str:
     best, holding = ranked[0], [each for each in ranked if each.holds]
     if not entry.holds:
         return " ".join([*entry.faults[:3], *["No attempt holds, and this is the closest."] * (entry is best)])
-    if entry is best:
+    if question.picked(state) == best.id:
+        why = "You picked it." if entry is best else f"You picked {best.id}."
+    elif entry is best:
         why = "It is the only attempt that holds." if len(holding) == 1 else "It is the best of those that hold."
-    elif question.picked(state) == best.id:
-        why = f"You chose {best.id}."
+    elif _differ(entry, best):
+        why = f"It holds, but reads the goal otherwise than {best.id}."
     else:
         why = f"It holds, but {_shortcoming(state, entry, ranked)}."
     failures = (

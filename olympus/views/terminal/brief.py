@@ -86,7 +86,7 @@ def remarks(outcome: Outcome) -> Iterator[str]:
         yield f"Measured: {measure.before:g} to {measure.after:g} ({measure.delta:+g}), target {measure.target:g}"
     for attempt in outcome.attempts:
         route = f"{attempt.model or 'the default model'} on {attempt.harness}"
-        yield f"{'Chose' if attempt.chosen else 'Did not choose'} {attempt.task} ({route}). {attempt.why}"
+        yield f"{attempt.task} ({route}){' was chosen' * attempt.chosen}: {attempt.why}"
     lists = {
         "Tests edited": outcome.edited_tests,
         "Dropped": outcome.dropped,
@@ -127,6 +127,8 @@ def next_steps(outcome: Outcome) -> Iterator[str]:
         yield f"The work is kept. To see it: {line('diff')}"
         if outcome.reason != "conflict":
             yield f"To take it unverified: {line('apply')}"
+    if others := [attempt.task for attempt in outcome.attempts if attempt.changed and not attempt.chosen]:
+        yield f"To see one attempt's work: {line('diff', flags=f'--task {others[0]}')}"
 
 
 def _was_refused(outcome: Outcome) -> bool:

@@ -47,7 +47,7 @@ def _describe(run: str, event: ev.Event) -> Line | None:
         case ev.Admitted() if event.escalated:
             return Line("news", f"The work was rejected, so {listing(event.escalated)} goes to a stronger model.")
         case ev.Chosen():
-            return Line("news", f"{event.task} is ahead. {one_line(event.reasons[event.task], 200)}")
+            return Line("news", f"Going on with {event.task}. {one_line(event.reasons[event.task], 200)}")
         case ev.ToolStarted():
             return Line("routine", one_line(f"{event.task or 'kael'}: {event.name} {event.detail}", 120))
         case ev.TaskEnded(review=Review() as review):
