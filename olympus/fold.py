@@ -73,6 +73,7 @@ def apply(state: State, entry: ev.Entry) -> None:
             if not event.direct:
                 _consume(state)
             state.decision, state.direct = event.decision, event.direct
+            verification.review_task = None
             verification.kind = event.decision.kind or verification.kind
             verification.declared |= routing.binding_kinds(event.decision)
         case ev.Denied():

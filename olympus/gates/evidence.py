@@ -93,7 +93,8 @@ class Comparison:
     @cached_property
     def standing(self) -> Standing:
         before, after, optional = self.before, self.after, self.check.by == "project"
-        if optional and before.obstacle:
+        # Where a kept result let the change be tested first, what failed there must not be forgotten.
+        if optional and before.obstacle and not _has_failing_tests(after):
             return "unusable"
         if not after.last:
             return "not run"

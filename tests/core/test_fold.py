@@ -5,8 +5,10 @@ import pytest
 from olympus.core import events as ev
 from olympus.core.decision import Decision, TaskSpec
 from olympus.core.phases import IllegalEvent
-from olympus.core.records import Denial, Question, Settings
-from olympus.core.suites import Selection
+from olympus.core.records import Check, Denial, Question, Settings
+from olympus.core.suites import Selection, SuiteResult
+from olympus.gates import review
+from olympus.gates.evidence import Comparison
 from olympus.gates.observations import observe
 from tests.support.journal_builder import WROTE, JournalBuilder
 from tests.support.moves import task
@@ -126,3 +128,22 @@ def test_a_resume_has_a_failed_check_run_again_unless_the_checks_held(reviewing,
     journal = at("verifying").tell(whole, whole.model_copy(update={"verdict": "pass", "only": Selection(tests=("a",))}))
     journal.tell(*[ev.ReviewOrdered(task=TaskSpec(**task("review.1", "vera")))] * reviewing, ev.RunResumed())
     assert observe(journal.state, journal.state.checks[0], "t1").due == due
+
+
+def test_a_review_without_a_verdict_that_guidance_overtook_does_not_stand_against_the_next_attempt():
+    journal = at("verifying").tell(ev.ReviewOrdered(task=TaskSpec(**task("review.1", "vera"))), ev.Guided(text="go on"))
+    journal.start("review.1").tell(ev.TaskEnded(task="review.1", status="failed"))
+    assert journal.state.phase == "deciding"
+    assert review.is_due(journal.tell(proposal(action="finish")).state, "t1")
+
+
+def test_a_test_that_broke_still_blocks_when_the_old_code_then_times_out():
+    def ran(tree, verdict, **facts):
+        return ev.CheckRan(command="make test", tree=tree, verdict=verdict, output="", seconds=1, **facts)
+
+    journal = at("verifying").tell(
+        ran("t0", "pass", tests=SuiteResult(passed=("a", "b")), cached=True),
+        ran("t1", "fail", tests=SuiteResult(passed=("a",), failed=("b",))),
+        ran("t0", "fail", obstacle="timeout"),
+    )
+    assert Comparison(journal.state, Check(command="make test", by="project"), "t1").standing == "fails"

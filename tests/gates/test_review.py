@@ -2,6 +2,7 @@
 
 import pytest
 
+from olympus.adapters.base import HarnessError
 from tests.support.moves import CHECK, FIX, approve, delegate, does, finish, reject, report, sh, simple_fix, task
 
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
@@ -162,3 +163,10 @@ def test_a_checkout_that_changes_during_every_review_in_place_ends_the_run(fake_
 
     ran = fake_harness.run(simple_fix() | {"vera": [vera]}, in_place=True)
     assert ran.ending == (1, "blocked", "conflict") and "server.log" in ran["summary"]
+
+
+def test_a_review_that_is_cut_off_between_her_two_reports_goes_on_after_a_resume(fake_harness):
+    vera = reject(reproduction="true"), HarnessError("auth", "logged out"), reject(reproduction=NEEDS_MORE), approve()
+    assert fake_harness.run(repaired("echo more >> word.txt", *vera))["reason"] == "auth"
+    ran = fake_harness.resume()
+    assert ran.code == 0 and ran["checks"][1]["command"] == NEEDS_MORE
