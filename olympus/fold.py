@@ -138,6 +138,7 @@ def apply(state: State, entry: ev.Entry) -> None:
             delivery.published = event
         case ev.Noted() if event.text not in state.notes:
             state.notes.append(event.text)
+            state.caveats += [event.text] * event.is_caveat
         case ev.RunEnded():
             state.ending, state.waits = event, {}
             _list(state, [event.denial] if event.denial else [])
@@ -257,6 +258,8 @@ def _answer(state: State, event: ev.Answered) -> None:
     if not (question.is_plan and event.text):
         approvals.granted |= dict.fromkeys(question.approves, event.approved)
     state.kael.inbox.append(event)
+    if question.supplies and event.approved:
+        state.verification.doubt_failures()
     if event.assumed:
         _end_round(state.progress)
     elif event.text and question.takes_text:

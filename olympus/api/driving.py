@@ -121,6 +121,7 @@ async def resume(
     directory: Path | str = ".",
     answer: str | None = None,
     approve: bool | None = None,
+    remember: bool = False,
     authority_digest: str | None = None,
     options: Mapping[str, object] | None = None,
     warm: WarmHarnesses | None = None,
@@ -134,6 +135,9 @@ async def resume(
             recorder = await stored.recorder([*hooks.listeners, *exporters])
             state = recorder.state
             resumed, *replies = _resuming(state, str(project.root), answer, approve)
+            if remember and not (approve and state.approvals.question and state.approvals.question.supplies):
+                raise UsageError("--remember goes with --approve, for a host, port, variable or file that a run lacks.")
+            replies = [ev.Answered(approved=True, remember=True)] if remember else replies
             if not state.finished:
                 settings, definitions, changes = _as_of_today(state.settings, project, authority_digest, options or {})
                 first = [resumed.model_copy(update=changes), *[_NARROWED] * ("grant" in changes), *replies]

@@ -105,6 +105,7 @@ async def resume(
     directory: Path | str = ".",
     answer: str | None = None,
     approve: bool | None = None,
+    remember: bool = False,
     authority_digest: str | None = None,
     **adjustments: Unpack[Adjustments],
 ) -> Outcome:
@@ -119,6 +120,7 @@ async def resume(
             directory=directory,
             answer=answer,
             approve=approve,
+            remember=remember,
             authority_digest=authority_digest,
             options=adjustments,
         )

@@ -14,6 +14,9 @@ from olympus.cli.parser import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if os.name == "nt":
+        print("olympus: Windows itself is not supported. Install and run Olympus in WSL 2.", file=sys.stderr)
+        return 2
     # Nearly all objects come from imports and last to the end, so looking through them for garbage is wasted.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

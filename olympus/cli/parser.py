@@ -68,6 +68,7 @@ def build_parser() -> ArgumentParser:
 
     resume = command("resume", "run:resume", "go on with a run that stopped or waits", of_a_run=True, json=True)
     add_reply_flags(resume)
+    resume.add_argument("--remember", action="store_true", help="with --approve: open it for later runs too")
     add_route_flags(resume)
     add_limit_flags(resume)
 

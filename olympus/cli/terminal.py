@@ -126,7 +126,7 @@ def tell(text: str, end: str = "\n") -> None:
 async def _ask(question: Question) -> ev.Answered | None:
     tell(f"\n{printable(question.text)}")
     while True:
-        choices = "yes, no, or what to change" if question.is_plan else "yes/no"
+        choices = "yes, no, or what to change" if question.is_plan else "yes/no" + "/always" * question.supplies
         tell(f"Approve? [{choices}] " if question.approves else "> ", end="")
         await anyio.wait_readable(sys.stdin.fileno())
         if not (typed := os.read(sys.stdin.fileno(), 65536)):
@@ -134,6 +134,8 @@ async def _ask(question: Question) -> ev.Answered | None:
         line = typed.decode(errors="replace").strip()
         if question.approves and line.lower() in ("y", "yes", "n", "no"):
             return ev.Answered(approved=line.lower().startswith("y"))
+        if question.supplies and line.lower() in ("a", "always"):
+            return ev.Answered(approved=True, remember=True)
         if line and question.takes_text:
             return ev.Answered(text=line)
 

@@ -1,6 +1,7 @@
 """Where files are, and how those that people write are read."""
 
 import os
+import sys
 import tomllib
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -24,7 +25,11 @@ def builtin(folder: str) -> Path:
 
 
 def state_home() -> Path:
-    return Path(os.environ.get("OLYMPUS_HOME") or platformdirs.user_state_dir("olympus")).expanduser().resolve()
+    usual = platformdirs.user_state_dir("olympus")
+    # On macOS that has a space in it, which breaks many a Makefile in a copy. Stored runs stay where they are.
+    if sys.platform == "darwin" and not Path(usual, "projects").exists():
+        usual = "~/.local/state/olympus"
+    return Path(os.environ.get("OLYMPUS_HOME") or usual).expanduser().resolve()
 
 
 def user_config() -> Path:

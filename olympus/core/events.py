@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from pydantic import Field
 
 from olympus.core.decision import Decision, TaskSpec
+from olympus.core.lacks import Lack
 from olympus.core.permissions import Permissions
 from olympus.core.records import (
     ContractMatch,
@@ -66,6 +67,8 @@ class Noted(Schema):
     """Something that the user should know."""
 
     text: str
+    is_caveat: bool = False
+    """Whether it limits what the checks show."""
 
 
 class SessionOpened(Schema):
@@ -172,6 +175,8 @@ class Answered(Schema):
     approved: bool = False
     assumed: bool = False
     """True where long-mode took the question's default."""
+    remember: bool = False
+    """Whether a yes holds for the project's later runs too."""
 
 
 class Guided(Schema):
@@ -205,6 +210,8 @@ class TaskEnded(Schema):
     candidate: str | None = None
     """The new candidate, where the task's work was merged."""
     review: Review | None = None
+    lacks: tuple[Lack, ...] = ()
+    """The hosts and ports that its commands were refused."""
 
 
 class BatchSettled(Schema):
@@ -243,6 +250,8 @@ class CheckRan(Schema):
     """The part of the tests that was asked for. The verdict of such a run means nothing."""
     obstacle: Literal["timeout", "missing", "setup"] | None = None
     """Why it gave no result: it did not end, its program is missing, or the copy could not be set up."""
+    lacks: tuple[Lack, ...] = ()
+    """What the sandbox or the copy kept from it, and its failure points to."""
     cached: bool = False
     """Whether an earlier run found this."""
     rewritten: str | None = None

@@ -182,6 +182,8 @@ class Question(Schema):
     """The keys that a yes grants. Without any, this is Kael's question and takes a text answer."""
     is_plan: bool = False
     """A plan takes a yes, a no, or a text answer that sends Kael back to plan again."""
+    supplies: bool = False
+    """A yes gives workers and checks something that they lacked, and can be remembered."""
 
     @property
     def takes_text(self) -> bool:

@@ -342,6 +342,8 @@ class State:
     guidance: list[str] = field(default_factory=list)
     denials: list[Denial] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    """The notes that limit what the checks show."""
 
     def agent(self, task: str | None) -> Agent:
         return self.kael if task is None else self.tasks[task]

@@ -56,9 +56,9 @@ class Recorder:
                 self._tell(entry._replace(event=public))
                 self._changed.set()
 
-    async def note(self, text: str) -> None:
+    async def note(self, text: str, *, is_caveat: bool = False) -> None:
         if text not in self.state.notes:
-            await self.record(ev.Noted(text=text))
+            await self.record(ev.Noted(text=text, is_caveat=is_caveat))
 
     async def caught_up(self) -> None:
         """Waits until no event is being written.

@@ -160,7 +160,7 @@ class Launch:
             names = encodable(listing(checkout.left_out))
             await self._recorder.note(f"These files are left out, since {why} (`git add` brings one in): {names}.")
         if not settings.goal.maintenance and (gap := placement.local.gap()):
-            await self._recorder.note(gap)
+            await self._recorder.note(gap, is_caveat=True)
         return survey
 
     async def _ready_harnesses(

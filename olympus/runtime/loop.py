@@ -1,17 +1,20 @@
 """The loop. Each step depends only on the state, so a run resumes wherever it was cut off."""
 
 import time
+from contextlib import suppress
 
 import anyio
 
 from olympus.core import events as ev
 from olympus.core.records import Question
-from olympus.gates import approval, completion, maintenance, quota, solo
+from olympus.gates import approval, completion, maintenance, quota, reach, solo
 from olympus.journal.control_files import ControlFiles
 from olympus.runtime import attempts, kael
 from olympus.runtime.batch import run_batch
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
+from olympus.runtime.checks.lacks import Approvals
+from olympus.runtime.checks.setup import NeedsAnswer
 from olympus.runtime.checks.verify import verify
 from olympus.runtime.delivery.deliver import deliver
 from olympus.runtime.run import Halt, Run
@@ -22,7 +25,8 @@ from olympus.runtime.task import perform
 
 async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
     """Ends only by raising Halt."""
-    state, checker = run.state, Checker(run)
+    state, checker, approvals = run.state, Checker(run), Approvals(run)
+    run.placement.local.reach.approved = approvals.keys
     if why := solo.obstacle(state, run.definitions):
         await run.recorder.note(why)
     async with anyio.create_task_group() as group:
@@ -36,6 +40,11 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
         while True:
             await anyio.lowlevel.checkpoint()
             await control.collect(run.recorder)
+            await approvals.remember()
+            if state.phase == "working" and run.in_private_copies and any(task.writes for task in state.tasks.batch):
+                await checker.first_look()
+            if not state.approvals.question and (question := reach.before_more_work(state)):
+                await run.record(ev.Asked(question=question))
             if state.approvals.question:
                 await _put_question(run, state.approvals.question)
                 continue
@@ -56,7 +65,8 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
                     await verify(run, checker)
                 case "reviewing":
                     assert state.verification.review_task
-                    await perform(run, checker, state.verification.review_task)
+                    with suppress(NeedsAnswer):
+                        await perform(run, checker, state.verification.review_task)
                 case "delivering":
                     await deliver(run)
                 case "giving_up":
@@ -78,7 +88,7 @@ async def _work(run: Run, checker: Checker) -> None:
         await checker.measure(state.start)
     try:
         await (attempts.make if state.attempts.open else run_batch)(run, checker)
-    except* Unconfirmed:
+    except* (Unconfirmed, NeedsAnswer):
         pass  # The task stays open, and the next step asks the user.
     if not all(task.end for task in state.tasks.batch):
         return

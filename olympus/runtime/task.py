@@ -6,6 +6,7 @@ from functools import partial
 
 from olympus.adapters.base import PROVIDER_FAULTS, HarnessError
 from olympus.core import events as ev
+from olympus.core.lacks import described
 from olympus.core.replies import Unusable, parse
 from olympus.core.report import Report
 from olympus.core.state import Task
@@ -13,7 +14,8 @@ from olympus.core.text import clip
 from olympus.prompts import worker as prompts
 from olympus.runtime import review
 from olympus.runtime.checks.checker import Checker
-from olympus.runtime.checks.setup import set_up
+from olympus.runtime.checks.lacks import refused_to_worker
+from olympus.runtime.checks.setup import set_up_for_worker
 from olympus.runtime.reconcile import reconcile
 from olympus.runtime.run import Run
 from olympus.runtime.sessions.conversation import Conversation, Situation, halt_for
@@ -29,6 +31,9 @@ async def perform(run: Run, checker: Checker, task: Task) -> None:
         ending = await _converse(run, checker, task, conversation, material)
         # Its commands must have ended before its files are read.
         await conversation.close()
+        if role.access in ("shell", "write") and (lacks := await refused_to_worker(place)):
+            await run.recorder.note(f"Task {task.id} was kept from {described(lacks)}.")
+            ending = ending.model_copy(update={"lacks": lacks})
         await reconcile(run, task, place, ending)
 
 
@@ -51,7 +56,7 @@ async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
         start = task.start or await _starting_point(run, task, copy)
         left = await run.placement.local.salvaged(state.id, task.id) if task.start and task.writes else None
         await copy.reset(left or start.tree, keep_ignored=copy.name == name, owner=(state.id, _first_of(task).id))
-        await set_up(run, copy, start.tree)
+        await set_up_for_worker(run, copy, start.tree)
         with copy.claimed(state.id, task.id) if task.writes else nullcontext():
             if not task.start:
                 await run.record(start)

@@ -41,10 +41,11 @@ def test_the_main_job_with_the_writer_and_the_checks_far_away(machine, sshd):
 
 
 def test_a_cut_in_mid_task_and_one_in_mid_check_repeat_no_command_of_the_worker(machine, sshd):
-    machine.configure(HOST + WRITER + CHECKS)
+    (sshd.home / "marks").mkdir()
+    machine.configure(HOST + 'writable = ["~/marks"]\n' + WRITER + CHECKS)
     script = simple_fix() | {"fix": [sh("echo right >> word.txt; sleep 911"), report()]}
     # It hangs the first time that it would pass.
-    check = f'{CHECK} && {{ ! mkdir "$HOME/.cache/once" || sleep 912; }}'
+    check = f'{CHECK} && {{ ! mkdir "$HOME/marks/once" || sleep 912; }}'
     process = machine.start(script, check=check)
     for command in ("sleep 911", "sleep 912"):
         cut_off = eventually(lambda: {p.process for p in sshd.processes(command) if p.name == "sleep"})  # noqa: B023

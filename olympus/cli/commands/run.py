@@ -38,6 +38,7 @@ async def resume(arguments: Namespace) -> int:
             directory=arguments.directory,
             answer=arguments.answer,
             approve=arguments.approve,
+            remember=arguments.remember,
             authority_digest=arguments.authority_digest,
             **{name: getattr(arguments, name) for name in olympus.Adjustments.__optional_keys__},
         )

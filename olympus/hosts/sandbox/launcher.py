@@ -102,7 +102,7 @@ class Launcher:
             return tuple(entry[-1] for entry in entries if entry[0] == kind)
 
         ports = tuple(int(port) for port in of("port") if port not in of("served"))
-        return Lacked(of("host"), ports, of("variable"))
+        return Lacked(of("host"), ports, of("variable"), of("path"))
 
     @property
     def _folder(self) -> str:

@@ -76,3 +76,5 @@ class Lacked:
     """Ports on which the user has a service, and nothing in the sandbox did."""
     variables: tuple[str, ...] = ()
     """All that were withheld, whether or not anything looked for them."""
+    paths: tuple[str, ...] = ()
+    """All that were hidden, likewise."""

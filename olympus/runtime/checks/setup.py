@@ -2,15 +2,25 @@
 
 from anyio.to_thread import run_sync
 
-from olympus.core.text import encodable
+from olympus.core import events as ev
+from olympus.core.lacks import described
+from olympus.core.records import Question
+from olympus.core.text import encodable, listing, one_line
+from olympus.gates import reach
+from olympus.runtime.checks.lacks import lacks_of
 from olympus.runtime.checks.shell import Result, run_shell
-from olympus.runtime.run import Run
+from olympus.runtime.run import Halt, Run
 from olympus.workspace.copies.base import Copy
 from olympus.workspace.survey import only_configures_tools
+
+_GO_ON = "failed set-up"
 
 
 async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
     """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
+    if copy.name.startswith("check") and run.state.is_change(tree) and (builds := await copy.included_builds()):
+        text = f"The checks used {listing(builds)}, which you included and which was built before the change."
+        await run.recorder.note(encodable(text), is_caveat=True)
     commands = [(".", command) for command in copy.setup]
     if not commands:
         lacking = await copy.installs(await copy.missing_dependencies(), run.definitions.policy.installers)
@@ -20,6 +30,30 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
         if result.code != 0:
             return Result(result.code, encodable(f"Setting up failed: {command}\n{result.output}"))
     return None
+
+
+class NeedsAnswer(Exception):
+    """A task cannot start until the user has answered the open question."""
+
+
+async def set_up_for_worker(run: Run, copy: Copy, tree: str) -> None:
+    """Sets a worker's copy up. If the user's own commands fail before any change, asks whether to go on."""
+    state = run.state
+    if not (failure := await set_up(run, copy, tree)):
+        return
+    lacks, (said, _, output) = await lacks_of(run, copy, failure.output), failure.output.partition("\n")
+    text = " ".join([f"{said}.", one_line(output[-300:], 300), *[f"It lacked {described(lacks)}."] * bool(lacks)])
+    await run.recorder.note(text)
+    if not copy.setup or tree != state.start or state.approvals.granted.get(_GO_ON):
+        return
+    if _GO_ON in state.approvals.granted:
+        raise Halt("failed", "setup", f"workspace.setup fails before any change. {text}")
+    if not state.approvals.question:
+        plain = Question(
+            text=f"workspace.setup fails before any change. {text} Go on all the same?", approves=(_GO_ON,)
+        )
+        await run.record(ev.Asked(question=reach.asking_for(state, lacks, "workspace.setup fails") or plain))
+    raise NeedsAnswer
 
 
 async def _installs_for_change(run: Run, copy: Copy, tree: str) -> list[tuple[str, str]]:

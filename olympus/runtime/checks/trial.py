@@ -1,20 +1,26 @@
 """Runs one check once in a copy that is ready, and records what it showed."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal
 
 import anyio
 
 from olympus.core import events as ev
 from olympus.core.check_output import ran_no_tests
+from olympus.core.lacks import Lack, described
 from olympus.core.records import Check
 from olympus.core.state import State
 from olympus.core.suite_commands import could_not_start
 from olympus.core.text import encodable, listing
 from olympus.gates.trials import Trial
 from olympus.runtime.checks.edits import own_edits
+from olympus.runtime.checks.lacks import lacks_of
 from olympus.runtime.checks.shell import Result, run_shell
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
+
+_NEEDS_DOCKER = re.compile(r"(?i)docker\.sock|docker daemon|valid docker environment")
 
 
 async def run_trial(
@@ -23,7 +29,9 @@ async def run_trial(
     """`judged` is the tree that the evidence is about. With a `failure` of the copy's set-up, the check cannot run."""
     began = anyio.current_time()
     result = failure or await run_shell(run, copy, check.command, check.cwd, read_tests=True, only=trial.only)
-    seconds, problem = anyio.current_time() - began, await _problem(copy, result)
+    seconds = anyio.current_time() - began
+    lacks = await lacks_of(run, copy, f"{check.command}\n{result.output}") if result.code != 0 else ()
+    problem = await _problem(copy, result, lacks)
     obstacle = "setup" if failure else _obstacle(result)
     rewritten = await own_edits(run, copy, check, trial.tree) if trial.tree == judged and not trial.only else None
     await run.record(
@@ -39,9 +47,12 @@ async def run_trial(
             tests=None if obstacle else result.tests,
             only=trial.only,
             obstacle=obstacle,
+            lacks=lacks,
             rewritten=rewritten,
         )
     )
+    if lacks and trial.tree in (run.state.old, judged):
+        await run.recorder.note(f"{check.name} failed while it was kept from {described(lacks)}.")
     if obstacle == "timeout" and trial.tree == run.state.old:
         limit = run.state.settings.config.limits.check_timeout
         await run.recorder.note(
@@ -67,7 +78,7 @@ def _obstacle(result: Result) -> Literal["timeout", "missing"] | None:
     return "missing" if result.code and not result.tests and could_not_start(result.code, result.output) else None
 
 
-async def _problem(copy: Copy, result: Result) -> str | None:
+async def _problem(copy: Copy, result: Result, lacks: Sequence[Lack]) -> str | None:
     """Returns why a result is no pass, as a last line for its output."""
     if result.code == 0:
         tests = result.tests
@@ -78,4 +89,8 @@ async def _problem(copy: Copy, result: Result) -> str | None:
         return "[It stopped before its tests had ended, which is not a pass.]" if tests and not tests.complete else None
     left_out = await copy.left_out()
     hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
+    if lacks:
+        hint = f" It was kept from {described(lacks)}, which only the user can give.{hint}"
+    if _NEEDS_DOCKER.search(result.output):
+        hint = f" Docker is out of reach unless the user sets sandbox.docker.{hint}"
     return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")

@@ -8,7 +8,7 @@ from olympus import gates
 from olympus.core import events as ev
 from olympus.core.decision import TaskSpec
 from olympus.core.text import encodable, listing
-from olympus.gates import approval, completion, review
+from olympus.gates import approval, completion, reach, review
 from olympus.runtime import attempts
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
@@ -38,6 +38,8 @@ async def judge_tree(run: Run, checker: Checker, tree: str) -> ev.Event:
     await checker.gather(tree)
     if rewritten := completion.rewrite(state, tree):
         return rewritten
+    if state.settings.verify != "only" and (question := reach.before_blame(state, tree)):
+        return ev.Asked(question=question)
     if state.is_change(tree):
         await checker.measure(state.against or state.start)
         await checker.measure(tree)

@@ -14,7 +14,7 @@ from olympus.workspace.copies.base import Copies, Copy, CopyKind, Owner, Trees
 from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.private_folder import PrivateFolder
 
-_ENV_FILES = ("**/.env", "**/.env.*", "**/*.env", "**/.envrc")
+ENV_FILES = ("**/.env", "**/.env.*", "**/*.env", "**/.envrc")
 
 
 class InPlaceCopy(Copy):
@@ -47,7 +47,7 @@ class InPlaceCopy(Copy):
         await run_sync(partial(self._private.reset, fresh=not keep_ignored))
         await self._local.reach.read_lock_files(tree)
         left_out = (await self._local.dependencies()).left_out
-        self._secrets = tuple(f"{self.path}/{name}" for name in left_out if globs.covers(_ENV_FILES, name))
+        self._secrets = tuple(f"{self.path}/{name}" for name in left_out if globs.covers(ENV_FILES, name))
 
     async def capture(self) -> str:
         return await run_sync(self._checkout.snapshot)

@@ -40,7 +40,7 @@ class LocalCopy(PrivateCopy):
     """One private copy in the project's state folder."""
 
     def __init__(self, copies: "LocalCopies", records: Path, lock: BinaryIO) -> None:
-        super().__init__(copies.checkout, records, lock)
+        super().__init__(copies.checkout, copies.reach, records, lock)
         self._copies, self._folder = copies, records
         self.path, self.host, self.setup = str(records), copies.host, copies.config.setup
         self._index, self._stamps = records.with_suffix(".index"), records.with_suffix(".synced")
@@ -218,6 +218,7 @@ class LocalCopies(PrivateCopies[LocalCopy]):
         self._remapped: Collection[CopyKind] = ()
         self._history: GitHistory | None = None
         self._dependencies: Dependencies | None = None
+        self._included: tuple[str, ...] = ()
         self._builds: list[str] | None = None
         self._history_lock, self._dependencies_lock = anyio.Lock(), anyio.Lock()
 
@@ -277,8 +278,10 @@ class LocalCopies(PrivateCopies[LocalCopy]):
 
     async def dependencies(self) -> Dependencies:
         async with self._dependencies_lock:
-            if not self._dependencies:
-                self._dependencies = await run_sync(find_dependencies, self.checkout, self.paths, self.config.include)
+            include = (*self.config.include, *(f"/{_literal(name)}" for name in self.reach.granted("file")))
+            if not self._dependencies or include != self._included:
+                self._dependencies = await run_sync(find_dependencies, self.checkout, self.paths, include)
+                self._included = include
             return self._dependencies
 
     async def unremarkable(self, scope: Sequence[str]) -> list[str]:

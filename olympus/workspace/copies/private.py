@@ -16,6 +16,7 @@ from olympus.core.errors import OlympusError
 from olympus.files import try_lock, write_atomically
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.copies.base import Copies, Copy, CopyKind, Owner, Trees
+from olympus.workspace.copies.reach import Reach
 from olympus.workspace.git import GitError
 from olympus.workspace.project import Project
 
@@ -28,7 +29,7 @@ class PrivateCopy(Copy):
 
     private = True
 
-    def __init__(self, checkout: Checkout, records: Path, lock: BinaryIO) -> None:
+    def __init__(self, checkout: Checkout, reach: Reach, records: Path, lock: BinaryIO) -> None:
         """`records` is the path, less their endings, of the files about the copy. No worker can write there."""
         self.name, self.env = records.name, {}
         self._checkout, self._records, self._lock = checkout, records, lock
@@ -36,15 +37,18 @@ class PrivateCopy(Copy):
         self._runs_code = not self.name.startswith("view")
         self._tree = ""
         """The one that it was last reset to."""
-        self._prepared = self._taken_over = False
+        self._prepared: tuple[str, ...] | None = None
+        """If it was reset ahead of time, the files that the user had approved by then."""
+        self._taken_over, self._approved = False, partial(reach.granted, "file")
 
     async def prepare(self, tree: str) -> None:
         """Resets the copy ahead of time, so that the next `reset` to this tree has nothing to do."""
+        approved = self._approved()
         await self.reset(tree)
-        self._prepared = True
+        self._prepared = approved
 
     async def reset(self, tree: str, *, keep_ignored: bool = False, owner: Owner | None = None) -> None:
-        prepared, self._prepared = self._prepared, False
+        prepared, self._prepared = self._prepared == self._approved(), None
         if not (prepared and tree == self._tree):
             await self.take_over()
             await self._fill(tree, keep_ignored=keep_ignored)

@@ -30,6 +30,7 @@ class PrivateFolder:
     def reset(self, *, fresh: bool, keeps_builds: bool = True) -> None:
         """Makes the folder. If `fresh`, what earlier processes wrote is forgotten."""
         (tmp := self._folder / "tmp").mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self._folder / "refused").unlink(missing_ok=True)
         if fresh:
             # The sandbox empties the home folder at its next start, since it knows which folders are caches.
             (self._folder / "stale").touch()

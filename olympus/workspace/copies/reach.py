@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 
 from olympus.core.config import SandboxConfig
 from olympus.core.definitions import Access, Paths
+from olympus.core.lacks import Kind, granted_names
 from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.hosts.sandbox.program.addresses import hosts_in
 from olympus.workspace.store import Store
@@ -27,8 +28,8 @@ class Reach:
 
     def __init__(self, config: SandboxConfig, store: Store, paths: Paths) -> None:
         self.config, self._store, self._paths = config, store, paths
-        self.approved: Callable[[], SandboxConfig] = SandboxConfig
-        """Returns the hosts and ports that the user has approved in this run."""
+        self.approved: Callable[[], list[str]] = list
+        """Returns the keys of what the user has approved."""
         self.trusted = ""
         """The tree from before the change."""
         self._locked: tuple[str, ...] | None = None
@@ -40,20 +41,23 @@ class Reach:
             if self._locked is None:
                 self._locked = await run_sync(self._hosts_in_tree, self.trusted or tree)
 
+    def granted(self, kind: Kind) -> tuple[str, ...]:
+        return granted_names(self.approved(), kind)
+
     def policy(self, base: SandboxPolicy, access: Access, writable: Iterable[str] = ()) -> SandboxPolicy:
         """Returns the sandbox for one kind of access. `base` says where the copy is, as for a writer."""
         config = self.config
         base = replace(base, readonly=(*base.readonly, *config.read))
         if access in ("none", "read"):
             return replace(base, writes=False, private="")
-        approved = self.approved()
         return replace(
             base,
+            readonly=(*base.readonly, *self.granted("path")),
             writable=tuple(writable),
-            variables=config.env,
-            hosts=(*config.hosts, *approved.hosts),
+            variables=(*config.env, *self.granted("variable")),
+            hosts=(*config.hosts, *self.granted("host")),
             public_hosts=self._locked or (),
-            ports=(*config.ports, *approved.ports),
+            ports=(*config.ports, *map(int, self.granted("port"))),
             shares_network=config.docker,
         )
 

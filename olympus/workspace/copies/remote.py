@@ -31,7 +31,7 @@ class RemoteCopy(PrivateCopy):
     host: SshHost
 
     def __init__(self, copies: "RemoteCopies", records: Path, lock: BinaryIO) -> None:
-        super().__init__(copies.local.checkout, records, lock)
+        super().__init__(copies.local.checkout, copies.local.reach, records, lock)
         self._copies, self._local = copies, copies.local
         self.path, self.host, self.setup = (
             f"{copies.host.folder}/copies/{self.name}",

@@ -40,6 +40,7 @@ reset() {
     # With its time, by which git knows the entries that it must not trust.
     cp -p "$copy.index" .git/index
     mkdir -p "$copy.private/tmp"
+    rm -f "$copy.private/refused"
     [ "$2" = -ffdqx ] || return 0
     : >"$copy.private/stale"
     for path in "$copy.private"/tmp/* "$copy.private"/tmp/.[!.]*; do

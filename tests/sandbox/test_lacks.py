@@ -1,0 +1,104 @@
+"""A failure that the copy caused is named, asked about, and never laid on the writer."""
+
+import socket
+
+import pytest
+
+from olympus.core.lacks import pointed_to
+from olympus.runtime.checks import checker
+from tests.support.moves import CHECK, FIX, delegate, does, finish, report, sh, simple_fix, task
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    monkeypatch.setattr(checker, "_FIRST_LOOK_SECONDS", 120)
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0), backlog=50) as service:
+        yield service.getsockname()[1]
+
+
+@pytest.mark.parametrize("kind", ["port", "host", "variable", "file", "path"])
+def test_what_the_starting_tree_lacks_is_asked_for_before_any_writer(confined, machine, port, kind):
+    machine.commit({".gitignore": ".env\n", "t.py": "import os\nprint(os.environ['DB_NAME'])\n"})
+    machine.write({".env": "DB_NAME=shop\n"})
+    machine.write({".pgpass": "word\n"}, machine.home)
+    machine.env["STRIPE_TOKEN"] = "made-up-token"
+    tunnel = (
+        f"exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; printf 'CONNECT localhost:{port} HTTP/1.1\\r\\n\\r\\n' >&3"
+    )
+    needs, name, setting = {
+        "port": (f": > /dev/tcp/127.0.0.1/{port}", f"port {port}", "sandbox.ports"),
+        "host": (f'{tunnel}; read -r said <&3; echo "$said"; [[ $said = *" 200 "* ]]', "localhost", "sandbox.hosts"),
+        "variable": ('test -n "$STRIPE_TOKEN"', "STRIPE_TOKEN", "sandbox.env"),
+        "file": ("export $(cat .e[n]v 2>/dev/null) >/dev/null; python3 t.py", ".env", "workspace.include"),
+        "path": (f"grep word {machine.home}/.pgpass", ".pgpass", "sandbox.read"),
+    }[kind]
+    ran = confined.run(simple_fix(), check=f"{needs} && {CHECK}")
+    assert (ran["status"], confined.heard_by("kovan")) == ("waiting", [])
+    assert name in ran["question"] and setting in ran["question"]
+    assert confined.resume(approve=True).ending == (0, "complete", None)
+
+
+def test_a_yes_holds_for_later_runs_only_if_it_is_remembered(confined, machine, port):
+    def run():
+        machine.sh("git checkout -q .")
+        return confined.run(simple_fix(), check=f": > /dev/tcp/127.0.0.1/{port} && {CHECK}")["status"]
+
+    assert run() == "waiting" and confined.resume(approve=True).code == 0
+    assert run() == "waiting" and "approved.json" in " ".join(confined.resume(approve=True, remember=True)["notes"])
+    assert run() == "complete"
+
+
+def test_a_no_is_final_and_the_check_says_what_it_lacked(confined, port):
+    confined.run(simple_fix(), check=f": > /dev/tcp/127.0.0.1/{port}")
+    ran = confined.resume(approve=False)
+    assert ran.code == 1 and f"port {port} (sandbox.ports)" in ran["checks"][0]["output"]
+
+
+def test_a_worker_that_was_refused_a_port_gets_it_once_the_user_agrees(confined, port):
+    reach = f"bash -c ': > /dev/tcp/127.0.0.1/{port}' && {FIX}"
+    script = {"one": [sh(reach), report("no database", status="blocked")], "two": does(reach)}
+    script["kael"] = [delegate(task("one")), delegate(task("two", continues="one"), final=True), finish()]
+    assert f"Task one could not be done, and was kept from your local port {port}" in confined.run(script)["question"]
+    assert confined.resume(approve=True).code == 0
+
+
+def test_a_change_cannot_bring_up_a_question_about_a_secret(confined, machine):
+    machine.env["DEPLOY_TOKEN"] = "made-up-token"
+    machine.commit({"t.sh": "true\n"})
+    script = simple_fix("echo 'echo DEPLOY_TOKEN is missing; false' > t.sh", write=["t.sh"])
+    ran = confined.run(script, check="sh t.sh")
+    assert ran.code == 1 and not ran["question"]
+
+
+def test_a_failed_set_up_is_reported_before_a_writer_starts(confined, machine):
+    machine.configure('[workspace]\nsetup = ["echo no generator; exit 3"]')
+    ran = confined.run(simple_fix())
+    assert "workspace.setup fails" in ran["question"] and "no generator" in ran["question"]
+    assert confined.resume(approve=False).ending == (1, "failed", "setup") and not confined.heard_by("kovan")
+
+
+def test_an_included_build_product_is_named(confined, machine):
+    machine.commit({".gitignore": "*.so\n", ".worktreeinclude": "*.so\n"})
+    machine.write({"fast.so": "old"})
+    assert any(
+        "fast.so" in line for line in confined.run(simple_fix(), check=f"test -f fast.so && {CHECK}")["unverified"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("No such file: '/p/.env'", [".env"]),
+        ("the data is wrong in .env.example; see process.env", []),
+        ("cannot open data/x.csv", ["data"]),
+        ("KeyError: 'API_TOKEN_2'", []),
+        ("ProxyError: Tunnel connection failed", ["api.example"]),
+    ],
+)
+def test_only_what_a_failure_speaks_of_counts(text, named):
+    lacking = {"file": [".env", "data"], "variable": ["API_TOKEN"], "host": ["api.example"]}
+    assert [lack.name for lack in pointed_to(text, lacking, {})] == named
