@@ -22,6 +22,8 @@ NPM = {
     "claude": ("@anthropic-ai/claude-code@2.1.358", "claude"),
     "qwen": ("@qwen-code/qwen-code@0.24.4", "qwen"),
     "kimi": ("@moonshot-ai/kimi-code@2.11.1", "kimi"),
+    "pnpm": ("pnpm@12.31.0", "pnpm"),
+    "yarn": ("@yarnpkg/cli-dist@4.19.0", "yarn"),
     "oma": ("oh-my-agent@15.0.0", "oma"),
     "jest": ("jest@30.5.2", "jest"),
     "vitest": ("vitest@5.1.2", "vitest"),
@@ -29,12 +31,15 @@ NPM = {
 }
 PYPI = {
     "hermes": ("hermes-agent[acp]==0.19.0", "hermes"),
+    "poetry": ("poetry==2.5.1", "poetry"),
+    "pre-commit": ("pre-commit==4.7.0", "pre-commit"),
     "django": ("django==5.2.20", "django-admin"),
     "tox": ("tox==4.71.1", "tox"),
     "coverage": ("pytest-cov==7.0.0", "coverage"),
 }
 CONDA = {
     "temporal": ("temporalio-cli==1.7.0", "temporal"),
+    "conda-python": ("python==3.14.8", "python3"),
     "gh": ("gh==2.102.0", "gh"),
     "go": ("go-nocgo==1.26.3", "go"),
     "nextest": ("cargo-nextest==0.9.132", "cargo-nextest"),

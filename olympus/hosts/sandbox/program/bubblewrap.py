@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import signal
+import sys
+from contextlib import suppress
 
 from .home import PrivateHome
 from .layout import step_below
@@ -42,7 +44,19 @@ class Bubblewrap:
     def kill(self) -> None:
         """Ends every process in the sandbox. `run` returns once they are gone."""
         if self._first:
-            os.kill(self._first, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.kill(self._first, signal.SIGKILL)
+
+    def _prepare(self) -> bool:
+        """Readies the network. Where that fails, as it does if bubblewrap has failed, the command must not start."""
+        try:
+            if self._first and self._prepare_network:
+                self._prepare_network(self._first)
+        except OSError as error:
+            print(f"olympus: {error}", file=sys.stderr, flush=True)
+            self.kill()
+            return False
+        return True
 
     def _attempt(self, argv: list[str], env: dict[str, str], streams: dict[int, int], *, overlays: bool) -> int | None:
         """Returns the command's exit status, or None if it never started."""
@@ -60,11 +74,12 @@ class Bubblewrap:
         os.close(block_end)
         with open(status, encoding="utf-8") as reports:
             self._first = json.loads(reports.readline() or "{}").get("child-pid", 0)
-            if self._first and self._prepare_network:
-                self._prepare_network(self._first)
+            prepared = self._prepare()
             os.close(block)
             ended = os.waitpid(child, 0)[1]
             self._first = 0
+            if not prepared:
+                return None
             if os.WIFSIGNALED(ended):
                 return 128 + os.WTERMSIG(ended)
             # It reports a status only if the command was started, or the sandbox was killed.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+from contextlib import suppress
 from fnmatch import fnmatch
 
 from .plan import RULES, existing, home, listing, read, real, within
@@ -61,7 +62,11 @@ def sockets() -> list[str]:
     """Returns every Unix socket that something listens on. A read-only mount does not keep a process from one."""
     rows = (line.split(None, 7) for line in read("/proc/net/unix").split("\n")[1:])
     named = {os.path.realpath(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
-    return [path for path in sorted(named) if os.path.exists(path) and stat.S_ISSOCK(os.stat(path).st_mode)]
+    found = []
+    for path in sorted(named):
+        with suppress(OSError):
+            found += [path] * stat.S_ISSOCK(os.stat(path).st_mode)
+    return found
 
 
 def redacted_files(plan: Plan) -> dict[str, str]:

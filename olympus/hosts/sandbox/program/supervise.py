@@ -190,7 +190,6 @@ class Shell:
     def _stop(self) -> None:
         if self._runner and self._tools:
             self._runner.close()
-            with suppress(ProcessLookupError):
-                self._tools.backend.kill()
+            self._tools.backend.kill()
         with self._running:
             self._runner = self._tools = None
