@@ -60,6 +60,8 @@ async def _workplace(run: Run, task: Task) -> AsyncIterator[Copy]:
         with copy.claimed(state.id, task.id) if task.writes else nullcontext():
             if not task.start:
                 await run.record(start)
+            if task.attempt:
+                await copy.keep_apart()
             yield copy
 
 

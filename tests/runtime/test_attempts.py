@@ -1,5 +1,6 @@
 """Several attempts at one goal: the evidence chooses, then the reviewer, and the user where the goal is unclear."""
 
+import re
 import shlex
 import sys
 import threading
@@ -294,3 +295,24 @@ def test_guidance_during_the_attempts_reaches_kael_with_the_choice_made(machine,
 def test_attempts_that_cannot_be_made_are_refused_before_any_request(machine, flags, message):
     ran = machine.run({}, *flags)
     assert ran.code == 2 and message in ran.err and not machine.model.calls
+
+
+@pytest.mark.parametrize(("jobs", "prepare"), [("1", "echo edited > other.txt"), ("2", "rm -rf .git")])
+def test_an_attempt_cannot_see_one_that_has_ended_and_its_own_git_works(machine, jobs, prepare):
+    machine.use("codex")
+    machine.sh(prepare)
+    leaves = f"{FIX}; echo first-$((1+1)) | tee mine.txt /tmp/olympus-test-mine ~/mine; git add -A; git commit -qm mine"
+    looks = (
+        "{ git cat-file --batch-all-objects --batch; cat /tmp/olympus-test-mine ~/mine;"
+        f" grep -rah 'first-[2]' {shlex.quote(str(machine.root))}; }} 2>&1 | grep -ac 'first-[2]' | sed s/^/seen:/;"
+        f" {FIX}; git diff HEAD && git commit -qam done && git archive HEAD >/dev/null && echo git-$((1+1))"
+    )
+
+    def first_has_ended():
+        eventually(lambda: machine.olympus("show", "--json").tasks["attempt.1"]["status"] == "done")
+
+    script = {"attempt.1": does(leaves), "attempt.2": [sh(looks, before=first_has_ended), report()]}
+    ran = machine.run(script, "--attempt", "one", "--attempt", "two", "--jobs", jobs)
+    assert ran.code == 0 and "mine.txt" in ran["attempts"][0]["changed"]
+    told = machine.model.calls_by("attempt.2")[-1].text
+    assert re.findall(r"seen:\d+|git-2", told) == ["seen:0", "git-2"]

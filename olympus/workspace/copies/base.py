@@ -71,6 +71,10 @@ class Copy(ABC):
         """Returns the files beside each folder of dependencies that the checkout has and this copy was not given."""
         return []
 
+    async def keep_apart(self) -> None:
+        """Shows its sandbox none of the stored work of other tasks, until the next `reset`."""
+        return
+
     def claimed(self, run: str, task: str) -> AbstractContextManager[None]:
         """Marks the files as work that the journal does not have yet, until the block ends without an error."""
         return nullcontext()

@@ -56,6 +56,16 @@ class GitHistory:
         file = self.common_dir / "shallow" if self.common_dir else None
         return file.read_bytes() if file and file.exists() else b""
 
+    def pack(self, tree: str, objects: Path) -> None:
+        """Fills a folder of objects with only those of the store that a copy at this tree needs."""
+        # The outer folder stays, since a waiting harness process may have it mounted.
+        remove(packs := objects / "pack")
+        packs.mkdir(parents=True)
+        replacements = (row.partition(" ")[0] for row in self.refs.splitlines() if " refs/replace/" in row)
+        wanted = [tree, *replacements, f"^{self.commit}^{{tree}}" if self.common_dir else self.commit]
+        options = ("-q", "--revs", "--window=0", "--missing=allow-any")
+        self.git.run("pack-objects", *options, packs / "pack", stdin="".join(f"{name}\n" for name in wanted).encode())
+
     def skeleton(self, borrowed: Sequence[Path | str], promisor: str | None = None) -> dict[str, bytes]:
         """Returns the files of a new git directory. `borrowed` are the folders of objects that it reads."""
         config = "[core]\nrepositoryformatversion = 1\n[extensions]\n"

@@ -46,13 +46,15 @@ class LocalCopy(PrivateCopy):
         self._index, self._stamps = records.with_suffix(".index"), records.with_suffix(".synced")
         self._git = copies.checkout.store.git.on(self._index, records)
         self._git_directory, self._private = GitDirectory(records), PrivateFolder(records, copies.checkout.project.root)
-        self._remapped = copies.remaps(self.name)
+        self._remapped, self._objects, self._apart = copies.remaps(self.name), records.with_suffix(".objects"), False
         self.cwd = str(copies.checkout.project.root) if self._remapped else self.path
 
     def sandbox(self, access: Access) -> SandboxPolicy:
         copies, project = self._copies, self._checkout.project
         readable = [self._checkout.store.path / "objects"]
         mounts = self._private.mounts(remapped=self._remapped) if self._runs_code else ()
+        if self._apart:
+            mounts += (Mount(str(self._objects), str(readable[0])),)
         # The copy lies over the user's .git, so git inside finds those objects by another name.
         if project.repository and self._remapped:
             mounts += (Mount(str(project.repository.common_dir / "objects"), str(copies.borrowed)),)
@@ -90,9 +92,14 @@ class LocalCopy(PrivateCopy):
         fitting = [each if self._remapped else each.away_from_the_project() for each in installers]
         return install_commands(lambda name: (self._folder / name).is_file(), changed, fitting)
 
+    async def keep_apart(self) -> None:
+        if self._remapped:
+            await run_sync((await self._copies.history(self._tree)).pack, self._tree, self._objects)
+            self._apart = True
+
     async def discard(self) -> None:
         await run_sync(self._git_directory.set_aside)
-        for path in (self._index, self._stamps, self._folder, self._private.path):
+        for path in (self._index, self._stamps, self._folder, self._private.path, self._objects):
             await run_sync(remove, path)
 
     async def _clear_leftovers(self) -> None:
@@ -105,7 +112,7 @@ class LocalCopy(PrivateCopy):
         await run_sync(self._git_directory.hand_to, self._checkout.project.run_folder(run) / "git" / name)
 
     async def _fill(self, tree: str, *, keep_ignored: bool) -> None:
-        copies = self._copies
+        copies, self._apart = self._copies, False
         files = await copies.git_files(tree)
         if not self._runs_code:
             await run_sync(self._write_files, tree, files, _SHOWN_TO_READERS)
