@@ -18,20 +18,22 @@ Shell = Callable[[str], str]
 def pytest(shell: Shell) -> set[str]:
     report = ElementTree.fromstring(shell("python -m pytest --junitxml ../out.xml >/dev/null; cat ../out.xml"))
     failed = [case for case in report.iter("testcase") if {"failure", "error"} & {each.tag for each in case}]
-    return {
-        f"{case.get('classname')}.py::{case.get('name')}" if case.get("classname") else f"{case.get('name')}.py"
-        for case in failed
-    }
+    names = [(case.get("classname"), case.attrib["name"]) for case in failed]
+    return {f"{_file(module)}::{name}" if module else _file(name) for module, name in names}
+
+
+def _file(module: str) -> str:
+    return f"{module.replace('.', '/')}.py"
 
 
 def unittest(shell: Shell) -> set[str]:
     failed = set()
     for name in re.findall(r"^(?:FAIL|ERROR): \S+ \((\S+)\)", shell("make test 2>&1"), re.M):
         if module := name.partition("._FailedTest.")[2]:
-            failed.add(f"{module.replace('.', '/')}.py")
+            failed.add(_file(module))
         else:
             module, group, test = name.rsplit(".", 2)
-            failed.add(f"{module.replace('.', '/')}.py::{group}::{test}")
+            failed.add(f"{_file(module)}::{group}::{test}")
     return failed
 
 

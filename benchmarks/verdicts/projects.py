@@ -63,7 +63,8 @@ PROJECTS = (
     Project(
         "cachetools 8.0.5",
         "unittest",
-        _pypi("cachetools", "8.0.5") + " && rm tests/test_threading.py",  # It sleeps, and goes by the clock.
+        # Under a fault, these two pass or fail by the clock and by chance.
+        _pypi("cachetools", "8.0.5") + " && rm tests/test_threading.py tests/test_rr.py",
         "src/cachetools/*.py",
         "tests/test_lru.py",
         oracles.unittest,

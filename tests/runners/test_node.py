@@ -110,3 +110,9 @@ async def test_mocha_in_parallel(suite):
     suite.write({"test/a.js": "it('bad', () => { throw new Error() });", "test/b.js": GOOD})
     tests = (await suite.run("mocha --parallel --jobs 2")).tests
     assert tests == SuiteResult(passed=("test/b.js::works",), failed=("test/a.js::bad",))
+
+
+async def test_a_runner_with_no_selected_test_lets_the_next_one_start(suite, runner):
+    runner({"a.test.js": GOOD, "one/test_a.py": "def test_a(): pass", "two/test_b.py": "def test_b(): pass"})
+    result = await suite.run("npm test && pytest one && pytest two", Selection(tests=("two/test_b.py::test_b",)))
+    assert result.tests == SuiteResult(passed=("two/test_b.py::test_b",)), result.output

@@ -38,9 +38,10 @@ function withReporter(read) {
   if (!only) return { ...read, globalConfig: Object.freeze({ ...globalConfig, reporters }) };
   const wanted = [...only.keys()].map((place) => path.join(root, place).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
   const others = `^(?!(?:${wanted.join('|')})$)`;
+  // That few tests ran, or none, must not keep the command from its next runner.
   return {
     ...read,
-    globalConfig: Object.freeze({ ...globalConfig, reporters, bail: 0, passWithNoTests: true }),
+    globalConfig: Object.freeze({ ...globalConfig, reporters, bail: 0, passWithNoTests: true, coverageThreshold: undefined }),
     configs: configs.map((each) => Object.freeze({ ...each, testPathIgnorePatterns: [...each.testPathIgnorePatterns, others] })),
   };
 }

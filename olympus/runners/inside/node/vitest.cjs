@@ -37,7 +37,7 @@ function write(vitest, report) {
 function attach(vitest) {
   if (Report.current) return;
   const report = new Report();
-  if (only) vitest.config.bail = 0;
+  if (only) Object.assign(vitest.config, { bail: 0, passWithNoTests: true });
   process.on('exit', () => write(vitest, report));
 }
 

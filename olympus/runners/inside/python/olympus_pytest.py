@@ -77,7 +77,7 @@ class Reporter(Selector):
     def __init__(self, config):
         super().__init__(config)
         self._report, self._started, self._interrupted = Report(), 0, False
-        self._finished = set()
+        self._finished, self._failed = set(), False
 
     def close(self):
         super().close()
@@ -85,6 +85,7 @@ class Reporter(Selector):
 
     def pytest_collectreport(self, report):
         if report.failed:
+            self._failed = True
             self._report.write("unloaded", self._id(report.nodeid)[0])
 
     def pytest_runtest_logstart(self, nodeid):
@@ -93,7 +94,7 @@ class Reporter(Selector):
 
     def pytest_runtest_logreport(self, report):
         if report.failed:
-            status = "failed"
+            status, self._failed = "failed", True
         elif hasattr(report, "context"):  # A subtest, which decides nothing unless it fails.
             return
         elif report.skipped or hasattr(report, "wasxfail"):
@@ -114,3 +115,6 @@ class Reporter(Selector):
         reached = len(self._finished) if session.shouldfail or session.shouldstop else self._started
         if ended and reached >= session.testscollected and (self._finished or not session.shouldfail):
             self._report.write("complete")
+            # That few tests ran, or none, must not keep the command from its next runner.
+            if ONLY is not None and not self._failed:
+                session.exitstatus = 0

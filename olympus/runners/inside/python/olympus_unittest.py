@@ -7,6 +7,7 @@ import sys
 
 from olympus_report import ONLY, Report, is_wanted, place_of
 
+_NO_TESTS = 5
 _STATUSES = {
     "addSuccess": "passed",
     "addFailure": "failed",
@@ -43,6 +44,11 @@ def _reporting(owner, name):
             result = method(*args, **kwargs)
             ended = True
             return result
+        except SystemExit as stop:
+            # That no test was selected must not keep the command from its next runner.
+            if ONLY is not None and stop.code == _NO_TESTS:
+                raise SystemExit(0) from None
+            raise
         finally:
             # Where another runner, such as xmlrunner, ran the tests, there is nothing to report.
             ended = ended or hasattr(args[0], "result")
