@@ -89,7 +89,9 @@ def _is_installed(folder: Folder, program: str) -> bool:
 def _needs_tox(folder: Folder, settings: str) -> bool:
     if not folder.has("tox.toml") and not re.search(r"^\[(testenv|tox:tox|tool\.tox)[].]", settings, re.M):
         return False
-    return bool(shutil.which("tox") or not ("pytest" in settings and shutil.which("pytest")))
+    # Where only tox's own environments name pytest, one on PATH is not the project's, and may lack its packages.
+    uses_pytest = "pytest" in _declarations(folder) or "[pytest]" in settings
+    return bool(shutil.which("tox") or not (uses_pytest and shutil.which("pytest")))
 
 
 def _discovery(folder: Folder, tests: list[str]) -> str:

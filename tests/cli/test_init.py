@@ -32,3 +32,10 @@ def test_a_link_is_not_written_through(machine):
     ran = machine.olympus("init")
     assert ran.code == 2 and "symbolic link" in ran.err
     assert not (machine.home / "config.toml").exists()
+
+
+def test_it_writes_the_commands_of_the_folder_where_the_user_stands(machine):
+    machine.commit({"my api/pyproject.toml": "[tool.ruff]\n[tool.mypy]\n", "my api/tests/test_a.py": ""})
+    assert machine.olympus("init", "-C", "my api").code == 0
+    commands = ("python3 -m pytest -q", "ruff check .", "mypy .")
+    assert tomllib.loads(machine.read(".olympus/config.toml"))["checks"] == [f"cd 'my api' && {c}" for c in commands]

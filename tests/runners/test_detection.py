@@ -114,4 +114,5 @@ def test_a_tox_that_is_missing_gives_way_to_the_pytest_that_it_would_run(
     for name in programs:
         (folder / name).touch(0o755)
     monkeypatch.setenv("PATH", str(folder))
-    assert detect(PYTEST | TOX).test == command
+    assert detect(PYTEST | TOX).test == "tox -e py"
+    assert detect(PYTEST | TOX | {"requirements-dev.txt": "pytest"}).test == command
