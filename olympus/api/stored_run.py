@@ -48,7 +48,7 @@ _LOCK_SECONDS = 2.5
 
 
 class JournalSetAside(OlympusError):
-    """The journal proved damaged while it was in use."""
+    """The journal proved damaged before anything was recorded, so a new run can simply begin again."""
 
 
 @dataclass(frozen=True)
@@ -321,7 +321,8 @@ async def sound_journal(project: Project) -> AsyncIterator[Journal]:
             yield journal
         except Exception as error:
             if set_aside_if_damaged(error):
-                raise JournalSetAside("The journal was damaged, and a new one is in its place. Try again.") from None
+                kind = OlympusError if journal.has_written else JournalSetAside
+                raise kind("The journal was damaged, and a new one is in its place.") from None
             raise
 
 

@@ -9,6 +9,7 @@ _URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~])(?!.*://)\S{12,}")
 _PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]{,13}([_-][a-z]{,13})?|[A-Z]{,14}")
+_SETTING = re.compile(r"\w+://[^?@\s]*|\.{,2}/\S*|[\d.]+")
 MARK = re.compile(r"\[secret( +)(\w+)\]")
 # Shorter values ("true", "4096") are settings, and would match ordinary text.
 _SHORTEST = 8
@@ -42,6 +43,7 @@ class Secrets:
                 name += "_"
             found[name] = secret or (value if _CODE.fullmatch(value) else "")
             doubtful |= set() if secret else {name}
+        doubtful |= {name for name, value in found.items() if _SETTING.fullmatch(value) and not _RANDOM.search(value)}
         self._values = {name: value for name, value in found.items() if len(value) >= _SHORTEST}
         self._names = {value: name for name, value in self._values.items()}
         self.words = {name for name, value in self._values.items() if name in doubtful or is_plain_word(value)}

@@ -56,10 +56,11 @@ class Journal:
     """The events of a project's runs."""
 
     def __init__(self, connection: aiosqlite.Connection) -> None:
-        self._db = connection
+        self._db, self.has_written = connection, False
 
     async def append(self, run: str, seq: int, at: float, kind: str, body: str) -> None:
         await self._db.execute_fetchall("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (run, seq, at, kind, body))
+        self.has_written = True
 
     async def read(self, run: str, start: int = 0, without: Sequence[type[Event]] = ()) -> list[Entry]:
         """Returns a run's entries."""

@@ -82,7 +82,8 @@ class Git:
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode:
             # Git often keeps the cause of a failed write to itself.
-            if b"No space left" in done.stderr or shutil.disk_usage(self.cwd).free < _LEAST_FREE:
+            disk = shutil.disk_usage(self.cwd)
+            if b"No space left" in done.stderr or disk.free < _LEAST_FREE < disk.total:
                 raise OSError(errno.ENOSPC, f"The disk is full at {self.cwd}")
             command = next(word for word in map(str, arguments) if word != "-c" and "=" not in word)
             raise GitError(f"git {command} failed: {' '.join(os.fsdecode(done.stderr).split())[-600:]}")

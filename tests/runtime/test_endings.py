@@ -24,6 +24,7 @@ def test_after_an_apply_complete_still_means_that_the_checkout_passes(fake_harne
     machine.sh(afterwards)
     ran = fake_harness.resume(answer="yes")
     assert (ran.code, ran["status"] == "complete", machine.read()) == (code, not code, "right\n")
+    assert machine.olympus("undo").code == 0 and not machine.olympus("show", "--json")["delivered"]
 
 
 def test_a_stop_during_the_write_is_no_stop(fake_harness, machine, monkeypatch):

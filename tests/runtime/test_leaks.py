@@ -28,10 +28,12 @@ def test_a_change_with_something_private_is_neither_delivered_nor_applied(fake_h
     assert machine.read("local.yml") == PRIVATE and machine.read("other.txt") == "untouched\n"
 
 
-def test_a_value_that_is_a_plain_word_or_already_committed_is_delivered(fake_harness, machine):
-    machine.env |= {"TEST_KEY": VALUE, "DB_PASSWORD": "postgres"}
+def test_a_value_that_is_a_plain_word_an_address_or_already_committed_is_delivered(fake_harness, machine):
+    machine.env |= {"TEST_KEY": VALUE, "DB_PASSWORD": "postgres", "AUTH_URL": "http://localhost:3000"}
     machine.commit({"fixtures.txt": VALUE})
-    assert fake_harness.run(simple_fix(f"{FIX}; echo postgres {VALUE} > new", write=["*"])).code == 0
+    assert (
+        fake_harness.run(simple_fix(f"{FIX}; echo postgres http://localhost:3000 {VALUE} > new", write=["*"])).code == 0
+    )
 
 
 @pytest.mark.parametrize("word", ["delegate", "complete", "settings", "question", "postgres"])

@@ -48,7 +48,7 @@ class Run:
     """How many deliveries `undo` could take back."""
 
     def settle(self):
-        self.recorded, self.cut_off = self.recorded + (self.cut_off and self.written), False
+        self.recorded, self.cut_off = self.recorded or int(self.cut_off and self.written), False
 
 
 def answer(call):
@@ -155,9 +155,10 @@ class UserCommands(RuleBasedStateMachine):
             assert ran.code == 0
         elif ran["status"] == "complete":
             assert run.passes and not breaks and run.branch == self.branch
-            run.finished, run.written, run.recorded = True, True, run.recorded + (not run.written)
+            run.finished, run.written, run.recorded = True, True, 1
         else:
-            run.spoiled |= breaks
+            run.spoiled, run.recorded = run.spoiled or breaks, int(ran["delivered"])
+            assert run.recorded or not run.written
             assert not run.passes or run.branch != self.branch or run.spoiled
 
     @precondition(lambda self: self.runs)
@@ -166,9 +167,9 @@ class UserCommands(RuleBasedStateMachine):
         run = self.pick(number)
         assert self.olympus("apply", run.id).code == 0 or run.spoiled
         run.settle()
-        was_there, run.written = run.written, (self.machine.project / run.file).exists()
+        run.written = (self.machine.project / run.file).exists()
         assert run.written or run.spoiled
-        run.recorded += run.written and not was_there
+        run.recorded = run.recorded or int(run.written)
         if then_reverts:
             self.machine.sh(f"rm -f {run.file}")
             run.written = False

@@ -8,7 +8,13 @@ from olympus.core.errors import OlympusError
 from olympus.core.text import encodable, listing
 from olympus.gates.protected import is_protected
 from olympus.journal.recorder import Recorder
-from olympus.runtime.delivery.deliver import record_work_in_place, settle_cut_off, undisturbed, write_tree
+from olympus.runtime.delivery.deliver import (
+    forget_reverted,
+    record_work_in_place,
+    settle_cut_off,
+    undisturbed,
+    write_tree,
+)
 from olympus.runtime.delivery.in_place import keep_replaced, split_by_author
 from olympus.runtime.delivery.leaks import leaks
 from olympus.runtime.delivery.work import Work
@@ -31,6 +37,7 @@ async def apply(recorder: Recorder, checkout: Checkout, definitions: Definitions
     async with undisturbed(checkout):
         await settle_cut_off(recorder, checkout)
         now = await run_sync(checkout.read_tree, work.before, *(done.after for done in state.delivery.done))
+        await forget_reverted(recorder, checkout, now)
         merged = await run_sync(store.merge, work.before, now, work.after)
         if merged != now:
             await write_tree(recorder, checkout, now, merged)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 from anyio.to_thread import run_sync
@@ -34,6 +35,9 @@ async def deliver(run: Run) -> None:
         except Conflict as conflict:
             wrote = "Nothing more was written." if state.delivery.done else "Nothing was written."
             raise Halt("blocked", "conflict", encodable(f"{wrote} {conflict}.")) from None
+    elif state.delivery.undone and not run.in_private_copies and not state.delivery.rebases:
+        # The work that was verified has since been taken out of the checkout.
+        await run.record(ev.Rebased(base=state.base, candidate=await run_sync(run.checkout.snapshot)))
     if state.verification.verified:
         raise Halt(state.verification.verified.status, None, summary(state))
 
@@ -82,9 +86,9 @@ async def _catch_up(run: Run) -> tuple[str, str] | None:
         raise Conflict(f"The checkout is no longer on {(state.head or '').removeprefix('refs/heads/')}")
     applied = [done.after for done in state.delivery.done if not done.branch]
     now = await run_sync(checkout.read_tree, state.base, *applied)
+    await forget_reverted(run.recorder, checkout, now)
     merged = await run_sync(store.merge, state.base, now, state.candidate)
-    # The journal cannot tell whether an earlier write is still there.
-    is_there = bool(applied) and merged == now
+    is_there = bool(applied) and merged == now and not state.settings.branch
     edited = await _paths(run, state.candidate if is_there else state.base, now)
     if edited and state.delivery.rebases and edited <= await _restless(run):
         names = encodable(listing(sorted(edited)))
@@ -158,6 +162,17 @@ async def _announce(recorder: Recorder, checkout: Checkout, before: str, after: 
     intent = ev.DeliveryStarted(before=before, after=after, changed=tuple(encodable(change.path) for change in changes))
     await recorder.record(intent)
     return intent
+
+
+async def forget_reverted(recorder: Recorder, checkout: Checkout, now: str) -> None:
+    """Records as undone the latest writes that the user has taken out of the checkout by other means."""
+    state = recorder.state
+    while state.delivery.done and not (state.settings.branch or state.settings.in_place):
+        done = state.delivery.done[-1]
+        reverted = partial(checkout.store.merge, done.after, now, done.before, mark_conflicts=True)
+        if await run_sync(reverted) != now:
+            return
+        await recorder.record(ev.Undone())
 
 
 async def settle_cut_off(recorder: Recorder, checkout: Checkout) -> None:

@@ -65,8 +65,8 @@ class ModelFallback:
         return self.route in self._outages
 
     def note_progress(self) -> None:
-        """Has the route's next failure count as a new outage."""
-        self._outages.pop(self.route, None)
+        """Has each route's next failure count as a new outage. One that waiting cannot mend stays given up."""
+        self._outages = {r: o for r, o in self._outages.items() if r != self.route and not passes_with_time(o.error)}
 
     async def follow(self, attempt: Callable[[], Awaitable[str]]) -> str:
         """Tries the routes until one answers, or none is worth waiting for.
@@ -114,6 +114,7 @@ class ModelFallback:
 
     async def _wait(self, error: HarnessError, until: float) -> None:
         detail = one_line(self._recorder.secrets.hide(str(error)), 200)
+        await self._recorder.note(f"The run had to wait for its provider ({error.kind}).")
         await self._recorder.record(ev.Waiting(task=self._task, reason=error.kind, until=until, detail=detail))
         # By the wall clock, which goes on while a laptop sleeps.
         while (left := until - time.time()) > 0:  # noqa: ASYNC110
