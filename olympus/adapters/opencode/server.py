@@ -95,7 +95,8 @@ class Server:
         Events are never replayed, so a server whose stream has ended is of no more use.
         """
         connected = False
-        with suppress(*_BROKEN, HarnessError):
+        # The last two come from an event of an unknown shape.
+        with suppress(*_BROKEN, HarnessError, AttributeError, TypeError):
             async with self._request("GET", "/event") as response:
                 async for line in lines(response.aiter_stream()):
                     if not line.startswith(b"data:") or not (event := decode(line[5:])):

@@ -70,8 +70,9 @@ class HarnessPool:
         manifest = self._definitions.harnesses[name]
         try:
             status = await (await self.harness(name, host)).status()
-        except HarnessError as error:
-            problem = one_line(str(error), 400)
+        except (HarnessError, LookupError, TypeError, AttributeError) as error:
+            said = str(error) if isinstance(error, HarnessError) else f"Its reply has an unknown shape ({error!r})."
+            problem = one_line(said, 400)
             raise UsageError(
                 f"{manifest.title} does not start{_on(host)}: {problem} Run it by hand to see why."
             ) from None
