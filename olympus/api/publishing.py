@@ -8,7 +8,7 @@ from olympus.core.errors import OlympusError
 from olympus.core.state import State
 from olympus.core.text import encodable
 from olympus.forge.github import GitHub
-from olympus.forge.remotes import push
+from olympus.forge.remotes import is_pushed, push
 from olympus.journal.recorder import Recorder
 from olympus.views.markdown import audit
 
@@ -33,12 +33,17 @@ async def publish(run: StoredRun, recorder: Recorder, stop: anyio.Event | None) 
 async def _publish(run: StoredRun, state: State) -> str | None:
     destination, branch, commit = state.settings.destination, state.settings.branch, state.unpublished
     assert destination and branch and commit
-    if state.delivery.done:
+    head = f"{destination.head_owner}:{branch}"
+    github = (
+        GitHub(destination.repository, run.project.root) if destination.repository and destination.head_owner else None
+    )
+    if github and state.settings.extends:
+        await github.refuse_closed(head)
+    if not await is_pushed(run.project, destination.remote, branch, commit):
         await push(run.project, destination.remote, branch, commit)
-    if not (destination.repository and destination.head_owner):
+    if not github:
         return None
     title = run.project.git.line("rev-list", "--max-count=1", "--no-commit-header", "--format=%s", commit)
     closes = f"Closes #{destination.issue}.\n\n" if destination.issue else ""
     body = closes + audit(await run.report())
-    github = GitHub(destination.repository, run.project.root)
-    return await github.publish(run.id, f"{destination.head_owner}:{branch}", commit, destination.base, title, body)
+    return await github.publish(run.id, head, commit, destination.base, title, body)

@@ -12,6 +12,7 @@ from olympus.core.goal import slug
 from olympus.core.records import Check, EarlierGoal
 from olympus.core.state import State
 from olympus.core.text import encodable, one_line
+from olympus.forge import remotes
 from olympus.gates import follow_up
 from olympus.workspace import branch as branches
 from olympus.workspace.project import Project
@@ -48,15 +49,15 @@ async def starting_point(request: "Request", runs: ProjectRuns) -> tuple[Startin
     remarks = []
     if request.pr and start is None and project.repository:
         start, remarks = "HEAD", [_EDITS_LEFT_OUT] * bool(project.git.line("status", "--porcelain"))
+    base = _base_of(project, start, earlier, extends) if request.pr and start else None
+    if request.pr and name and extends:
+        await remotes.catch_up(project, base, name)
     ref = None if start is None else branches.resolve(project, start)
     if name is not None:
-        # Only a branch that the user named as the start may exist already.
         branches.check_name(project, name, ref if extends else None)
     destination = None
-    if request.pr and name and start and ref:
-        from olympus.forge.remotes import find_destination
-
-        found = await find_destination(project, _base_of(project, start, earlier, extends), name, ref, new=not extends)
+    if request.pr and name and ref:
+        found = await remotes.find_destination(project, base, name, ref, new=not extends)
         destination = found.model_copy(update={"issue": request.issue})
     told = follow_up.earlier_goal(earlier) if earlier else None
     point = StartingPoint(

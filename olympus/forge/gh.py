@@ -47,13 +47,13 @@ class Gh:
         self._seen: dict[str, _Response] = {}
 
     async def get(self, path: str) -> Any:
-        return json.loads((await self._request(path)).body)
+        return self._parsed(await self._request(path))
 
     async def text(self, path: str) -> str:
         return (await self._request(path)).body.decode("utf-8-sig", errors="replace")
 
     async def post(self, path: str, body: Mapping[str, object]) -> Any:
-        return json.loads((await self._request(path, body=json.dumps(body).encode())).body)
+        return self._parsed(await self._request(path, body=json.dumps(body).encode()))
 
     async def pages(self, path: str, key: str | None = None, **query: str) -> list[Any]:
         """Returns the items of every page. `key` names the list where a page is an object.
@@ -66,13 +66,19 @@ class Gh:
             known = self._seen.get(url)
             response = await self._request(url, etag=known.headers["etag"] if known else None)
             response = known if known and response.status == 304 else response
-            page = json.loads(response.body)[key] if key else json.loads(response.body)
+            page = self._parsed(response)[key] if key else self._parsed(response)
             # A full page can gain a successor without changing.
             if "etag" in response.headers and len(page) < _PAGE:
                 self._seen[url] = response
             items += page
             url = next(iter(_NEXT.findall(response.headers.get("link", ""))), None)
         return items
+
+    def _parsed(self, response: _Response) -> Any:
+        try:
+            return json.loads(response.body)
+        except ValueError:
+            raise ForgeError(f"{self._host} did not answer with JSON: {_explanation(response.body)}") from None
 
     async def _request(self, path: str, *, body: bytes = b"", etag: str | None = None) -> _Response:
         for attempt in range(1, _ATTEMPTS + 1):

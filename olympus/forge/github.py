@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from olympus.core.forge import Repository
 from olympus.forge.gh import Gh, Refusal
+from olympus.forge.programs import ForgeError
 
 OWN_MARK = "<!-- olympus run "
 """Starts whatever Olympus posts, since it posts under the user's own name."""
@@ -61,6 +62,12 @@ class GitHub:
         if mark not in (pull["body"] or "") and all(mark not in c["body"] for c in await self.api.pages(comments)):
             await self.api.post(comments, {"body": body})
         return str(pull["html_url"])
+
+    async def refuse_closed(self, head: str) -> None:
+        """Raises if a branch's pull request was closed or merged, since a further commit must not open another."""
+        pulls = await self.api.pages(f"{self.path}/pulls", head=head, state="all")
+        if pulls and all(pull["state"] != "open" for pull in pulls):
+            raise ForgeError(f"The pull request {pulls[0]['html_url']} is closed. Reopen it, or use a new branch.")
 
     async def _pull_of(self, head: str, commit: str) -> Any:
         """Returns the open pull request of a branch, or a closed one that holds this very commit."""

@@ -5,10 +5,11 @@ import re
 import shutil
 from urllib.parse import urlsplit
 
-from olympus.core.errors import UsageError
+from olympus.core.errors import Conflict, UsageError
 from olympus.core.forge import Destination, Repository
 from olympus.forge.github import GitHub
 from olympus.forge.programs import ForgeError, call, complaint
+from olympus.workspace import branch as branches
 from olympus.workspace.project import Project
 
 _SCP_FORM = re.compile(r"([^/:]+):(?!//)(.+)")
@@ -27,7 +28,10 @@ async def find_destination(project: Project, start: str | None, branch: str, com
         repository = await repository_of(project, upstream)
         pushed_to = repository if remote == upstream else await repository_of(project, remote)
         if repository:
-            await GitHub(repository, project.root).api.get(f"repos/{repository.owner}/{repository.name}")
+            github = GitHub(repository, project.root)
+            await github.api.get(github.path)
+            if pushed_to and not new:
+                await github.refuse_closed(f"{pushed_to.owner}:{branch}")
         listed = await _git(project, "ls-remote", "--symref", "--", upstream, "HEAD", f"refs/heads/{wanted}")
         default = next(iter(re.findall(r"^ref: refs/heads/(\S+)\tHEAD$", listed, re.M)), None)
         base = wanted if f"\trefs/heads/{wanted}\n" in listed else default
@@ -50,9 +54,25 @@ async def push(project: Project, remote: str, branch: str, commit: str, *flags: 
     await _git(project, "push", "--quiet", "--no-follow-tags", *flags, "--", remote, f"{commit}:refs/heads/{branch}")
 
 
-async def catch_up(project: Project, remote: str, branch: str) -> None:
-    """Fast-forwards a local branch to the commits that others have pushed to it."""
-    await _git(project, "fetch", "--quiet", "--no-tags", "--", remote, f"refs/heads/{branch}:refs/heads/{branch}")
+async def is_pushed(project: Project, remote: str, branch: str, commit: str) -> bool:
+    """Whether the remote's branch holds a commit, perhaps below commits that others have pushed since."""
+    theirs = await _fetched_tip(project, remote, branch)
+    return bool(theirs) and project.git.lookup("merge-base", "--is-ancestor", commit, theirs) is not None
+
+
+async def catch_up(project: Project, start: str | None, branch: str) -> None:
+    """Fast-forwards a local branch to the commits that others have pushed to it. `start` is its base."""
+    _, remote = _remotes_of(project, start)
+    try:
+        theirs = await _fetched_tip(project, remote, branch)
+        if not theirs or branches.contains(project, branch, theirs):
+            return
+        own = branches.tip(project, branch)
+        if own and project.git.lookup("merge-base", "--is-ancestor", own, theirs) is None:
+            raise Conflict(f"The branch {branch} has different commits here and on {remote}. Merge or rebase it first")
+        branches.advance(project, branch, theirs, own)
+    except (ForgeError, Conflict) as error:
+        raise UsageError(f"Nothing was started. {str(error).rstrip('.')}.") from None
 
 
 async def github_of(project: Project) -> GitHub:
@@ -96,6 +116,15 @@ def _remotes_of(project: Project, branch: str | None) -> tuple[str, str]:
     if not (upstream := configured(f"branch.{branch}.remote") or usual):
         raise UsageError("This project has several remotes and no origin. Name one: git branch --set-upstream-to=...")
     return upstream, configured(f"branch.{branch}.pushRemote", "remote.pushDefault") or upstream
+
+
+async def _fetched_tip(project: Project, remote: str, branch: str) -> str:
+    """Returns the commit that a branch is at on the remote, once it is here too. Nothing if it is not there."""
+    ref = f"refs/heads/{branch}"
+    tip = (await _git(project, "ls-remote", "--", remote, ref)).partition("\t")[0]
+    if tip and project.git.lookup("cat-file", "-e", tip) is None:
+        await _git(project, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, ref)
+    return tip
 
 
 async def _is_github(project: Project, host: str) -> bool:

@@ -197,7 +197,7 @@ def _missing_approval(state: State, tree: str) -> Iterator[str]:
 
 
 def _vouches(found: Comparison) -> bool:
-    independent = found.check.by in ("user", "config", "project") and not found.check.inherited
+    independent = found.check.by in ("user", "config", "project")
     return bool(found.proof) or (independent and found.standing in ("passes", "old failures"))
 
 

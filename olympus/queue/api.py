@@ -95,7 +95,7 @@ class Queue:
                     needed = other.follows or (
                         None if self.store.progress(other.id).status.branch else other.spec.after
                     )
-                    if needed in leaving:
+                    if needed and needed.lower() in map(str.lower, leaving):
                         raise UsageError(f"The goal {other.id} comes after {needed}. Remove it too.")
                 for name in leaving:
                     self.store.delete(name)

@@ -16,7 +16,7 @@ from olympus.api.effective_config import effective_config
 from olympus.config.secrets import known_secrets
 from olympus.core import events as ev
 from olympus.core.config import Allowance
-from olympus.core.errors import OlympusError, UsageError, ungrouped
+from olympus.core.errors import LoginNeeded, OlympusError, UsageError, ungrouped
 from olympus.core.state import Spend
 from olympus.gates import quota
 from olympus.queue import progress
@@ -24,6 +24,7 @@ from olympus.queue.notify import notify
 from olympus.queue.status import ACTIVE, GoalStatus
 from olympus.queue.store import Progress, QueuedGoal, UnknownGoal
 from olympus.queue.watch import Watch
+from olympus.workspace import branch
 
 if TYPE_CHECKING:
     from olympus.queue.api import Queue
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 1
 _HOLD_SECONDS = 900
 """How long a watching queue leaves a goal that could not go on."""
-_ROUTE = ("harness", "model", "preset", "base_url")
+_ROUTE = ("harness", "model", "preset", "base_url", "pr")
 
 
 @dataclass(frozen=True)
@@ -122,11 +123,11 @@ class Runner:
                 return True
             holding.enter_context(lock)
             now = await progress.catch_up(self._store, self._queue.runs, name)
-            if now.status.status != "queued" or self._hold_on(name):
+            if now.status.status != "queued" or self._hold_on(name) == now.status:
                 return now.status.status == "running"
             goal = self._store.goal(name)
             if goal.spec.after and not now.status.run and not await self._start_of(goal):
-                self._leave(now, "after", f"It starts once {goal.spec.after} has a result.")
+                self._leave(now, "after", f"It starts once {goal.spec.after} has delivered its branch.")
                 return False
             if cause := self._hold_on(self._route(goal)):
                 self._leave(now, cause.reason, f"It was held back, since {cause.id} could not go on. {cause.summary}")
@@ -139,17 +140,18 @@ class Runner:
         with holding:
             running = before.status.model_copy(update={"status": "running", "reason": None, "summary": ""})
             self._store.save(before.model_copy(update={"status": running}))
-            problem = None
+            problem, reason = None, "not_started"
             try:
                 with ungrouped():
                     await self._drive(goal, before)
             except (OlympusError, OSError, sqlite3.Error) as error:
                 problem = known_secrets(self._config).hide(str(error))
+                reason = "auth" if isinstance(error, LoginNeeded) else reason
             now = await progress.catch_up(self._store, self._queue.runs, goal.id)
             if put_back := self._halt.is_set() and (bool(problem) or now.status.reason == "interrupted"):
                 status = self._leave(now, "interrupted", "It goes on at the next `olympus queue run`.")
             elif problem:
-                status = self._leave(now, "not_started", problem)
+                status = self._leave(now, reason, problem)
             else:
                 status = now.status
         if status.status == "queued":
@@ -197,10 +199,16 @@ class Runner:
         """Returns the ref that a goal starts from, or None while the goal that it comes after has no result."""
         if not goal.spec.after:
             return goal.start
+        if not self._store.has(goal.spec.after):
+            return None
         earlier = await self._queue.get(goal.spec.after)
-        if earlier.status.status == "answered":
+        status = earlier.status
+        if status.status == "answered":
             return await self._start_of(earlier.goal)
-        return earlier.status.branch if earlier.status.status == "complete" else None
+        if status.status != "complete" or not status.branch:
+            return None
+        # The branch may have been merged and deleted by now.
+        return status.branch if branch.tip(self._queue.project, status.branch) else status.commit
 
     def _options(self, goal: QueuedGoal) -> Mapping[str, Any]:
         return goal.spec.over(self._defaults | goal.flags)

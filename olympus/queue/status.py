@@ -84,5 +84,5 @@ def exit_code(statuses: Iterable[GoalStatus]) -> int:
 
     A goal that is queued behind another counts as that one does.
     """
-    unfinished = {each.status for each in statuses if each.reason != "after"}.difference(FINISHED)
-    return 0 if not unfinished else 3 if unfinished == {"waiting"} else 1
+    unfinished = {"after" if each.reason == "after" else each.status for each in statuses}.difference(FINISHED)
+    return 0 if not unfinished else 3 if unfinished - {"after"} == {"waiting"} else 1

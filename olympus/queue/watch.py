@@ -60,7 +60,8 @@ class Watch:
         open_pulls: dict[Repository, dict[str, Any]] = {}
         for chain in chains.values():
             first = chain[0].status
-            if not (first.pull_request and first.run and all(each.status.status in _SETTLED for each in chain)):
+            settled = all(each.status.status in _SETTLED for each in chain)
+            if not (settled and first.pull_request and first.branch and first.run):
                 continue
             # Its run is gone where `olympus gc` has freed it.
             if not await self._queue.runs.journal.read(first.run, first.entries - 1):
@@ -73,15 +74,12 @@ class Watch:
                 open_pulls[github.repository] = {pull["html_url"]: pull for pull in pulls}
             if pull := open_pulls[github.repository].get(first.pull_request):
                 with self._surviving():
-                    await self._follow_up(chain, github, destination.remote, pull)
+                    await self._follow_up(chain, github, pull)
 
-    async def _follow_up(self, chain: Sequence["Listed"], github: GitHub, remote: str, pull: dict[str, Any]) -> None:
-        project, store, first = self._queue.project, self._queue.store, chain[0].goal
+    async def _follow_up(self, chain: Sequence["Listed"], github: GitHub, pull: dict[str, Any]) -> None:
+        store, first = self._queue.store, chain[0].goal
         if not (feedback := await new_feedback(github, pull, {key for each in chain for key in each.goal.handles})):
             return
-        ref = f"refs/heads/{first.spec.target}"
-        if project.git.lookup("merge-base", "--is-ancestor", pull["head"]["sha"], ref) is None:
-            await remotes.catch_up(project, remote, first.spec.target)
         with store.transaction():
             # Another watching process may have been quicker.
             if sum(store.goal(name).follows == first.id for name in store.ids()) != len(chain) - 1:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.github import Answer
 from tests.support.machine import eventually
-from tests.support.moves import simple_fix
+from tests.support.moves import report, sh, simple_fix
 
 pytestmark = pytest.mark.slow
 
@@ -99,6 +99,25 @@ def test_a_pull_request_that_failed_is_opened_by_resume_and_holds_no_uncommitted
     assert github.git("diff", "--name-only", "main", second["branch"]) == "word.txt"
     assert "uncommitted edits are not in it" in " ".join(second["notes"])
     assert json.loads(machine.olympus("runs", "--json").out)[0]["status"] == "complete"
+
+
+def test_a_follow_up_neither_overwrites_others_commits_nor_reopens_a_closed_pull_request(machine, github):
+    first = machine.run(simple_fix(), "--pr", "--branch", "topic")
+    machine.sh(f"git clone -qb topic {github.bare} ../theirs")
+
+    def push_by_hand():
+        machine.sh("cd ../theirs && git commit -qm by-hand --allow-empty && git push -q")
+
+    script = simple_fix(write=["other.txt"]) | {"fix": [sh("echo more > other.txt", before=push_by_hand), report()]}
+    overtaken = machine.run(script, "--pr", "--continue", first["run"])
+    assert (overtaken.code, github.git("log", "-1", "--format=%s", "topic")) == (1, "by-hand")
+    assert "rejected" in overtaken["unpublished"]
+    assert "different commits here and on origin" in machine.run(script, "--pr", "--continue", first["run"]).err
+
+    assert machine.olympus("undo", overtaken["run"]).code == 0
+    github.pulls[1]["state"] = "closed"
+    refused = machine.run(script, "--pr", "--continue", first["run"])
+    assert (refused.code, machine.model.calls) == (2, []) and "pull/1 is closed" in refused.err
 
 
 def test_without_gh_nothing_is_spent_and_another_forge_only_gets_the_branch(machine):

@@ -6,7 +6,9 @@ import pytest
 
 from olympus.adapters.base import HarnessError
 from olympus.core.errors import UsageError
-from olympus.queue.runner import Schedule
+from olympus.queue.adding import insert, prepare
+from olympus.queue.goals import GoalSpec
+from olympus.queue.runner import Schedule, Watchers
 from olympus.queue.status import exit_code
 from olympus.queue.table import queue_table
 from tests.support.machine import KEY
@@ -79,6 +81,31 @@ async def test_a_provider_that_is_out_is_asked_once_and_costs_no_goal(queue, fak
     assert not goals[1].status.run and "No credit is left" in goals[1].status.summary
     queue.intercept = lambda call: None
     assert set(statuses(await queue.run()).values()) == {"complete"}
+
+
+async def test_no_goal_starts_while_another_waits_for_the_provider(queue):
+    await add(queue, "alder")
+    seen, limits = [], [HarnessError("rate_limit", "Slow down.", retry_after=2.5)]
+    queue.intercept = lambda call: limits and limits.pop()
+
+    def listen(goal, run, entry):
+        seen.append((goal, type(entry.event).__name__))
+        if seen[-1] == ("alder", "Waiting"):
+            insert(queue.store, queue.project, birch)
+
+    birch = prepare(queue.project, [GoalSpec(id="birch", goal="create birch")], {})
+    goals = await queue.run(Schedule(slots=2), Watchers(entry=listen), max_wait=60)
+    assert set(statuses(goals).values()) == {"complete"}
+    assert seen.index(("alder", "UsageReported")) < seen.index(("birch", "RunStarted"))
+
+
+async def test_a_goal_starts_from_an_earlier_one_whose_branch_was_merged_and_deleted(machine, queue):
+    await add(queue, "alder")
+    await queue.run()
+    machine.sh("git merge -q olympus/alder && git branch -qd olympus/alder")
+    await add(queue, "birch", after="alder")
+    await queue.run()
+    assert machine.sh("git rev-parse olympus/birch^") == machine.sh("git rev-parse main")
 
 
 async def test_a_goal_that_cannot_start_says_why_and_stays(machine, queue):
