@@ -33,10 +33,8 @@ async def publish(run: StoredRun, recorder: Recorder, stop: anyio.Event | None) 
 async def _publish(run: StoredRun, state: State) -> str | None:
     destination, branch, commit = state.settings.destination, state.settings.branch, state.unpublished
     assert destination and branch and commit
-    head = f"{destination.head_owner}:{branch}"
-    github = (
-        GitHub(destination.repository, run.project.root) if destination.repository and destination.head_owner else None
-    )
+    head, repository = f"{destination.head_owner}:{branch}", destination.repository
+    github = GitHub(repository, run.project.root) if repository and destination.head_owner else None
     if github and state.settings.extends:
         await github.refuse_closed(head)
     if not await is_pushed(run.project, destination.remote, branch, commit):
