@@ -18,6 +18,7 @@ from olympus.queue.status import GoalStatus
 from olympus.queue.store import QueuedGoal, Store
 from olympus.workspace import branch
 from olympus.workspace.project import Project
+from olympus.workspace.store import parents
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -66,6 +67,8 @@ def prepare_issues(project: Project, issues: Sequence[Issue], options: Mapping[s
 def insert(store: Store, project: Project, goals: Sequence[QueuedGoal]) -> list[str]:
     """Adds goals in one transaction, and returns the ids of those that were not there before."""
     added = []
+    taken = set(project.git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines())
+    folders = {folder for name in taken for folder in parents(name)}
     with store.transaction():
         branches = {store.goal(name).spec.target: name for name in store.ids()}
         for goal in goals:
@@ -78,7 +81,8 @@ def insert(store: Store, project: Project, goals: Sequence[QueuedGoal]) -> list[
                 raise UsageError(f"The goal {goal.id} is to come after {goal.spec.after}. Add that one first.")
             if (other := branches.setdefault(goal.spec.target, goal.id)) != goal.id:
                 raise UsageError(f"The goals {other} and {goal.id} both name the branch {goal.spec.target}.")
-            branch.check_name(project, goal.spec.target)
+            if goal.spec.target in folders or not taken.isdisjoint((goal.spec.target, *parents(goal.spec.target))):
+                raise UsageError(f"The goal {goal.id} needs the branch {goal.spec.target}, and that name is taken.")
             store.insert(goal, GoalStatus(id=goal.id))
             added.append(goal.id)
     return added

@@ -14,7 +14,7 @@ from olympus.config.files import read_text
 from olympus.core.errors import UsageError
 from olympus.queue.goals import GoalSpec, make_goal
 
-_OPEN_TASK = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[ \](?:\s+|$)")
+_OPEN_TASK = re.compile(r"(\s*(?:[-*+]|\d+[.)]))\s*\[\s*\](?!\()\s*")
 
 
 def read_goals(path: Path, shared: Mapping[str, Any]) -> list[GoalSpec]:
@@ -34,8 +34,10 @@ def read_goals(path: Path, shared: Mapping[str, Any]) -> list[GoalSpec]:
 
 def _open_tasks(text: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields each unticked item of a task list, with whatever is indented under it."""
-    lines, taken = text.split("\n"), 0
-    for token in MarkdownIt().parse(text):
+    lines, taken = text.replace("\N{NO-BREAK SPACE}", " ").split("\n"), 0
+    # A box that was typed as `-[]` is no list item to the parser, and its goal would be lost in silence.
+    regular = (f"{box[1]} task" if (box := _OPEN_TASK.match(line)) else line for line in lines)
+    for token in MarkdownIt().parse("\n".join(regular)):
         if token.type == "list_item_open" and token.map and token.map[0] >= taken:
             first, end = token.map
             if box := _OPEN_TASK.match(lines[first]):

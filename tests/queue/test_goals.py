@@ -79,12 +79,16 @@ def test_a_task_list_gives_its_open_items_with_their_details(tmp_path):
 - [ ] put off
 -->
 1. [ ] rename `cart`
+-[] typed in haste
+-\u00a0[\u00a0]\u00a0pasted from a page
 """
     (tmp_path / "TODO.md").write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
     assert [goal.goal for goal in read_goals(tmp_path / "TODO.md", {})] == [
         "but for this part",
         "fix the café menu\n\nIt shows yesterday's prices.\n- [ ] keep the old ones",
         "rename `cart`",
+        "typed in haste",
+        "pasted from a page",
     ]
 
 

@@ -54,10 +54,10 @@ def options(arguments: Namespace) -> olympus.Options:
 def given_options(arguments: Namespace) -> dict[str, Any]:
     """Returns only the options that the user gave, so that the others replace no setting from elsewhere."""
     add_run_flags(bare := ArgumentParser())
-    unset = {"directory": arguments.__dict__.get("directory"), "plan": False, "pr": False} | options(
-        bare.parse_args([])
-    )
-    return {name: value for name, value in options(arguments).items() if value != unset.get(name)}
+    unset = {"plan": False, "pr": False, **options(bare.parse_args([]))}
+    return {
+        name: value for name, value in options(arguments).items() if name != "directory" and value != unset.get(name)
+    }
 
 
 async def _start(arguments: Namespace, goal: str, *, may_maintain: bool) -> int:
