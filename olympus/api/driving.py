@@ -69,6 +69,7 @@ class Request:
     pr: bool = False
     issue: int | None = None
     """The issue that the pull request closes."""
+    quoted: bool = False
     authority_digest: str | None = None
     """The run is refused unless its authority has this digest."""
     config: Config | None = None
@@ -199,6 +200,7 @@ async def _settings(request: Request, runs: ProjectRuns) -> tuple[Settings, Defi
         criteria=tuple(map(encodable, request.criteria)),
         avoid=tuple(map(encodable, request.avoid)),
         plan=request.plan,
+        quoted=request.quoted,
         in_place=in_place,
         cwd=encodable(here),
         verify=request.verify,

@@ -161,6 +161,8 @@ class Settings(Schema):
     remarks: tuple[str, ...] = ()
     """What the user should know about where the run starts."""
     plan: bool = False
+    quoted: bool = False
+    """Whether the goal is the text of an issue, comment or log, which no gate takes for the user's own words."""
     cwd: str = "."
 
 

@@ -402,4 +402,4 @@ class State:
     @property
     def user_words(self) -> list[str]:
         said = [answer.text for _, answer in self.approvals.answers if not answer.assumed]
-        return [self.settings.goal.text, *self.settings.criteria, *said]
+        return [*[self.settings.goal.text] * (not self.settings.quoted), *self.settings.criteria, *said]

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from olympus.adapters.base import PROVIDER_FAULTS
 from olympus.api.stored_run import ProjectRuns, StoredRun
 from olympus.fold import fold
+from olympus.journal.database import DamagedRun
 from olympus.queue.status import GoalStatus, status_of
 from olympus.queue.store import Progress, Store
 
@@ -22,9 +23,12 @@ async def catch_up(store: Store, runs: ProjectRuns, name: str) -> Progress:
     """Saves and returns what a goal's journal says now. The caller holds the goal's lock."""
     before = progress = store.progress(name)
     run = runs.get(before.status.run) if before.status.run else None
-    if run and await runs.journal.read(run.id, before.status.entries):
-        # Any reply goes, since it could answer a question that the user has not seen.
-        progress = Progress(status=await _of_run(before.status.id, run))
+    try:
+        if run and await runs.journal.read(run.id, before.status.entries):
+            # Any reply goes, since it could answer a question that the user has not seen.
+            progress = Progress(status=await _of_run(before.status.id, run))
+    except DamagedRun as error:
+        progress = Progress(status=GoalStatus(id=before.status.id, status="failed", reason="error", summary=str(error)))
     if progress.status.status in ("running", "unfinished"):
         with (free := run.control.try_lock() if run else nullcontext()) or nullcontext():
             status = progress.status.model_copy(update={"status": "queued" if free else "running"})

@@ -1,6 +1,5 @@
 """Works through the queue: takes goals in order, runs each to its branch, and keeps one budget over them all."""
 
-import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -144,8 +143,9 @@ class Runner:
             try:
                 with ungrouped():
                     await self._drive(goal, before)
-            except (OlympusError, OSError, sqlite3.Error) as error:
-                problem = known_secrets(self._config).hide(str(error))
+            except Exception as error:  # Whatever keeps one goal from starting must hold up no other.
+                said = str(error) if isinstance(error, OlympusError | OSError) else repr(error)
+                problem = known_secrets(self._config, self._queue.project.root).hide(said)
                 reason = "auth" if isinstance(error, LoginNeeded) else reason
             now = await progress.catch_up(self._store, self._queue.runs, goal.id)
             if put_back := self._halt.is_set() and (bool(problem) or now.status.reason == "interrupted"):
@@ -176,7 +176,7 @@ class Runner:
         options |= {"branch": None} if goal.follows else {"ref": await self._start_of(goal)}
         hooks = replace(hooks, listeners=[partial(self._listen, goal.id, 0)])
         request = public.request(goal.spec.goal, cast(public.Options, options))
-        await driving.start(replace(request, issue=goal.issue), hooks)
+        await driving.start(replace(request, issue=goal.issue, quoted=bool(goal.issue or goal.follows)), hooks)
 
     def _listen(self, goal: str, known: int, run: str, entry: ev.Entry) -> None:
         if entry.seq < known:

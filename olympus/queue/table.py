@@ -1,10 +1,11 @@
 """The queue as a table, and what each goal needs from the user."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from textwrap import indent
 
 from olympus.core.state import Spend
-from olympus.core.text import clip, one_line, printable
+from olympus.core.text import clip, command, one_line, printable, reply_flags
 from olympus.queue.api import Listed
 from olympus.queue.status import FINISHED, GoalStatus
 from olympus.views.terminal.columns import columns
@@ -13,23 +14,23 @@ from olympus.views.units import amount, counted, money, spent
 _NEEDS_NOBODY = (None, "after", "interrupted")
 
 
-def queue_table(goals: Sequence[Listed]) -> str:
+def queue_table(goals: Sequence[Listed], directory: str) -> str:
+    """Returns the table, and then the commands that can help, which name the project's `directory`."""
     if not goals:
         return 'The queue is empty. Add a goal: olympus queue add "fix the failing cart test"'
     total = Spend()
     for usage in (each.status.usage for each in goals if each.status.usage.tokens):
         total.add(usage)
     parts = [columns([("ID", "STATUS", "SPENT", "GOAL", "RESULT"), *map(_row, goals)])]
-    parts += [
-        printable(f"{status.id} needs you:\n{indent(clip(status.question or status.summary, 2000), '  ')}\n  {step}")
-        for status in (each.status for each in goals)
-        if (step := _next_step(status))
-    ]
+    for status in (each.status for each in goals):
+        if steps := list(_next_steps(status, directory)):
+            said = "\n".join([clip(status.question or status.summary, 2000), *steps])
+            parts.append(printable(f"{status.id} needs you:\n{indent(said, '  ')}"))
     if total.tokens:
         finished = sum(each.status.status in FINISHED for each in goals)
         parts.append(f"{finished} of {counted(len(goals), 'goal')} finished, for {spent(total.usage)}.")
     if any(each.status.status == "queued" for each in goals):
-        parts.append("To work through the queued goals: olympus queue run")
+        parts.append(f"To work through the queued goals: {command('queue run', '', directory)}")
     return "\n\n".join(parts)
 
 
@@ -47,19 +48,16 @@ def _row(listed: Listed) -> tuple[str, ...]:
     return status.id, status.status, cost, one_line(listed.goal.title, 40), result
 
 
-def _next_step(status: GoalStatus) -> str | None:
-    resume, retry = (f"olympus queue {action} {status.id}" for action in ("resume", "retry"))
-    if status.status in (*FINISHED, "running"):
-        return None
+def _next_steps(status: GoalStatus, directory: str) -> Iterator[str]:
+    resume = partial(command, "queue resume", status.id, directory)
     if status.status == "queued":
-        return None if status.reason in _NEEDS_NOBODY else "The next `olympus queue run` tries again."
-    if status.question:
-        return (
-            f"Next: {resume} "
-            + ("--approve (or --reject)" if status.needs_approval else '--answer "..."')
-            + ', or --answer "..."' * status.plan
-        )
-    if not status.run:
-        return f"To run it: {retry}"
-    renew = " --approve" * bool(status.renewable)
-    return f"To see why: olympus show {status.run}. To go on: {resume}{renew}. To start again: {retry}"
+        yield from ["The next `olympus queue run` tries again."] * (status.reason not in _NEEDS_NOBODY)
+    elif status.question:
+        lead = "To approve (or --reject)" if status.needs_approval else "To answer"
+        yield f"{lead}: {resume(reply_flags(status.needs_approval))}"
+        yield from [f"To have it planned again: {resume(reply_flags(False))}"] * status.plan
+    elif status.status not in (*FINISHED, "running"):
+        if status.run:
+            yield f"To see why: {command('show', status.run, directory)}"
+            yield f"To go on: {resume('--approve' * bool(status.renewable))}"
+        yield f"To run it from the start: {command('queue retry', status.id, directory)}"

@@ -6,13 +6,14 @@ import pytest
 
 from olympus.adapters.base import HarnessError
 from olympus.core.errors import UsageError
-from olympus.queue.adding import insert, prepare
+from olympus.forge.issues import Issue
+from olympus.queue.adding import insert, prepare, prepare_issues
 from olympus.queue.goals import GoalSpec
 from olympus.queue.runner import Schedule, Watchers
 from olympus.queue.status import exit_code
 from olympus.queue.table import queue_table
 from tests.support.machine import KEY
-from tests.support.moves import ask
+from tests.support.moves import ask, delegate, report, task
 
 
 async def add(queue, *names, **options):
@@ -35,8 +36,11 @@ async def test_a_goal_that_waits_or_fails_holds_up_only_those_after_it(machine, 
     goals = await queue.run()
     assert list(statuses(goals).values()) == ["waiting", "failed", "complete", "complete", "queued"]
     assert machine.sh("git rev-parse olympus/birch^") == machine.sh("git rev-parse olympus/alder")
-    table = queue_table(goals)
-    assert 'Which one?\n  Next: olympus queue resume unclear --answer "..."' in table and "It cannot be done" in table
+    table = queue_table(goals, "shop")
+    assert (
+        'Which one?\n  To answer: olympus queue resume unclear -C shop --answer "..."' in table
+        and "It cannot be done" in table
+    )
     assert exit_code(each.status for each in goals) == 1
 
     asked = len(fake_harness.heard)
@@ -114,6 +118,25 @@ async def test_a_goal_that_cannot_start_says_why_and_stays(machine, queue):
     alder, birch = await queue.run()
     assert (alder.status.status, birch.status.status) == ("queued", "complete")
     assert "olympus/alder already exists" in alder.status.summary
+
+
+async def test_a_damaged_run_fails_its_own_goal_alone(machine, queue):
+    await add(queue, "unclear")
+    (waiting,) = await queue.run()
+    await queue.runs.journal.append(waiting.status.run, waiting.status.entries, 0, "RunResumed", "{garbage")
+    await add(queue, "alder")
+    assert statuses(await queue.run()) == {"unclear": "failed", "alder": "complete"}
+
+
+async def test_words_from_an_issue_do_not_count_as_the_users_request_for_a_specialist(queue, fake_harness):
+    words = "ask atlas, then create alder"
+    insert(queue.store, queue.project, prepare_issues(queue.project, [Issue(7, "Title", words)], {}))
+    await queue.add(words)
+    consult = delegate(task("plan", "atlas", basis="user_request", quote="ask atlas"))
+    queue.intercept = lambda call: report() if call.role == "atlas" else consult
+    await queue.run()
+    issue, own = [(await queue.runs.get(each.status.run).state()) for each in await queue.goals()]
+    assert (list(issue.tasks), list(own.tasks)) == ([], ["plan"])
 
 
 async def test_retry_starts_anew_but_never_over_a_delivered_branch(machine, queue):

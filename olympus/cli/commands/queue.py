@@ -18,7 +18,7 @@ from olympus.views.terminal.progress import progress_lines
 
 async def listing(arguments: Namespace) -> int:
     async with open_queue(arguments.directory) as queue:
-        _print(await queue.goals(), as_json=arguments.json)
+        _print(queue, await queue.goals(), as_json=arguments.json)
     return 0
 
 
@@ -30,7 +30,7 @@ async def add(arguments: Namespace) -> int:
         if not added:
             tell("Nothing new was added. A goal runs only once, unless you ask with `olympus queue retry`.")
         if added or arguments.json:
-            _print([await queue.get(name) for name in added], as_json=arguments.json)
+            _print(queue, [await queue.get(name) for name in added], as_json=arguments.json)
     return 0
 
 
@@ -41,7 +41,7 @@ async def run(arguments: Namespace) -> int:
     async with open_queue(arguments.directory) as queue, stop_on_signals() as stop:
         watchers = Watchers(_show_entry, _show_ending, lambda text: tell(printable(text)), stop)
         goals = await queue.run(schedule, watchers, **given_options(arguments))
-    _print(goals, as_json=arguments.json)
+    _print(queue, goals, as_json=arguments.json)
     return 130 if stop.is_set() else exit_code(each.status for each in goals)
 
 
@@ -58,14 +58,14 @@ async def remove(arguments: Namespace) -> int:
 async def retry(arguments: Namespace) -> int:
     async with open_queue(arguments.directory) as queue:
         await queue.retry(arguments.id)
-        _print([await queue.get(arguments.id)], as_json=arguments.json)
+        _print(queue, [await queue.get(arguments.id)], as_json=arguments.json)
     return 0
 
 
 async def resume(arguments: Namespace) -> int:
     async with open_queue(arguments.directory) as queue:
         await queue.resume(arguments.id, answer=arguments.answer, approve=arguments.approve)
-        _print([await queue.get(arguments.id)], as_json=arguments.json)
+        _print(queue, [await queue.get(arguments.id)], as_json=arguments.json)
     return 0
 
 
@@ -98,8 +98,8 @@ def _show_ending(status: GoalStatus) -> None:
     tell(printable(f"[{status.id}] {status.status}: {one_line(result_of(status), 300)}"))
 
 
-def _print(goals: Sequence[Listed], *, as_json: bool) -> None:
+def _print(queue: Queue, goals: Sequence[Listed], *, as_json: bool) -> None:
     if as_json:
         print(json.dumps([each.status.public() | {"title": each.goal.title} for each in goals]))
     else:
-        print(queue_table(goals))
+        print(queue_table(goals, str(queue.project.root)))
