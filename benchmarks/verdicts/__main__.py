@@ -6,6 +6,7 @@ Prints the table of docs/test-runners.md, and exits 1 if any verdict was wrong.
 import argparse
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -18,17 +19,15 @@ from random import Random
 from benchmarks.environment import ground
 from benchmarks.report import table
 from benchmarks.verdicts import edits
+from benchmarks.verdicts.oracles import NoReport
 from benchmarks.verdicts.projects import PROJECTS, Project
 from tests.support import tools
 from tests.support.machine import OLYMPUS, Machine
 
 _IGNORED = "node_modules\ntarget\n__pycache__\n"
 _LONGEST_FIRST_RUN, _LONGEST_SUITE = 900, 40
+_MOST_MEMORY = 4_096_000_000
 _COLUMNS = ("Faults", "Named exactly", "Harmless edits", "False alarms", "Repairs", "Credited exactly", "Passed over")
-
-
-class _Hangs(Exception):
-    """A fault made the suite run for ever."""
 
 
 class Trials:
@@ -42,11 +41,11 @@ class Trials:
         self._seconds = _LONGEST_SUITE
 
     def _shell(self, command: str) -> str:
-        argv = ["timeout", "--signal=KILL", str(self._seconds), "sh", "-c", f"ulimit -d 4000000; {command}"]
+        argv = ["timeout", "--signal=KILL", str(self._seconds), "sh", "-c", command]
         machine = self._machine
         done = subprocess.run(argv, cwd=machine.project, env=machine.env, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode in (-9, 137):
-            raise _Hangs
+            raise NoReport
         return done.stdout.decode(errors="replace")
 
     def _failures(self) -> set[str]:
@@ -87,7 +86,7 @@ class Trials:
             with self._applied(edit):
                 try:
                     failed = self._failures()
-                except _Hangs:
+                except NoReport:
                     failed = set()
                 if failed <= self._failed_before:
                     self.counts["Passed over"] += 1
@@ -143,6 +142,8 @@ def main() -> int:
     chosen = [project for project in PROJECTS if project.runner in (arguments.runners or [project.runner])]
     if not chosen:
         parser.error(f"the runners are {', '.join(each.runner for each in PROJECTS)}")
+    # A fault can make a suite take all the memory that there is.
+    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
     print(table(("Project", "Runner", *_COLUMNS), ()), flush=True)
     total = Counter[str]()
     for project in chosen:

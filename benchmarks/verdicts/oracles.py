@@ -15,6 +15,10 @@ Shell = Callable[[str], str]
 """Runs a command in the project, and returns its standard output."""
 
 
+class NoReport(Exception):
+    """A fault made the suite run for ever, or out of memory."""
+
+
 def pytest(shell: Shell) -> set[str]:
     report = ElementTree.fromstring(shell("python -m pytest --junitxml ../out.xml >/dev/null; cat ../out.xml"))
     failed = [case for case in report.iter("testcase") if {"failure", "error"} & {each.tag for each in case}]
@@ -62,15 +66,19 @@ def node_test(shell: Shell, files: str) -> set[str]:
 def mocha(shell: Shell) -> set[str]:
     """The spec reporter lists each failure with its titles, one to a line."""
     output = shell("node_modules/.bin/mocha spec -R spec 2>&1")
-    if not re.search(r"^  \d+ passing", output, re.M):
+    if "Exception during run" in output:
         return {"spec/index.spec.js"}
+    if not re.search(r"^  \d+ passing", output, re.M):
+        raise NoReport
     listed = re.findall(r"^  \d+\) ((?:.*[^:\n]\n)*?.*):$", output.partition(" failing\n")[2], re.M)
     return {"::".join(["spec/index.spec.js", *map(str.strip, titles.split("\n"))]) for titles in listed}
 
 
 def jest_json(shell: Shell, command: str) -> set[str]:
     relative, results = _relative(shell), []
-    for file in json.loads(shell(f"{command} --outputFile=../out.json >/dev/null; cat ../out.json"))["testResults"]:
+    if not (report := shell(f"{command} --outputFile=../out.json >/dev/null; cat ../out.json && rm ../out.json")):
+        raise NoReport
+    for file in json.loads(report)["testResults"]:
         name, tests = relative(file["name"]), file["assertionResults"]
         results += [(name, [*test["ancestorTitles"], test["title"]], test["status"] == "failed") for test in tests]
         results += [] if tests else [(name, [], file["status"] == "failed")]

@@ -116,3 +116,10 @@ async def test_a_runner_with_no_selected_test_lets_the_next_one_start(suite, run
     runner({"a.test.js": GOOD, "one/test_a.py": "def test_a(): pass", "two/test_b.py": "def test_b(): pass"})
     result = await suite.run("npm test && pytest one && pytest two", Selection(tests=("two/test_b.py::test_b",)))
     assert result.tests == SuiteResult(passed=("two/test_b.py::test_b",)), result.output
+
+
+async def test_a_selected_node_test_that_a_helper_defines_is_run(suite):
+    suite.use("node")
+    suite.write({"a.test.js": "require('./helper.js')", "helper.js": "require('node:test')('shared', () => {})"})
+    tests = (await suite.run("node --test")).tests
+    assert tests.passed and (await suite.run("node --test", Selection(tests=tests.passed))).tests == tests

@@ -161,3 +161,10 @@ async def test_over_ssh(suite, sshd):
             assert await process.wait() == 0 and b"1 passed" in output
     finally:
         await host.close()
+
+
+async def test_a_selected_test_outside_pytests_root_folder_is_run(suite):
+    suite.write({"ci/pytest.ini": "[pytest]", "tests/test_a.py": "def test_a(): pass"})
+    command = "pytest -c ci/pytest.ini tests"
+    tests = (await suite.run(command)).tests
+    assert tests.passed and (await suite.run(command, Selection(tests=tests.passed))).tests == tests

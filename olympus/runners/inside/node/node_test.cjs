@@ -39,6 +39,8 @@ function hear(from, type, event) {
 
 /** Each file gets a process of its own. That of a file which is not selected is given nothing to do. */
 function select({ only, placeOf }) {
+  // A test is named after the file that defines it. If that is a helper, any file may be the one that runs it.
+  if ([...only.keys()].some((place) => /(?<![._-](test|spec))\.[cm]?[jt]sx?$/.test(place))) return;
   const { prototype } = require('child_process').ChildProcess;
   const { spawn } = prototype;
   prototype.spawn = function (options) {

@@ -68,7 +68,9 @@ class Selector:
         if getattr(_pytest, "version_tuple", (0,))[0] >= 8:
 
             def pytest_ignore_collect(self, collection_path):
-                return (collection_path.is_file() and place_of(collection_path) not in ONLY) or None
+                # The id of a test outside pytest's root folder does not say which file it is in.
+                known = self._config.rootpath in collection_path.parents and collection_path.is_file()
+                return (known and place_of(collection_path) not in ONLY) or None
 
 
 class Reporter(Selector):
