@@ -35,7 +35,7 @@ async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
         if run.in_private_copies:
             group.start_soon(checker.take_baselines)
             group.start_soon(run.delivery_turn.give_up_when_idle, run.recorder)
-            if not (state.tasks or state.settings.verify or solo.decision(state, run.definitions)):
+            if not (state.tasks or state.settings.verify or state.settings.config.attempts):
                 group.start_soon(prepare_writer, run)
         while True:
             await anyio.lowlevel.checkpoint()
@@ -90,7 +90,7 @@ async def _work(run: Run, checker: Checker) -> None:
         await (attempts.make if state.attempts.open else run_batch)(run, checker)
     except* (Unconfirmed, NeedsAnswer):
         pass  # The task stays open, and the next step asks the user.
-    if not all(task.end for task in state.tasks.batch):
+    if not all(task.end for task in state.tasks.batch) or (state.attempts.open and not state.attempts.chosen):
         return
     if decision and decision.checks and not decision.final:
         await checker.gather(state.candidate)
