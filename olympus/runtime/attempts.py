@@ -16,6 +16,7 @@ from olympus.gates.attempts import choice, question
 from olympus.gates.attempts.cross_tests import CrossTest
 from olympus.gates.attempts.entries import Entry, tree_of
 from olympus.runtime.checks.checker import Checker
+from olympus.runtime.delivery.leaks import judge_leaks
 from olympus.runtime.run import Halt, Run
 from olympus.runtime.task import perform
 from olympus.workspace.store import Store
@@ -59,7 +60,11 @@ async def _gather(run: Run, checker: Checker, task: Task) -> str:
 async def _choose(run: Run, checker: Checker) -> list[Entry]:
     """Makes the attempt that is ahead on today's evidence the candidate. Returns them all, the best first."""
     state = run.state
-    entries = [Entry(state, task, await _gather(run, checker, task)) for task in state.attempts.tasks]
+    entries = []
+    for task in state.attempts.tasks:
+        tree = await _gather(run, checker, task)
+        leaks = await run_sync(judge_leaks, run.checkout, run.recorder.secrets, state, tree)
+        entries.append(Entry(state, task, tree, leaks))
     if sum(entry.holds and entry.is_change for entry in entries) > 1:
         await _compare(run, checker, [entry for entry in entries if entry.is_change])
     if (chosen := choice.choose(state, entries)) != state.attempts.chosen:

@@ -267,6 +267,12 @@ def test_a_formatters_edits_are_part_of_each_attempt(machine, fake_harness):
     assert ran.code == 0 and machine.read() == "right\n" and chosen(ran) == [False, True]
 
 
+def test_an_attempt_that_holds_a_secret_gives_way_to_a_larger_one(machine, fake_harness):
+    leaky = does(f'{FIX}; echo "$OLYMPUS_API_KEY" > key.txt')
+    ran = fake_harness.run({"attempt.1": leaky, "attempt.2": LARGER}, options=TWO)
+    assert ran.code == 0 and chosen(ran) == [False, True] and "must not be delivered: key.txt" in why(ran)[0]
+
+
 def test_attempts_share_one_set_of_limits(fake_harness):
     ran = fake_harness.run({f"attempt.{n}": does(FIX) for n in (1, 2)}, options=TWO | {"max_tokens": 300})
     assert ran.ending == (1, "stopped", "quota") and not any(chosen(ran))

@@ -1,8 +1,10 @@
 """What is known of each attempt, and whether it holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from olympus.core.records import Denial
 from olympus.core.state import State, Task
 from olympus.core.text import listing, one_line
 from olympus.gates import completion, review
@@ -17,6 +19,8 @@ class Entry:
     task: Task
     tree: str
     """Its work as checks have rewritten it. An attempt that did not end `done` has only the starting tree."""
+    leaks: Sequence[Denial] = ()
+    """What it holds that must not be delivered."""
     size: int = 0
     """The lines that it changes outside tests."""
     fails: dict[str, list[CrossTest]] = field(default_factory=dict)
@@ -61,7 +65,7 @@ class Entry:
             return [f"It ended as {end.status.replace('_', ' ')}: {one_line(said or '', 300)}"]
         if not self.is_change and any(task.end and task.end.changed for task in state.attempts.tasks):
             return ["It changed nothing."]
-        found = completion.faults(state, self.tree)
+        found = [*(denial.message for denial in self.leaks), *completion.faults(state, self.tree)]
         findings = listing((one_line(each.text, 200) for each in review.objections_to(state, self.task, self.tree)), 3)
         if findings and (self.is_reviewed or not state.settings.config.review):
             found.insert(0, f"{'Vera rejected it' if self.is_reviewed else 'It has open findings'}: {findings}")
