@@ -243,6 +243,8 @@ class CheckRan(Schema):
     baseline: bool = False
     """Whether the tree is the old one, or a mix, and so only there to compare with."""
     mix: Mix | None = None
+    code: int | None = None
+    """Its exit status."""
     cwd: str | None = None
     """None in journals from when a command could be a check in one folder only."""
     tests: SuiteResult | None = None
@@ -279,6 +281,8 @@ class Inspected(Schema):
     new_tests_on_old_code: str | None = None
     old_tests_on_new_code: str | None = None
     """The two mixed trees."""
+    chained: tuple[str, ...] = ()
+    """The checks that are several steps, of which a failing one may keep the next from running."""
     conflicts: tuple[str, ...] = ()
     """Files with conflict markers that Olympus wrote."""
     patch: str | None = None

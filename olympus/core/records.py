@@ -230,6 +230,8 @@ class Review(Schema):
     """The digest of the change, by which the verdict outlasts a merge."""
     verdict: Literal["approve", "reject"]
     findings: tuple[JudgedFinding, ...] = ()
+    guidance: int | None = None
+    """How many pieces of the user's guidance the reviewer had. Later guidance calls for another review."""
     withdrawn: tuple[str, ...] = ()
     """Earlier reproductions that are checks no longer."""
 

@@ -10,6 +10,7 @@ from olympus.core.records import Check
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|bun|deno|ruby|perl|php|pytest")
 _WRAPPERS = {"env", "exec", "time", "timeout", "uv", "poetry", "npx", "run", "!", "<", "{"}
 _WRAPPERS |= {"if", "then", "elif", "else", "while", "until", "do"}
+_BUILT_INS = {"source", ".", "export", "set", "echo", "mkdir", "rm"}
 _TASK_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 
@@ -31,6 +32,19 @@ def scripts_run_by(checks: Sequence[Check], read: Reader) -> list[str]:
             found += [posixpath.normpath(posixpath.join(cwd, name)) for name in (word, *named)]
             pending += [(command, cwd) for command in _stands_for(program, arguments, cwd, read)]
     return found
+
+
+def is_chained(check: Check, read: Reader) -> bool:
+    """Whether a check runs more than one program in turn, itself or by a package script or make target."""
+    pending, seen, programs = [check.key], set(), 0
+    while pending:
+        if (step := pending.pop()) not in seen:
+            seen.add(step)
+            for (word, *arguments), cwd in _commands(re.sub(r"\d*>&\d+|\|[^|].*", "", step[0]), step[1]):
+                inner = [line for line in _stands_for(posixpath.basename(word), arguments, cwd, read) if line]
+                pending += [(line, cwd) for line in inner]
+                programs += not inner and word not in _BUILT_INS
+    return programs > 1
 
 
 def _commands(line: str, cwd: str) -> Iterator[tuple[list[str], str]]:

@@ -24,6 +24,10 @@ class Comparison:
         # A reproduction has to pass whatever it did before, and an answer has no other tree to compare with.
         self.compares = check.by != "vera" and tree != state.old
         self.before = observe(state, check, state.old) if self.compares else Observation(())
+        if self.compares and check.by == "project" and not self.before.last:
+            # What could not run on the starting tree is not tried again after each of the user's edits.
+            started = observe(state, check, state.start)
+            self.before = started if started.obstacle else self.before
         mixes = self.inspection if self.compares else None
         self.new_tests = observe(state, check, mixes.new_tests_on_old_code if mixes else None)
         """The change's tests on the old code."""
@@ -87,6 +91,12 @@ class Comparison:
         return bool(after.last and self.before.ran)
 
     @property
+    def hides_a_new_failure(self) -> bool:
+        """Whether a command that exited with 0 in spite of its failing tests no longer does, as in `pytest; lint`."""
+        before, after = self.before.last, self.after.last
+        return bool(before and after and _has_failing_tests(self.before) and before.code == 0 and after.code)
+
+    @property
     def got_better(self) -> bool:
         return bool(self.fixed or self.proof or self.before.unloaded - self.after.unloaded)
 
@@ -109,7 +119,7 @@ class Comparison:
         if self.broken or self.unreached or self.fell_silent:
             return "fails"
         if _has_failing_tests(after):
-            return "old failures"
+            return "fails" if self.hides_a_new_failure else "old failures"
         if not after.fails:
             return "passes"
         return "failed before" if before.fails and before.tests and not _has_failing_tests(before) else "fails"

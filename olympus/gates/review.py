@@ -26,16 +26,14 @@ def latest(state: State, tree: str) -> Review | None:
     """Returns the last review of this tree, or of one with the very same patch."""
     inspection = state.verification.inspections.get(tree)
     patch = inspection.patch if inspection else None
-    same = (
-        each for each in reversed(state.verification.reviews) if each.tree == tree or (patch and each.patch == patch)
-    )
+    same = (each for each in _current(state) if each.tree == tree or (patch and each.patch == patch))
     return next(same, None)
 
 
 def previous(state: State) -> Review | None:
     """Returns the last review of any version of the change, which makes the next one a later review."""
     rivals = state.attempts.set_aside
-    return next((each for each in reversed(state.verification.reviews) if each.patch and each.tree not in rivals), None)
+    return next((each for each in _current(state) if each.patch and each.tree not in rivals), None)
 
 
 def is_approved(state: State, tree: str) -> bool:
@@ -139,6 +137,11 @@ def user_may_close_findings(state: State, ending: ev.RunEnded) -> bool:
     """Whether `resume --approve` closes the open findings. Renewing a limit must not do that in passing."""
     gave_up = ending.reason in ("blocked", "failed", "no_progress") and not state.budget.liftable
     return bool(state.verification.objections) and state.has_change and (ending.reason == "completion" or gave_up)
+
+
+def _current(state: State) -> list[Review]:
+    """Returns the reviews that knew all the user's words, the latest first."""
+    return [each for each in reversed(state.verification.reviews) if each.guidance in (None, len(state.guidance))]
 
 
 def _gave_a_verdict(task: Task) -> bool:

@@ -54,6 +54,8 @@ def caveats(state: State) -> Iterator[str]:
             yield f"{wording.failure(found)} {why or 'You approved the delivery.'}"
         elif tests and not tests.complete and found.standing == "old failures":
             yield f"{name} stops at an old failure, so the tests after that did not run."
+        elif found.standing == "old failures" and found.inspection and found.check.command in found.inspection.chained:
+            yield f"{name} has several steps, and its old failures may have kept the later ones from running."
     if not (verified and state.is_change(tree)):
         return
     if not any(found.standing in ("passes", "old failures") for found in compared):

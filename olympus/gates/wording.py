@@ -34,6 +34,8 @@ def failure(found: Comparison) -> str:
         return f"{name}: {_names(found.broken)} {_verb(found.broken, 'fail')} now, and did not before the change."
     if found.fell_silent:
         return f"{name} stopped before it had reported its tests, which is no pass."
+    if found.hides_a_new_failure:
+        return f"{name} now exits with a failure in a step other than its tests."
     if found.standing == "old failures":
         red = found.still_failing | found.flaky
         return f"{name} is still red: {_names(red)} failed before the change too."

@@ -58,7 +58,7 @@ def require_verdict(report: Report) -> None:
 
 
 async def conclude(
-    run: Run, checker: Checker, task: Task, report: Report, ask_again: Callable[[str], Awaitable[Report]]
+    run: Run, checker: Checker, task: Task, report: Report, ask_again: Callable[[str], Awaitable[Report]], guidance: int
 ) -> ev.TaskEnded:
     """Runs a report's reproductions, lets the reviewer correct those that show nothing, and judges the findings."""
     assert task.start
@@ -76,7 +76,9 @@ async def conclude(
     for found in completion.comparisons(state, tree):
         weakened |= found.gone | found.passes_by_its_tests
     judged = review.judge_report(state, report, task.start.tree, problems, since, weakened)
-    return ev.TaskEnded(task=task.id, status="done", report=report, review=judged)
+    return ev.TaskEnded(
+        task=task.id, status="done", report=report, review=judged.model_copy(update={"guidance": guidance})
+    )
 
 
 def _checked_tree(run: Run, task: Task) -> str:

@@ -84,7 +84,7 @@ async def _converse(run: Run, checker: Checker, task: Task, conversation: Conver
         reports = _Reports(run, task, conversation, material)
         report = await reports.first()
         if reports.judges_a_change:
-            return await review.conclude(run, checker, task, report, reports.again)
+            return await review.conclude(run, checker, task, report, reports.again, reports.guidance)
     except Stalled as stall:
         return ev.TaskEnded(task=task.id, status="interrupted", denial=stall.denial)
     except review.NoVerdict as error:
@@ -110,6 +110,8 @@ class _Reports:
     def __init__(self, run: Run, task: Task, conversation: Conversation, material: str) -> None:
         assert task.start
         self._run, self._task, self._conversation, self._material = run, task, conversation, material
+        self.guidance = len(run.state.guidance)
+        """How many pieces of guidance the worker is sure to have been told."""
         self.judges_a_change = "review" in task.duties and run.state.is_change(task.start.tree)
 
     async def first(self) -> Report:

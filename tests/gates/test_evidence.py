@@ -319,3 +319,10 @@ def test_with_a_runner_that_stops_early_each_failure_is_repeated_before_it_is_bl
     machine.commit({"tests/test_flaky.py": flaky, "Makefile": f"test:\n\t{PYTEST} -x\n"})
     ran = shop(MEND)
     assert (ran.code, changed_tests(ran)) == (0, {"flaky": ["test_one", "test_two"]})
+
+
+@pytest.mark.parametrize(("joint", "code"), [(";", 1), (" &&", 0)])
+def test_an_old_failure_hides_no_later_step_in_silence(shop, machine, joint, code):
+    machine.commit(OLD_FAILURE | {"Makefile": f"test:\n\t{PYTEST}{joint} grep -q '> 50' cart.py\n"})
+    ran = shop(MEND, ADD_EDGE)
+    assert ran.code == code and (code or "may have kept the later ones from running" in ran["unverified"][0])

@@ -170,3 +170,12 @@ def test_a_review_that_is_cut_off_between_her_two_reports_goes_on_after_a_resume
     assert fake_harness.run(repaired("echo more >> word.txt", *vera))["reason"] == "auth"
     ran = fake_harness.resume()
     assert ran.code == 0 and ran["checks"][1]["command"] == NEEDS_MORE
+
+
+def test_an_approval_from_before_the_users_guidance_does_not_count(fake_harness, machine):
+    def guide_meanwhile(heard):
+        assert machine.olympus("say", "Also end it with a full stop.").code == 0
+        return approve()
+
+    ran = fake_harness.run(simple_fix() | {"vera": [guide_meanwhile, reject("the full stop is missing")]})
+    assert ran.code == 1 and "full stop" in fake_harness.heard_by("vera")[1].text

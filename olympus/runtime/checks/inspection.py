@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+from functools import cache
 
 from anyio.to_thread import run_sync
 
 from olympus.core import events as ev
 from olympus.core.text import encodable
 from olympus.gates import weakened_tests
-from olympus.gates.check_scripts import scripts_run_by
+from olympus.gates.check_scripts import is_chained, scripts_run_by
 from olympus.runtime.run import Run
 from olympus.workspace.store import Blob, Store
 
@@ -29,7 +30,8 @@ def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
     differences = store.differences(base, tree)
     # A reproduction is self-contained, so a file that it runs is the program under test.
     checks = [check for check in run.state.checks if check.by != "vera"]
-    scripts = scripts_run_by(checks, lambda path: store.git.lookup("cat-file", "blob", f"{base}:{path}") or "")
+    read = cache(lambda path: store.git.lookup("cat-file", "blob", f"{base}:{path}") or "")
+    scripts = scripts_run_by(checks, read)
     relevant = [change for change in differences if weakened_tests.is_relevant(change.path, scripts, paths)]
     contents = store.read_all(blob for _, *sides in relevant for blob in sides if blob)
     edited = []
@@ -54,6 +56,7 @@ def _inspection(run: Run, base: str, tree: str) -> ev.Inspected:
         test_files=tuple(map(encodable, new_tests)),
         new_tests_on_old_code=store.edit(base, new_tests),
         old_tests_on_new_code=store.edit(tree, old_tests),
+        chained=tuple(check.command for check in checks if is_chained(check, read)),
         conflicts=_with_markers(store, base, tree) if re.search(rb"^\+(<{7}|>{7}) ", patch, re.M) else (),
         patch=hashlib.sha256(_PLACES.sub(b"", patch)).hexdigest(),
     )

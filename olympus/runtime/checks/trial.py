@@ -41,6 +41,7 @@ async def run_trial(
             tree=trial.tree,
             verdict="fail" if problem else "pass",
             output="\n".join(filter(None, (result.output.strip(), problem))),
+            code=result.code,
             seconds=round(seconds, 3),
             baseline=trial.tree != judged or bool(trial.only),
             mix=_mix(run.state, trial, judged),
