@@ -1,5 +1,6 @@
 """Works through the queue: takes goals in order, runs each to its branch, and keeps one budget over them all."""
 
+import gc
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -160,6 +161,7 @@ class Runner:
         repeated = status.status == "queued" and status.summary == before.status.summary and self._schedule.watch
         if not (put_back or repeated):
             await self._announce(status)
+        gc.collect()  # A run's objects refer to each other, and the command line seldom looks for such garbage.
         self._in_hand.remove(goal.id)
         self._changed.set()
 
