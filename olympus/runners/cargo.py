@@ -11,7 +11,7 @@ _COLOUR = re.compile(r"\x1b(\[[0-9;]*m|\(B)")
 _TARGET = re.compile(r" +Running .*?([\w-]+-[0-9a-f]{16})| +Doc-tests \S+$")
 _SOURCES = re.compile(r"([\w-]+-[0-9a-f]{16})(?:\.d)?: ((?:\\ |\S)+)")
 _BEGIN = re.compile(r"running (\d+) tests?$")
-_RESULT = re.compile(r"test (\S.{0,999}?)(?: - (?:should panic|compile fail|compile))? \.\.\. (ok|FAILED|ignored)?")
+_RESULT = re.compile(r"test (\S.{0,999}?)(?: - (?:should panic|compile fail|compile))? +\.\.\. (ok|FAILED|ignored)?")
 _SUMMARY = re.compile(r"test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored; (\d+) measured")
 _DOCTEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
 _STATUSES: dict[str | None, Status] = {"ok": "passed", "ignored": "skipped"}
@@ -27,11 +27,14 @@ def read(report: bytes, tally: Tally) -> None:
     def place(source: str) -> str:
         return tally.relative(posixpath.join(posixpath.dirname(manifest), source))
 
+    def target_of(heading: re.Match[str]) -> str:
+        return place(sources.get(heading[1], heading[1].rpartition("-")[0])) if heading[1] else ""
+
     target, doctests = "", []
     lines = iter(log.split("\n"))
     for line in lines:
         if found := _TARGET.match(line):
-            target = found[1] and place(sources.get(found[1], found[1].rpartition("-")[0]))
+            target = target_of(found)
         elif found := re.match(r"error: could not compile `(\S+)`", line):
             tally.add_unloaded(found[1])
             tally.complete = False
@@ -45,7 +48,7 @@ def read(report: bytes, tally: Tally) -> None:
             if not _SUMMARY.match(ended):
                 tally.complete = False
                 if found := _TARGET.match(ended):
-                    target = found[1] and place(sources.get(found[1], found[1].rpartition("-")[0]))
+                    target = target_of(found)
     # An example is named after its line, which any edit above it changes.
     counts: Counter[tuple[str, str]] = Counter()
     for _, file, item, status in sorted(doctests):

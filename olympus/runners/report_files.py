@@ -15,19 +15,18 @@ def read_junit(files: Mapping[str, bytes], tally: Tally, *, command_failed: bool
     if not files:
         return
     # A runner whose results were read directly may write a JUnit file as well.
-    known = {_last_word(test) for test in tally.statuses}
+    stems = [posixpath.splitext(place)[0] for place in tally.unloaded]
+    known = set(map(_last_word, (*tally.statuses, *tally.unloaded, *stems)))
     for path, content in files.items():
         try:
             cases = list(_cases(content))
         except (SyntaxError, ValueError, LookupError):
             tally.complete &= b"<testsuite" not in content
             continue
-        named = [name for status, _, name in cases if status]
-        if (tally.unloaded and not named) or (
-            named and sum(_last_word(name) in known for name in named) * 2 > len(named)
-        ):
+        found = _MODULE.match(posixpath.normpath(path))
+        if not found and sum(_last_word(name) in known for _, _, name in cases) * 2 > len(cases):
             continue
-        module = found[1] if (found := _MODULE.match(posixpath.normpath(path))) else None
+        module = found and found[1]
         seen: Counter[tuple[str, str]] = Counter()
         for status, group, name in cases:
             # Tests that share a name are numbered, so that one which failed before hides no other.

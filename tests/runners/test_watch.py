@@ -86,3 +86,13 @@ def test_colour_codes_are_taken_out_wherever_the_stream_is_cut(size):
     for start in range(0, len(text), size):
         output.add(text[start : start + size])
     assert output.text() == "FAILED a\n"
+
+
+async def test_a_runners_own_junit_file_adds_nothing_and_that_of_another_does(suite):
+    suite.write({"test_a.py": "import nowhere"})
+    assert (await suite.run("pytest --junitxml a.xml")).tests == SuiteResult(unloaded=("test_a.py",), complete=False)
+    suite.write(
+        ONE_TEST | {"target/surefire-reports/text": '<testsuite name="A"><testcase name="test_a"/></testsuite>'}
+    )
+    tests = (await suite.run("pytest --junitxml a.xml; cd target/surefire-reports; cat text > a.xml")).tests
+    assert tests.passed == ("A::test_a", *PASSED.passed)
