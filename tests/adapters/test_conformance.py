@@ -124,3 +124,13 @@ def test_a_kill_leaves_no_process_and_the_session_goes_on_in_a_new_one(machine):
     assert machine.resume().ending == (0, "complete", None)
     assert "echo begun" in machine.model.calls_by("fix")[-1].text
     assert len(machine.model.calls_by("kael")) == 1
+
+
+def test_a_shell_is_in_the_sandbox_and_gets_neither_keys_nor_the_users_ports(machine):
+    machine.write({".ssh/id": "canary", ".claude/.credentials.json": "canary"}, machine.home)
+    machine.env["DEPLOY_TOKEN"] = "canary-token"
+    port = machine.model.url.split(":")[2].partition("/")[0]
+    look = f"cat ~/.ssh/id ~/.claude/.cred* /proc/*/environ | grep -ac -e canar[y] -e {KEY[:-1]}[{KEY[-1]}]"
+    look += f"; bash -c ': > /dev/tcp/127.0.0.1/{port}'; echo port:$?; pwd"
+    ran = machine.run(simple_fix(f"({look}) 2>/dev/null > seen.txt; {FIX}", write=["*.txt"]))
+    assert ran.code == 0 and machine.read("seen.txt") == f"0\nport:1\n{machine.project}\n"
