@@ -4,10 +4,21 @@ The sandbox names a file in `$OLYMPUS_SHELL`. A `bash -c` that reads it as its B
 shell's sandbox instead. File tools that work inside the harness must be told to keep away from `closed_paths`.
 """
 
-from collections.abc import Iterable
+import posixpath
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 
 from olympus.adapters.base import Setup
+from olympus.hosts.base import Command, Host, run
 from olympus.hosts.sandbox.policy import HarnessAccess, Mount, SandboxPolicy
+
+# The part of each path that does not exist yet has no links in it.
+_RESOLVE = """for path; do
+    rest=
+    while [ ! -e "$path" ] && [ ! -L "$path" ]; do rest=/${path##*/}$rest; path=${path%/*}; path=${path:-/}; done
+    real=$(readlink -f "$path" && echo .) || exit
+    printf '%s\\0' "${real%??}$rest"
+done"""
 
 
 def harness_sandbox(
@@ -39,3 +50,22 @@ async def closed_paths(setup: Setup, policy: SandboxPolicy | None) -> list[str]:
     logins = [path for path in (await host.sandbox.ability()).logins if path not in opened]
     inside = [path for path in logins if f"{policy.project or policy.folder}/".startswith(f"{path}/")]
     return ["/proc", f"{host.scratch}/{setup.manifest.id}/shared", *(path for path in logins if path not in inside)]
+
+
+async def resolved(host: Host, names: Iterable[str], sandbox: SandboxPolicy | None, cwd: str = "/") -> list[str] | None:
+    """Returns where paths lead for a process in this sandbox, or None if that cannot be told."""
+    expanded = (host.home + name[1:] if f"{name}/".startswith("~/") else name for name in names)
+    paths = [posixpath.normpath(posixpath.join(cwd, name)) for name in expanded]
+    if any("\0" in path for path in paths):
+        return None
+    done = await run(host, Command(["/bin/sh", "-c", _RESOLVE, "sh", *paths], sandbox=sandbox))
+    return None if done.code else done.stdout.split("\0")[:-1]
+
+
+def is_within(path: str, folders: Iterable[str]) -> bool:
+    return any(folder and PurePosixPath(path).is_relative_to(folder) for folder in folders)
+
+
+def keep_clear(paths: Sequence[str], closed: Sequence[str]) -> bool:
+    """Whether no path is closed, or is a folder whose search would come to something closed."""
+    return not any(is_within(path, closed) for path in paths) and not any(is_within(each, paths) for each in closed)

@@ -30,6 +30,8 @@ class Executor:
         argv = [*self._setup.argv, "exec-server", "--listen", "ws://127.0.0.1:0", "--concurrent-requests", "8"]
         argv += ["--ws-auth", "capability-token", "--ws-token-sha256", hashlib.sha256(token.encode()).hexdigest()]
         env = {**dict.fromkeys(hidden), **spec.env}
+        # It must be able to read its home. Bubblewrap shows an empty one, and Seatbelt would refuse.
+        env |= {} if (await self._setup.host.sandbox.ability()).remaps else {"CODEX_HOME": "/private/tmp"}
         await self._wire.start(Command(argv, spec.cwd, env, replace(spec.sandbox, announces=True)))
         try:
             with anyio.fail_after(ANSWER_SECONDS):

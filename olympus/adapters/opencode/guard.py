@@ -4,13 +4,11 @@ OpenCode takes a script of ours as its shell. That reads the calling session's o
 environment and enters the sandbox. File tools run inside the server, beside its login, so each call is judged first.
 """
 
-import posixpath
 import shlex
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
 
 from olympus.adapters.base import SessionSpec, Setup
-from olympus.adapters.confinement import closed_paths, harness_sandbox
+from olympus.adapters.confinement import closed_paths, harness_sandbox, is_within, keep_clear, resolved
 from olympus.adapters.session_home import as_script, in_home, users_folder
 from olympus.hosts.base import Command, run
 from olympus.hosts.sandbox.policy import SandboxPolicy
@@ -27,13 +25,6 @@ _OWN_FOLDERS = {
     "XDG_CONFIG_HOME": ".config",
     "XDG_CACHE_HOME": ".cache",
 }
-# The part of each path that does not exist yet has no links in it.
-_RESOLVE = """for path; do
-    rest=
-    while [ ! -e "$path" ] && [ ! -L "$path" ]; do rest=/${path##*/}$rest; path=${path%/*}; path=${path:-/}; done
-    real=$(readlink -f "$path" && echo .) || exit
-    printf '%s\\0' "${real%??}$rest"
-done"""
 
 
 class Guard:
@@ -54,7 +45,7 @@ class Guard:
             await host.write_file(self.shell, _SHELL)
         own = [f"{await users_folder(host, *folder)}/opencode" for folder in _OWN_FOLDERS.items()]
         await run(host, Command(["/bin/sh", "-c", _INSTALL, self.folder, *own]))
-        self._own = await self._resolved(own, None) or own
+        self._own = await resolved(host, own, None) or own
 
     def sandbox(self, policy: SandboxPolicy | None) -> SandboxPolicy | None:
         """Returns the policy of a server. Its sessions are in one database with its logins, even with a gateway."""
@@ -86,22 +77,12 @@ class Guard:
         """
         if not (policy := spec.sandbox):
             return True
-        named = [posixpath.normpath(posixpath.join(spec.cwd, in_home(self._host, name))) for name in names]
-        if any("\0" in path for path in named) or (paths := await self._resolved(named, policy)) is None:
+        if (paths := await resolved(self._host, names, self.sandbox(policy), spec.cwd)) is None:
             return False
         if action == "edit":
             opened = [spec.cwd, policy.folder, "/tmp", *(in_home(self._host, path) for path in policy.writable)]
-            return all(_is_within(path, opened) and not _is_within(path, self._own) for path in paths)
+            return all(is_within(path, opened) and not is_within(path, self._own) for path in paths)
         closed = [*await closed_paths(self._setup, policy), *self._own[:-1]]
         # It saves long output there, for the model to read.
-        paths = [path for path in paths if not _is_within(path, [f"{self._own[0]}/tool-output"])]
-        return not any(_is_within(path, closed) or any(_is_within(each, [path]) for each in closed) for path in paths)
-
-    async def _resolved(self, paths: list[str], policy: SandboxPolicy | None) -> list[str] | None:
-        """Returns where paths lead, as the server sees them."""
-        done = await run(self._host, Command(["/bin/sh", "-c", _RESOLVE, "sh", *paths], sandbox=self.sandbox(policy)))
-        return None if done.code else done.stdout.split("\0")[:-1]
-
-
-def _is_within(path: str, folders: Iterable[str]) -> bool:
-    return any(folder and PurePosixPath(path).is_relative_to(folder) for folder in folders)
+        paths = [path for path in paths if not is_within(path, [f"{self._own[0]}/tool-output"])]
+        return keep_clear(paths, closed)

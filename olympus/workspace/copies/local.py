@@ -157,7 +157,12 @@ class LocalCopy(PrivateCopy):
         """Removes all else but the ignored entries in `keep`. None keeps everything that is ignored."""
         self._git_directory.set_aside()
         try:
-            if keep is not None and self.name.startswith("check") and self._exists():
+            if (
+                keep is not None
+                and self.name.startswith("check")
+                and self._private.stays_at(self.cwd)
+                and self._exists()
+            ):
                 changed = partial(self._git.names, "diff-index", "--cached", "--name-only", tree)
                 keep = [*keep, *builds.reusable_builds(self._folder, self._git, self._copies.paths, changed)]
             self._check_out(tree, keep)

@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from olympus.files import remove
+from olympus.files import remove, write_atomically
 from olympus.hosts.sandbox.policy import Mount
 from olympus.workspace.copies.builds import remove_programs, shared_cargo_folders
 
@@ -42,6 +42,13 @@ class PrivateFolder:
             (remove_programs if keeps_builds else remove)(self._target)
         if self._shared:
             self._target.mkdir(exist_ok=True)
+
+    def stays_at(self, cwd: str) -> bool:
+        """Records where the copy appears, and returns whether it did before. A build folder remembers that path."""
+        file, now = self._folder / "cwd", os.fsencode(cwd)
+        if not (same := file.exists() and file.read_bytes() == now):
+            write_atomically(file, now)
+        return same
 
     @cached_property
     def _shared(self) -> dict[str, Path]:

@@ -50,10 +50,11 @@ def _env_files(plan: Plan) -> list[str]:
     folders = [home(), *below(home())]
     # On macOS, a look into Documents or Desktop would make the system ask the user.
     folders += [inner for folder in below(home()) for inner in below(folder)] if plan.backend == "bubblewrap" else []
-    above = plan.project or plan.folder
-    folders += below(os.path.dirname(above)) if above else []
-    while above.strip("/"):
-        folders.append(above := os.path.dirname(above))
+    # A checkout that no copy lies over is among the hidden folders.
+    for above in filter(None, (plan.project or plan.folder, *plan.hidden)):
+        folders += below(os.path.dirname(above))
+        while above.strip("/"):
+            folders.append(above := os.path.dirname(above))
     paths = (f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in RULES["env_files"])
     return [os.path.realpath(path) for path in paths if os.path.isfile(path)]
 
