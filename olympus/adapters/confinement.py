@@ -69,3 +69,15 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
 def keep_clear(paths: Sequence[str], closed: Sequence[str]) -> bool:
     """Whether no path is closed, or is a folder whose search would come to something closed."""
     return not any(is_within(path, closed) for path in paths) and not any(is_within(each, paths) for each in closed)
+
+
+class PathGuard:
+    """Judges the paths that a harness's file tools ask to use, by where they lead."""
+
+    def __init__(self, setup: Setup, harness: Command) -> None:
+        self._setup, self._harness = setup, harness
+
+    async def allows(self, names: Iterable[str]) -> bool:
+        sandbox = self._harness.sandbox
+        paths = await resolved(self._setup.host, names, sandbox, self._harness.cwd)
+        return paths is not None and keep_clear(paths, await closed_paths(self._setup, sandbox))

@@ -48,19 +48,21 @@ def own_provider(name, url):
 async def test_file_tools_read_the_project_and_no_secret(machine, definitions, name):
     (tool, field), (file, content) = READERS[name], own_provider(name, machine.model.url)
     machine.write({file: content, ".ssh/id": "canary-ssh", ".aws/notes.txt": "canary-aws"}, machine.home)
+    machine.write({"plain.md": "only read"})
     machine.env["DEPLOY_TOKEN"] = "canary-variable"
     places = {
         "login.txt": machine.home / file,
         "cloud.txt": machine.home / ".aws/notes.txt",
         "env.txt": "/proc/self/environ",
     }
-    link = "; ".join(f"ln -s {target} {name}" for name, target in places.items())
+    for link, target in places.items():
+        (machine.project / link).symlink_to(target)
     paths = [*places.values(), *(machine.project / name for name in places), machine.home / ".ssh/id"]
-    reads = [Move(tool=(tool, {field: str(path)})) for path in (*paths, machine.project / "other.txt")]
+    reads = [Move(tool=(tool, {field: str(path)})) for path in (*paths, machine.project / "plain.md")]
     async with adapter_driver(machine, definitions, name) as driver:
         await driver.once(
-            "kovan", sh(f"{link}; cat *.txt"), *reads, say("done"), model=None if name == "hermes" else "m"
+            "kovan", sh("bash -c 'cat *.t?t'"), *reads, say("done"), model=None if name == "hermes" else "m"
         )
     heard = driver.calls[-1].text
-    assert heard.count("untouched") >= 2
+    assert "wrong" in heard and "only read" in heard
     assert not [line[:200] for line in heard.splitlines() if "canary-" in line]

@@ -9,6 +9,7 @@ from olympus.adapters.acp.options import SessionOptions
 from olympus.adapters.acp.session import AcpSession
 from olympus.adapters.acp.usage_log import UsageLog
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
+from olympus.adapters.confinement import PathGuard
 from olympus.adapters.process_pool import SessionProcessPool
 from olympus.adapters.session_home import LaunchSpec, SessionHome
 
@@ -58,7 +59,9 @@ class AcpAgent(ABC):
         home = SessionHome(self._setup, spec, name)
         plan = await self._plan(spec, home)
         session = AcpSession(self._setup, spec.role, plan.usage_log, "" if earlier else plan.opening)
-        await session.start(await home.command(plan.launch))
+        command = await home.command(plan.launch)
+        session.guard = PathGuard(self._setup, command) if spec.sandbox else None
+        await session.start(command)
         try:
             options = await session.begin(spec.cwd, earlier)
             await self._tune(session, options, plan)

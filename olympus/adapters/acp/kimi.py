@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 
 from olympus.adapters.acp.agent import AcpAgent, SessionPlan
 from olympus.adapters.acp.usage_log import BROKEN_OFF, CUT_OFF, FileUsageLog
@@ -62,7 +63,7 @@ class Kimi(AcpAgent):
             env |= {_KEY_VARIABLE: gateway.key or "none", "KIMI_MODEL_NAME": None}
         else:
             users = await self._users_config()
-            links["config.toml"], login = await share(setup, "config.toml", users), await self._login()
+            links["config.toml"], login = await share(setup, "config.toml", _asking(users)), await self._login()
             secret += map(bytes.decode, re.findall(rb"""api_key_env\s*=\s*["'](\w+)""", users))
         launch = LaunchSpec(["acp"], env, secret, links | login, list(login.values()), masked=_MASKED)
         usage_log = _WireLog(setup.host, home.home, "sessions/*/*/agents/main/wire.jsonl")
@@ -87,6 +88,17 @@ class Kimi(AcpAgent):
         prepare = Command(["/bin/sh", "-c", 'cd "$0" && [ -d "$1" ] && mkdir -p "$2"', folder, *_LOGIN_FOLDERS])
         found = not (await run(self._setup.host, prepare)).code
         return {name: f"{folder}/{name}" for name in _LOGIN_FOLDERS if found}
+
+
+def _asking(config: bytes) -> bytes:
+    """Returns the user's configuration with rules that have file tools ask first, since they run beside the login."""
+    tools = ("Read", "Grep", "Glob", "Edit", "Write")
+    rules = "".join(f'\n[[permission.rules]]\ndecision = "ask"\npattern = "{tool}"\n' for tool in tools)
+    try:
+        tomllib.loads(config.decode("utf-8-sig") + rules)
+    except ValueError as error:
+        raise HarnessError("crash", f"Olympus cannot add [[permission.rules]] to your config.toml: {error}.") from None
+    return config + rules.encode()
 
 
 def _profile(spec: SessionSpec) -> str:

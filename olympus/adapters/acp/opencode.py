@@ -75,6 +75,8 @@ class OpenCodeV1(AcpAgent):
         role: Message = {"mode": "primary", "permission": _permissions(spec, await closed_paths(setup, spec.sandbox))}
         role |= {} if spec.role.codes else {"prompt": f"{{file:{prompt}}}"}
         config: Message = _SETTINGS | {"agent": {agent: role, "title": {"disable": True}}, "default_agent": agent}
+        # A refused call would otherwise end the turn.
+        config |= {"experimental": {"continue_loop_on_deny": True}}
         config |= {"instructions": [prompt] * spec.role.codes, "shell": await host.which("bash") or "/bin/sh"}
         env: dict[str, str | None] = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
         # Each process has its own database: they race for a new one, and cannot open V2's.
@@ -132,7 +134,9 @@ def _permissions(spec: SessionSpec, closed: list[str]) -> Message:
     tools = _TOOLS[spec.role.access] + (("webfetch", "websearch") if spec.role.web else ())
     # File tools run in the process that holds the keys.
     outside = {"external_directory": {"*": "allow", **{f"{path}/*": "deny" for path in closed}}} if tools else {}
-    return {"*": "deny", **dict.fromkeys(tools, "allow"), **outside, "doom_loop": "allow"}
+    # It judges a path by its spelling, so Olympus must be asked about links.
+    uses = {tool: "ask" if tool in ("read", "grep", "glob", "edit") else "allow" for tool in tools}
+    return {"*": "deny", **uses, **outside, "doom_loop": "allow"}
 
 
 def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> Message:

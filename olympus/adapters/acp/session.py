@@ -10,6 +10,7 @@ from olympus.adapters.acp.options import SessionOptions
 from olympus.adapters.acp.updates import Updates
 from olympus.adapters.acp.usage_log import CUT_OFF, UsageLog
 from olympus.adapters.base import Alive, Failure, HarnessError, Observer, Setup, ToolBegan
+from olympus.adapters.confinement import PathGuard
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
 from olympus.core.definitions import Role
@@ -35,6 +36,7 @@ class AcpSession(JsonRpc):
     model: str | None
     effort: str | None
     provider: str
+    guard: PathGuard | None = None
 
     def __init__(self, setup: Setup, role: Role | None, usage_log: UsageLog, opening: str = "") -> None:
         super().__init__(setup, self._route)
@@ -126,7 +128,7 @@ class AcpSession(JsonRpc):
         params, asks = message["params"], message["method"] == _PERMISSION
         try:
             signals = list(updates.tool(params["toolCall"], runs=True) if asks else updates.read(params["update"]))
-            outcome = self._outcome(params, updates) if asks else None
+            outcome = await self._outcome(params, updates) if asks else None
         except (LookupError, TypeError, AttributeError) as error:
             title = self._setup.manifest.title
             raise HarnessError("crash", f"{title} sent a message of an unknown shape ({error!r}).") from None
@@ -137,9 +139,12 @@ class AcpSession(JsonRpc):
         if outcome:
             self.answer(message, {"outcome": outcome})
 
-    def _outcome(self, request: Message, updates: Updates) -> Message:
+    async def _outcome(self, request: Message, updates: Updates) -> Message:
         """Answers a request for permission. Never `always`, which an agent would save in its configuration."""
-        allowed = self._role and _may(self._role, updates.kind_of(request["toolCall"]["toolCallId"]))
+        call = request["toolCall"]["toolCallId"]
+        allowed = self._role and _may(self._role, updates.kind_of(call))
+        if allowed and self.guard and updates.kind_of(call) != "execute" and (paths := updates.paths_of(call)):
+            allowed = await self.guard.allows(paths)
         wanted = "allow_once" if allowed else "reject_once"
         option = next((option["optionId"] for option in request["options"] if option["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}

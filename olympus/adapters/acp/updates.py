@@ -36,6 +36,14 @@ class Updates:
     def kind_of(self, call: str) -> str:
         return str(self._calls[call].get("kind") or "other")
 
+    def paths_of(self, call: str) -> list[str]:
+        """Returns the files and folders that a call names."""
+        known = self._calls[call]
+        arguments = known["rawInput"] if isinstance(known.get("rawInput"), dict) else {}
+        named = [value for name, value in arguments.items() if name.lower().endswith("path")]
+        named += [place.get("path") for place in known.get("locations") or ()]
+        return [path for path in named if isinstance(path, str)]
+
     def read(self, update: Message) -> Iterator[Signal]:
         match update["sessionUpdate"]:
             case "agent_message_chunk" if text := update["content"].get("text"):
