@@ -4,7 +4,7 @@ from olympus.core import globs
 from olympus.core.decision import Decision, TaskSpec
 from olympus.core.definitions import Definitions
 from olympus.core.state import State, Task
-from olympus.gates import completion
+from olympus.gates import completion, review
 from olympus.models.presets import ladder
 
 
@@ -46,7 +46,8 @@ def is_rejected(state: State, task: Task, *, continued: bool) -> bool:
     if task.status != "done":
         return task.status in ("failed", "interrupted")
     # The findings that he was to repair stay open until the next review, which says nothing against him.
-    if any(finding not in task.objections_shown for finding in state.verification.objections):
+    reviewed = review.latest(state, state.candidate)
+    if any(reviewed or finding not in task.objections_shown for finding in state.verification.objections):
         return True
     # Between the steps of a plan a check may well be red, which says nothing against the step before.
     return (task.judged or continued) and bool(completion.faults(state, state.candidate))

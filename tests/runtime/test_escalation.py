@@ -53,6 +53,14 @@ def test_a_rejection_by_the_reviewer_goes_up_with_its_reproduction(machine, fake
     assert told.model == "large" and "other.txt was forgotten" in told.text and "grep -q too other.txt" in told.text
 
 
+def test_a_repair_that_leaves_the_rejected_change_as_it_was_goes_further_up(machine, fake_harness):
+    machine.with_review()
+    script = {"solo": does(FIX), "repair.1": [report()], "repair.2": does("echo too > other.txt")}
+    script["vera"] = [reject("other.txt was forgotten"), approve()]
+    assert fake_harness.run(script, options={"solo": True, "model": "a", "escalate": ["b", "c"]}).code == 0
+    assert models(fake_harness) == ["a", "b", "c"] and not fake_harness.heard_by("kael")
+
+
 @pytest.mark.parametrize(
     "first", [[report("I cannot", "failed")], [report("nothing to do")], [HarnessError("output_limit", "too long")]]
 )
