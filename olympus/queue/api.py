@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 
 from olympus.api.stored_run import ProjectRuns, open_runs
 from olympus.core.errors import UsageError
-from olympus.core.text import encodable
+from olympus.core.text import command, encodable
 from olympus.forge.issues import labelled_issues, read_issue
 from olympus.forge.remotes import github_of
 from olympus.hosts.local import refuse_nesting
@@ -100,16 +100,20 @@ class Queue:
                 for name in leaving:
                     self.store.delete(name)
 
+    def _command(self, name: str, status: GoalStatus) -> str:
+        return command(name, status.run or "", str(self.project.root))
+
     async def retry(self, name: str) -> None:
         """Queues a goal that has ended for a new run from the start."""
         with await self._hold(name):
             status = (await progress.catch_up(self.store, self.runs, name)).status
             if status.status == "running":
-                raise UsageError(f"The goal {name} is running. To end it: olympus stop {status.run}")
+                raise UsageError(f"The goal {name} is running. To end it: {self._command('stop', status)}")
             if status.branch and branch.tip(self.project, status.branch):
                 raise UsageError(
                     f"The goal {name} has delivered the branch {status.branch}. To revise it:"
-                    f' olympus run "..." --continue {status.run}. To start again, first: olympus undo {status.run}'
+                    f' olympus run "..." --continue {status.run}. To start again, first:'
+                    f" {self._command('undo', status)}"
                 )
             self.store.save(Progress(status=GoalStatus(id=status.id)))
 
@@ -146,7 +150,7 @@ class Queue:
                 await anyio.sleep(_LOOK_SECONDS)
             return lock
         status = self.store.progress(name).status
-        how = f" To end it: olympus stop {status.run}" if status.run and status.status in ACTIVE else ""
+        how = f" To end it: {self._command('stop', status)}" if status.run and status.status in ACTIVE else ""
         raise UsageError(f"The goal {name} is running.{how}")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from olympus.core.errors import UsageError
 from olympus.files import locked, mode_of, write_atomically
-from olympus.workspace.damage import drop_broken_settings, mend_store
+from olympus.workspace.damage import drop_broken_index, drop_broken_settings, mend_store
 from olympus.workspace.git import Git, GitError, nul_separated
 from olympus.workspace.project import Project
 from olympus.workspace.store import Blob, Store, parents, sort_by_kind, stage
@@ -78,11 +78,8 @@ class Checkout:
         root, index = self.project.root, self.project.state / "snapshot.index"
         index.with_suffix(".index.lock").unlink(missing_ok=True)
         git = self.store.git.on(index, root)
-        try:
-            known = set(git.names("ls-files") if index.exists() else ())
-        except GitError:  # It is damaged, and only a cache.
-            index.unlink()
-            known = set()
+        drop_broken_index(index)
+        known = set(git.names("ls-files") if index.exists() else ())
         unchanged = known.difference(git.names("diff-files", "--name-only") if known else ())
         self.untracked = set()
         files = self._files("", unchanged, in_git=bool(self.project.repository))

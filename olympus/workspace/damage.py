@@ -1,5 +1,6 @@
 """Sets damaged state aside, and rebuilds what is only a cache. Nothing here deletes what a run has made."""
 
+import hashlib
 import logging
 import os
 import re
@@ -68,6 +69,15 @@ def drop_broken_settings(project: Project) -> None:
             return
     for path in (*(store / name for name in endings), project.state / "snapshot.index"):
         remove(path)
+
+
+def drop_broken_index(index: Path) -> None:
+    """Removes a git index whose checksum is wrong. Git does not look at it, and may read a cut file as entries."""
+    if index.exists():
+        content = memoryview(index.read_bytes())
+        sizes = {"sha1": 20, "sha256": 32}
+        if all(hashlib.new(name, content[:-size]).digest() != content[-size:] for name, size in sizes.items()):
+            index.unlink()
 
 
 def mend_store(project: Project) -> None:

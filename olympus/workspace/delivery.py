@@ -56,7 +56,6 @@ def write(checkout: Checkout, before: str, after: str) -> None:
 
     Every file is first written near its place, so that what remains is a row of renames.
     """
-    clear_up(checkout)
     root, changes = checkout.project.root, checkout.store.differences(before, after)
     if blocking := obstacles(root, changes):
         raise Conflict("Files that git ignores are in the way", blocking)
@@ -93,8 +92,10 @@ def clear_up(checkout: Checkout) -> None:
 
 
 def settle(checkout: Checkout, before: str, after: str) -> bool:
-    """Returns whether a write that was cut off is complete. If it is not, takes back what there is of it."""
-    clear_up(checkout)
+    """Returns whether a write that was cut off is complete. If it is not, takes back what there is of it.
+
+    The caller holds `exclusive`, and has called `clear_up`.
+    """
     store, now = checkout.store, checkout.read_tree(before, after)
     missing = {change.path for change in store.differences(now, after)}
     intended = store.differences(before, after)

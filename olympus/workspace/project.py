@@ -62,12 +62,11 @@ class Project:
 
     def _signature(self) -> bytes:
         """Returns what tells this repository from any other, wherever it is moved. Empty for a plain folder."""
-        with suppress(OSError):
-            if self.repository:
-                file = (
-                    self.repository.git_dir
-                    / ("config" if self.repository.git_dir == self.repository.common_dir else "commondir")
-                ).stat()
+        # Files that git writes when it creates a repository or a worktree, with those first that it never changes.
+        for name in ("description", "commondir", "config") if self.repository else ():
+            with suppress(OSError):
+                assert self.repository
+                file = (self.repository.git_dir / name).stat()
                 return b"%d %d" % (file.st_mtime_ns, file.st_size)
         return b""
 
@@ -76,7 +75,9 @@ class Project:
         signature = self._signature()
         others = known_projects(self.state.parent.parent) if signature else []
         former = [p for p in others if _content(p.state / "repository") == signature and not p.root.exists()]
-        if len(former) != 1 or (self.state / "damaged").exists():
+        # Looking for runs from the new path leaves these, and nothing else here may be replaced.
+        in_use = (name for name in os.listdir(self.state) if not name.startswith(("root", "repository", "journal.")))
+        if len(former) != 1 or any(in_use):
             return False
         with ExitStack() as held:
             for file in former[0].state.glob("runs/*/lock"):

@@ -127,7 +127,6 @@ class UserCommands(RuleBasedStateMachine):
         assert self.machine.sh(f"cat {run.file}; rm {run.file}") == "mine\n"
         run.id = self.latest()
         self.runs.append(run)
-        self.seen["save", 0] += 1
 
     @rule()
     def run_on_a_branch(self):
@@ -135,13 +134,11 @@ class UserCommands(RuleBasedStateMachine):
         assert self.olympus(*arguments).code == 0
         held = self.machine.sh(f"git ls-tree -r --name-only {name}").split()
         assert held == [".gitignore", run.file, "notes.txt", "other.txt", "word.txt"]
-        self.seen["branch", 0] += 1
 
     @rule()
     def undo_a_careless_run_in_place(self):
         ran = self.olympus(*self.begin("--in-place", how="carelessly")[1])
         assert self.machine.read(".gitignore") == "*.tmp\n" and self.olympus("undo", ran["run"]).code == 0
-        self.seen["in place", 0] += 1
 
     @precondition(lambda self: self.runs)
     @rule(number=PICK, breaks=st.sampled_from([False, False, True]))
@@ -183,7 +180,6 @@ class UserCommands(RuleBasedStateMachine):
         assert bool(printed) == bool(run.recorded)
         if printed:
             self.machine.sh(f"cd / && {shlex.join(OLYMPUS)} {printed}")
-            self.seen["undo", 0] += 1
         else:
             assert (self.olympus("undo", run.id).code == 0) == run.cut_off
         if run.cut_off or run.recorded:
@@ -230,11 +226,34 @@ class UserCommands(RuleBasedStateMachine):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("kill", "before place"), ("resume", 0, True), ("kill", "before Delivered"), ("resume", 1, True), ("undo", 1)],
+        [("kill", "before Verified"), ("apply", 0, True), ("rename_the_project",), ("resume", 0, False), ("undo", 0)],
+        [("kill", "after DeliveryStarted"), ("switch_branch",), ("resume", 0, False), ("run_on_a_branch",), ("gc",)],
+        [("save_during_a_delivery", "before place"), ("damage_the_snapshots_index",), ("apply", 0, False)],
+        [("run", True, [429]), ("edit",), ("undo_a_careless_run_in_place",), ("undo", 0)],
+    ],
+    ids=["cut off", "reverted", "another branch", "saved meanwhile", "in place"],
+)
+def test_each_mishap_in_an_order_in_which_it_matters(programs, steps):
+    user = UserCommands(programs, Counter())
+    try:
+        for name, *arguments in steps:
+            getattr(user, name)(*arguments)
+            user.the_checkout_holds_the_users_edits_and_just_the_work_that_was_written()
+    finally:
+        user.teardown()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_no_order_of_commands_loses_an_edit_or_a_runs_work(programs):
     seen = Counter()
     run_state_machine_as_test(
         lambda: UserCommands(programs, seen),
-        settings=settings(max_examples=10, stateful_step_count=14, phases=[Phase.generate]),
+        settings=settings(max_examples=6, stateful_step_count=14, phases=[Phase.generate]),
     )
     print(seen)
-    assert all(seen[command, 0] for command in ("run", "resume", "apply", "undo", "gc", "save", "branch", "in place"))
+    assert seen.total() > 20

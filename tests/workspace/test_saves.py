@@ -109,6 +109,7 @@ def test_a_write_that_is_killed_at_any_step_is_found_whole_or_taken_back(trees, 
             patch.setattr(delivery, "_clear", lambda *_: None)
             acted = at_step(patch, number, kill)
             delivery.write(checkout, before, after)
+        delivery.clear_up(checkout)
         assert (delivery.settle(checkout, before, after), found(root)) == ((False, BEFORE) if acted else (True, AFTER))
         assert not list(root.rglob(".olympus*"))
         if not acted:

@@ -177,6 +177,7 @@ async def forget_reverted(recorder: Recorder, checkout: Checkout, now: str) -> N
 
 async def settle_cut_off(recorder: Recorder, checkout: Checkout) -> None:
     """Records a delivery that was cut off as done if all of it arrived, and otherwise takes it back."""
+    await run_sync(delivery.clear_up, checkout)  # The write that was cut off may be another run's, or an undo.
     if intent := recorder.state.delivery.pending:
         if intent.branch and intent.commit:
             arrived = await run_sync(branch.contains, checkout.project, intent.branch, intent.commit)
