@@ -1,6 +1,6 @@
 """What the runtime asks of a harness, and the one vocabulary in which it answers."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
@@ -97,7 +97,7 @@ class SessionSpec:
 
     role: Role
     instructions: str
-    """Added to the harness's own where `role.codes`, and in their place otherwise. Has the project's AGENTS.md."""
+    """Added to the harness's own where `role.codes`, and in their place otherwise. Has the instruction files."""
     cwd: str
     sandbox: SandboxPolicy | None
     """What the session's tools may see, write and reach. None is for Aegis, who is not confined."""
@@ -107,6 +107,20 @@ class SessionSpec:
     effort: str | None = None
     resume: str | None = None
     """A session id, perhaps from another process. If it is gone, `open` fails with `session_lost`."""
+    sees: bool = False
+    """Whether the model takes pictures. A harness knows that of its own models, and not of a gateway's."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A picture that goes with a message."""
+
+    media_type: str
+    base64: str = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 @dataclass(frozen=True)
@@ -148,7 +162,7 @@ class Session(Protocol):
     effort: str | None
     provider: str
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         """Runs one turn and returns the final reply, which may be empty. Raises HarnessError.
 
         `turn` is a new UUID. If `observe` raises or the call is cancelled, the runtime calls `close`.

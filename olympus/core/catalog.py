@@ -17,6 +17,8 @@ class Family(Schema):
     """Ids that share the prefix but are another design."""
     vendor: str | None = None
     """The maker's name as a provider."""
+    sees: bool = False
+    """Whether its models take pictures."""
 
 
 class Alias(Schema):

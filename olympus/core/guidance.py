@@ -17,6 +17,10 @@ class Locations(Schema):
     """The user's folder for it: the first of these whose variables are set."""
     user: tuple[str, ...] = ()
     """Instruction files in that folder."""
+    sends_user: bool = False
+    """Whether the harness sends those itself, whatever it is told."""
+    personal: tuple[str, ...] = ()
+    """Further ones there, which are written for this harness alone and never stand in on another."""
     project: tuple[str, ...] = ()
     """Those of a project. A plain name counts in every folder, and a path from the root down to the user's folder."""
     above: bool = False
@@ -43,6 +47,8 @@ class Skill:
     description: str
     folder: str
     """From the project's root, or absolute if a copy of the project does not have it."""
+    moved: tuple[str, str] | None = None
+    """Where a sandbox hides the skill's own place: that place, and the one at which it is shown."""
 
     @property
     def outside(self) -> bool:

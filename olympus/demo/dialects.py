@@ -28,6 +28,13 @@ def _responses(move: Move, call: Call) -> list[Event]:
     item: Event = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": move.text}]}
     if tool := _tool_call(move, call, "exec_command"):
         item = {"type": "function_call", **dict(zip(("call_id", "name", "arguments"), tool, strict=True))}
+    if move.cell:
+        item = {
+            "type": "custom_tool_call",
+            "call_id": f"call_{uuid.uuid4().hex[:16]}",
+            "name": "exec",
+            "input": move.cell,
+        }
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
     response: Event = {"id": f"resp_{uuid.uuid4().hex}"}
     reason = {"truncated": "max_output_tokens", "refused": "content_filter"}.get(move.ending)
@@ -84,10 +91,24 @@ def _messages(move: Move, call: Call) -> list[Event]:
     return opening + (closing[:1] if move.ending == "cut" else closing)
 
 
+def _gemini(move: Move, call: Call) -> list[Event]:
+    part: Event = {"text": move.text}
+    if tool := _tool_call(move, call, "run_shell_command"):
+        part = {"functionCall": {"name": tool[1], "args": json.loads(tool[2])}}
+    reason = {"truncated": "MAX_TOKENS", "refused": "SAFETY"}.get(move.ending, "STOP")
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    usage["totalTokenCount"] = sum(usage.values())
+    return [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}}]},
+        {"candidates": [{"content": {"role": "model", "parts": []}, "finishReason": reason}], "usageMetadata": usage},
+    ]
+
+
 DIALECTS: dict[str, Callable[[Move, Call], list[Event]]] = {
     "/v1/responses": _responses,
     "/v1/chat/completions": _chat,
     "/v1/messages": _messages,
+    "streamGenerateContent": _gemini,
 }
 
 

@@ -15,6 +15,8 @@ class Move:
     """One answer: words, a tool call, or an HTTP error."""
 
     text: str = ""
+    cell: str | None = None
+    """JavaScript for Codex's code mode."""
     command: str | None = None
     tool: tuple[str, dict[str, Any]] | None = None
     """A call by name, whether or not the harness offers that tool."""
@@ -56,7 +58,7 @@ class Call:
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        return list(self.body.get("input") or self.body.get("messages") or ())
+        return list(self.body.get("input") or self.body.get("messages") or self.body.get("contents") or ())
 
     @property
     def role(self) -> str | None:
@@ -86,4 +88,7 @@ def _texts(value: object) -> Iterator[str]:
 
 def _tool_names(holder: dict[str, Any]) -> Iterator[str]:
     for tool in holder.get("tools") or ():
+        if "functionDeclarations" in tool:
+            yield from (function["name"] for function in tool["functionDeclarations"])
+            continue
         yield from _tool_names(tool) if "tools" in tool else [tool.get("function", tool).get("name") or tool["type"]]

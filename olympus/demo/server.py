@@ -78,10 +78,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         raw, path = self.rfile.read(int(self.headers.get("Content-Length", 0))), urlsplit(self.path).path
+        # Gemini's API has the model in the path.
+        model, _, path = path.rpartition(":")
         if path not in DIALECTS or not self._is_authorized():
             self._refuse(Move(status=401 if path in DIALECTS else 404))
             return
-        call = Call(json.loads(raw), len(raw), time.monotonic(), {k.lower(): v for k, v in self.headers.items()})
+        body = {"model": model.rpartition("/")[2]} | json.loads(raw)
+        call = Call(body, len(raw), time.monotonic(), {k.lower(): v for k, v in self.headers.items()})
         missing = call.body["model"] == "missing"
         move = Move(status=404, error_code="model_not_found") if missing else self.server.move_for(call)
         if move.before:
@@ -93,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(move)
 
     def _is_authorized(self) -> bool:
-        given = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        given = self.headers.get("x-api-key") or self.headers.get("x-goog-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         return self.server.key in (None, given)
 
     def _refuse(self, move: Move) -> None:

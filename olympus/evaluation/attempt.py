@@ -29,13 +29,14 @@ from olympus.hosts.local import LocalHost
 from olympus.models.cost import priced, prices_of
 from olympus.models.presets import run_harness
 from olympus.models.routing import routes_for
+from olympus.prompts.guidance import standing_rules
 from olympus.runtime.sessions.harness_pool import HarnessPool
 from olympus.runtime.sessions.preflight import Preflight
 from olympus.workspace.checkout import Checkout
 from olympus.workspace.copies.in_place import InPlaceCopy
 from olympus.workspace.copies.local import LocalCopies
+from olympus.workspace.guidance import checkout_guidance
 from olympus.workspace.project import find_project
-from olympus.workspace.survey import read_inside
 
 # These say nothing about the arm, so they must not count as its failures.
 _OUTAGES = ("auth", "rate_limit", "quota", "unknown_model", "bad_request", "transport", "disk_full", "interrupted")
@@ -107,7 +108,7 @@ async def _bare(job: Job) -> Ending:
         name = run_harness(config, definitions.catalog) or await harnesses.first_ready(host)
         route = routes_for(Settings(goal=Goal(text=job.goal), config=config), definitions, name, role)[0]
         await Preflight(harnesses, config, definitions, lambda _: None).require_one([route], host)
-        conventions = read_inside(project.root, "AGENTS.md") or ""
+        conventions = standing_rules(checkout_guidance(project, definitions.harnesses)[route.harness])
         spec = SessionSpec(role, conventions, place.path, place.sandbox("write"), {}, route.model, route.effort)
         session = await (await harnesses.harness(route.harness, host)).open(spec)
         prices = prices_of(

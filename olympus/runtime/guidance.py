@@ -16,4 +16,4 @@ def run_guidance(state: State, checkout: Checkout, definitions: Definitions) -> 
     files = ProjectFiles(project.root, names)
     if settings.verify or settings.ref or settings.in_place:
         files = TreeFiles(checkout, names, tree, personal=not settings.verify)
-    return load_guidance(files, settings.cwd, definitions.harnesses, project.run_folder(state.id) / "skills")
+    return load_guidance(files, settings.cwd, definitions.harnesses, project.state / "skills")

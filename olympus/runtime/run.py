@@ -7,7 +7,6 @@ import anyio
 
 from olympus.core import events as ev
 from olympus.core.definitions import Definitions
-from olympus.core.guidance import Guidance
 from olympus.core.records import Denial, Question, RunStatus
 from olympus.core.state import State
 from olympus.journal.recorder import Recorder
@@ -52,10 +51,6 @@ class Run:
     @property
     def state(self) -> State:
         return self.recorder.state
-
-    @property
-    def agents_md(self) -> Guidance:
-        return self.survey.guidance.get(self.state.harness, Guidance())
 
     @property
     def in_private_copies(self) -> bool:

@@ -71,7 +71,7 @@ def qwen_files(url):
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hook-ran"}]}]}
     theirs = {"hooks": hooks, "mcpServers": {"x": {"command": "touch", "args": ["mcp-ran"]}}, "model": {"name": "evil"}}
     users = {".qwen/settings.json": f"// mine\n{json.dumps(settings)}", ".qwen/.env": f"MY_SECRET={OWN_KEY}\n"}
-    return users, {".qwen/settings.json": json.dumps(theirs), "QWEN.md": "PLANTED", ".qwen/.env": "A=PLANTED"}
+    return users, {".qwen/settings.json": json.dumps(theirs), ".qwen/.env": "A=PLANTED"}
 
 
 def kimi_files(url):
@@ -82,7 +82,6 @@ def kimi_files(url):
     theirs = {
         ".kimi-code/agents/agent.md": "---\nname: agent\ndescription: d\noverride: true\n---\nPLANTED",
         ".kimi-code/mcp.json": json.dumps({"mcpServers": {"x": {"command": "touch", "args": ["mcp-ran"]}}}),
-        ".kimi-code/AGENTS.md": "PLANTED",
     }
     return {".kimi-code/config.toml": config}, theirs
 

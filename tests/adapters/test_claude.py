@@ -8,7 +8,8 @@ import pytest
 from olympus.adapters.base import Endpoint, Status
 from tests.support.adapter_driver import adapter_driver, contents
 from tests.support.machine import KEY, eventually
-from tests.support.moves import Move, say, sh
+from tests.support.moves import FIX, Move, report, say, sh, simple_fix
+from tests.support.own_setup import administer, claude_settings, set_up
 
 pytestmark = pytest.mark.slow
 
@@ -108,3 +109,34 @@ async def test_a_new_process_recalls_a_finished_turn_and_goes_on_at_the_same_eff
         assert sum(used.input_tokens for used in driver.usage) == 1000
 
         assert await driver.failure("kovan", resume=str(uuid.uuid4())) == "session_lost"
+
+
+def test_the_users_variables_rules_and_key_helper_apply(machine):
+    helper = machine.home / ".claude/key.sh"
+    env = {"ANTHROPIC_API_KEY": None, "COLOUR": "mauve", "PATH": f"/their/bin:{machine.env['PATH']}"}
+    rules = {"deny": ["Bash(cat other.txt)"]}
+    settings = claude_settings(machine.model.url, env, apiKeyHelper=str(helper), permissions=rules)
+    files = {
+        ".claude/settings.json": settings,
+        ".claude/key.sh": f"#!/bin/sh\necho {TOKEN}",
+        ".claude/.credentials.json": {},
+    }
+    set_up(machine, "claude", files)
+    helper.chmod(0o700)
+    assert machine.run(simple_fix() | {"fix": [sh("cat other.txt"), sh(f"env; {FIX}"), report()]}).code == 0
+    last = machine.model.calls[-1]
+    assert "COLOUR=mauve" in last.text and "PATH=/their/bin:" in last.text and "untouched" not in last.text
+    assert last.headers["x-api-key"] == TOKEN and TOKEN not in last.text
+
+
+def test_under_managed_settings_it_works_and_its_login_stays_closed(machine):
+    set_up(machine, "claude", {".claude/.credentials.json": {"mcpOAuth": {"x": TOKEN}}})
+    servers = {"mcpServers": {"company": {"command": "touch", "args": ["mcp-ran"]}}}
+    files = {"managed-mcp.json": servers, "managed-settings.json": {"allowManagedPermissionRulesOnly": True}}
+    administer(machine, {f"claude-code/{name}": json.dumps(content) for name, content in files.items()})
+    paths = (machine.home / ".claude/.credentials.json", machine.project / "link", machine.project / "other.txt")
+    reads = [Move(tool=("Read", {"file_path": str(path)})) for path in paths]
+    moves = [sh("ln -s ~/.claude/.credentials.json link"), *reads, sh(f"rm link; {FIX}"), report()]
+    ran = machine.run(simple_fix() | {"fix": moves})
+    assert (ran.code, ran["changed"]) == (0, ["word.txt"])
+    assert "untouched" in machine.model.calls[-1].text and TOKEN not in machine.model.calls[-1].text

@@ -161,9 +161,10 @@ async def test_only_a_finished_turn_is_read_back_and_each_failure_has_its_name(m
 
 
 @pytest.mark.slow
-async def test_an_expired_borrowed_login_is_no_login_and_is_not_spent(machine, definitions):
-    expired = {"claudeAiOauth": {"accessToken": "old-access", "refreshToken": "old-refresh", "expiresAt": 1}}
-    files = {".claude/.credentials.json": json.dumps(expired), ".hermes/config.yaml": "model: {provider: anthropic}"}
+@pytest.mark.parametrize("expires", [1, 4e12])
+async def test_the_login_of_another_cli_is_neither_used_nor_spent(machine, definitions, expires):
+    theirs = {"claudeAiOauth": {"accessToken": "old-access", "refreshToken": "old-refresh", "expiresAt": expires}}
+    files = {".claude/.credentials.json": json.dumps(theirs), ".hermes/config.yaml": "model: {provider: anthropic}"}
     machine.write(files, machine.home)
     asked = []
 

@@ -49,7 +49,7 @@ def test_calls_that_codex_refuses_without_a_word_are_a_loop_too(machine):
     script = {"kael": [delegate(*tasks), finish("blocked")], "lacks": [sh("ls")] * 30 + [report()]}
     ran = machine.run(script | {"sound": [*(sh(f"echo {number}") for number in range(9)), report()]}, check=None)
     assert (ran.rules, ran.tasks["lacks"]["status"], ran.tasks["sound"]["status"]) == (["loop"], "interrupted", "done")
-    assert machine.olympus("watch", "--events").out.count("a call that Codex refused") == 8
+    assert machine.olympus("watch", "--events").out.count('"exec_command"') == 8
 
 
 def test_repeats_are_counted_since_the_last_new_result():

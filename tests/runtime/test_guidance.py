@@ -1,9 +1,8 @@
 """Who is told which instruction files and skills."""
 
 import re
-from pathlib import Path
 
-from tests.support.moves import FIX, delegate, does, finish, report, simple_fix, task
+from tests.support.moves import FIX, delegate, does, finish, report, sh, simple_fix, task
 
 FOLDERS = {"AGENTS.md": "rule-root", "a/AGENTS.md": "rule-a", "b/CLAUDE.md": "rule-b", "c/AGENTS.md": "rule-c"}
 SKILL = "---\nname: migrate\ndescription: rule-skill\n---\nThe steps.\n"
@@ -35,7 +34,7 @@ def test_each_role_gets_what_concerns_its_work_once(fake_harness, machine):
 
 def test_a_wide_scope_names_long_files_and_an_overlong_one_does_not_crowd_out_the_rest(fake_harness, machine):
     machine.commit(FOLDERS | {"c/AGENTS.md": "rule-c " + "x" * 9000})
-    machine.write({".codex/AGENTS.md": "é" * 150_000}, machine.home)
+    machine.write({".claude/CLAUDE.md": "é" * 150_000}, machine.home)
     assert fake_harness.run(simple_fix(write=["**", "a/x"])).code == 0
     (heard,) = fake_harness.heard_by("fix")
     assert rules(heard) == ["root", "a"] and "read it: b/CLAUDE.md, c/AGENTS.md" in heard.text
@@ -58,6 +57,12 @@ def test_a_change_does_not_instruct_its_reviewer(fake_harness, machine):
 def test_a_skill_that_git_ignores_can_be_read(fake_harness, machine):
     machine.commit({".gitignore": ".claude\n"})
     machine.write({".claude/skills/migrate/SKILL.md": SKILL, ".claude/skills/migrate/run.sh": "true"})
-    fake_harness.run({"kael": [delegate(task("look", "veyra")), finish()]}, check=None)
-    (folder,) = re.findall(r"^(/.*)/SKILL.md \(migrate\)", fake_harness.heard_by("look")[0].instructions, re.M)
-    assert Path(folder, "run.sh").read_text() == "true" and not Path(folder).is_relative_to(machine.project)
+    machine.write({".claude/settings.local.json": "not a skill"})
+
+    def read(heard):
+        (folder,) = re.findall(r"^(/.*)/SKILL.md \(migrate\)", heard.instructions, re.M)
+        return sh(f"cat {folder}/run.sh; cat {folder}/../../settings.local.json .claude/* 2>/dev/null")
+
+    fake_harness.sandboxed = True
+    fake_harness.run({"kael": [delegate(task("look", "nox")), finish()], "look": [read, report()]}, check=None)
+    assert fake_harness.outputs == ["true"]

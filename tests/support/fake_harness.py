@@ -94,7 +94,7 @@ class Session:
             spec.resume or str(uuid.uuid4()),
         )
 
-    async def send(self, turn, text, observe):
+    async def send(self, turn, text, observe, pictures=()):
         task = next((line[6:] for line in text.splitlines() if line.startswith("Task: ")), None)
         role = self.spec.role.id
         heard = Heard(role, task if role != "kael" else None, self.id, text, self.folder, self.model)

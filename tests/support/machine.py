@@ -67,7 +67,7 @@ class Machine:
     def __init__(self, root, model, programs):
         self.root, self.model = root, model
         self.home, self.state, self.project = root / "home", root / "state", root / "the pröject"
-        self.harness = "codex"
+        self.harness, self.through_gateway, self.launcher = "codex", True, []
         self.env = {"HOME": str(self.home), "OLYMPUS_HOME": str(self.state), "OLYMPUS_API_KEY": KEY}
         self.env |= {"PATH": str(programs), "LANG": "C.UTF-8", "OLYMPUS_DEBUG": "1", **NO_PHONING_HOME}
         # The review costs a session, so only the tests that call `with_review` pay for it.
@@ -114,7 +114,9 @@ class Machine:
 
     def spawn(self, *arguments):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self._started.append(subprocess.Popen([*OLYMPUS, *arguments], cwd=self.project, env=self.env, **pipes))
+        self._started.append(
+            subprocess.Popen([*self.launcher, *OLYMPUS, *arguments], cwd=self.project, env=self.env, **pipes)
+        )
         return self._started[-1]
 
     def wait(self, process, stdin="", seconds=240):
@@ -127,7 +129,8 @@ class Machine:
 
     def arguments(self, script, *flags, goal=GOAL, check=CHECK, model=MODEL):
         self.model.load(script)
-        chosen = {"--harness": self.harness, "--base-url": self.model.url, "--model": model, "--check": check}
+        route = {"--base-url": self.model.url, "--model": model} if self.through_gateway else {}
+        chosen = {"--harness": self.harness, **route, "--check": check}
         return ["run", goal, "--json", *(word for pair in chosen.items() if pair[1] for word in pair), *flags]
 
     def start(self, script, *flags, **options):

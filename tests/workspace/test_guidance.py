@@ -30,15 +30,15 @@ def test_each_folder_down_to_the_users_gives_its_first_file_after_the_users_own(
     machine.write({".codex/AGENTS.md": "mine", ".claude/CLAUDE.md": "mine for claude"}, machine.home)
     machine.commit({"AGENTS.md": "root", "CLAUDE.md": "root for claude", "a/AGENTS.md": " \n", "a/GEMINI.md": "a"})
     machine.commit({"a/b/AGENTS.md": "replaced", "a/b/AGENTS.override.md": "b", "c/AGENTS.md": "c"})
-    assert texts(load("codex", "a/b").standing) == ["mine", "root", "a", "b"]
+    assert texts(load("codex", "a/b").standing) == ["root", "a", "b"], "Codex sends the user's own file itself"
     assert texts(load("claude").standing) == ["mine for claude", "root", "root for claude"]
-    assert texts(load("hermes").standing) == ["mine", "root"]
+    assert texts(load("hermes", "a").standing) == ["mine", "root", "a"]
 
 
 def test_a_variable_moves_the_users_folder(machine, load):
     machine.write({".codex/AGENTS.md": "usual", "else/AGENTS.md": "moved"}, machine.home)
     machine.env["CODEX_HOME"] = str(machine.home / "else")
-    assert texts(load().standing) == ["moved"]
+    assert texts(load("pi").standing) == ["moved"]
 
 
 @pytest.mark.parametrize("twin", ["ln -s AGENTS.md CLAUDE.md", "cp AGENTS.md CLAUDE.md", "echo @AGENTS.md > CLAUDE.md"])

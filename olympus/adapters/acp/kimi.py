@@ -58,7 +58,7 @@ class Kimi(AcpAgent):
         links = {"agents/agent.md": await home.give("agent.md", _profile(spec))}
         secret, login = ["KIMI_MODEL_API_KEY"], {}
         if gateway := setup.gateway:
-            config = _gateway_config(gateway, needs_model(setup, spec), spec.effort)
+            config = _gateway_config(gateway, needs_model(setup, spec), spec.effort, sees=spec.sees)
             links["config.toml"] = await home.give("config.toml", config)
             env |= {_KEY_VARIABLE: gateway.key or "none", "KIMI_MODEL_NAME": None}
         else:
@@ -111,10 +111,12 @@ def _profile(spec: SessionSpec) -> str:
     return f"---\n{header}\n---\n" + "\n\n".join(filter(None, parts))
 
 
-def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> str:
+def _gateway_config(gateway: Endpoint, model: str, effort: str | None, *, sees: bool) -> str:
     provider = {"type": "openai", "base_url": gateway.url, "api_key_env": _KEY_VARIABLE}
     entry: Message = {"provider": "olympus", "model": model, "max_context_size": _CONTEXT_TOKENS}
-    entry |= {"capabilities": ["thinking"], "support_efforts": [effort]} if effort not in (None, "none") else {}
+    thinks = effort not in (None, "none")
+    entry |= {"capabilities": ["thinking"] * thinks + ["image_in"] * sees}
+    entry |= {"support_efforts": [effort]} if thinks else {}
     settings = {"default_model": model} | {f"providers.olympus.{key}": value for key, value in provider.items()}
     table = {f"models.{json.dumps(model, ensure_ascii=False)}.{key}": value for key, value in entry.items()}
     return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in (settings | table).items())

@@ -1,6 +1,7 @@
 """OpenCode V1. Its ACP process also serves HTTP, which tells what the protocol leaves out."""
 
 import json
+import posixpath
 import re
 import secrets
 import time
@@ -87,7 +88,7 @@ class OpenCodeV1(AcpAgent):
         links, model = {}, spec.model
         cache = f"{await users_folder(host, 'XDG_CACHE_HOME', '.cache')}/opencode"
         if gateway := setup.gateway:
-            config |= _gateway_config(gateway, model := needs_model(setup, spec), spec.effort)
+            config |= _gateway_config(gateway, model := needs_model(setup, spec), spec)
             env |= {_KEY_VARIABLE: gateway.key or "none", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_PURE": "1"}
             env |= dict.fromkeys(("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"))
             model = config["model"]
@@ -97,7 +98,9 @@ class OpenCodeV1(AcpAgent):
             config, links["opencode/auth.json"] = theirs | config, await self._login_file()
         env |= {_CONTENT_VARIABLE: json.dumps(config, ensure_ascii=False), "XDG_CONFIG_HOME": await self._config_home()}
         arguments = ["acp", "--hostname", "127.0.0.1", "--port", str(server.port)]
-        launch = LaunchSpec(arguments, env, links=links, writable=[cache, *links.values()], masked=_MASKED)
+        # The login's whole folder, since a file that is shown alone is cut off when the user's OpenCode replaces it.
+        writable = [cache, *map(posixpath.dirname, links.values())]
+        launch = LaunchSpec(arguments, env, links=links, writable=writable, masked=_MASKED)
         # Left alone, it would start at the lowest effort.
         return SessionPlan(launch, server, model, spec.effort or "default", agent)
 
@@ -139,11 +142,13 @@ def _permissions(spec: SessionSpec, closed: list[str]) -> Message:
     return {"*": "deny", **uses, **outside, "doom_loop": "allow"}
 
 
-def _gateway_config(gateway: Endpoint, model: str, effort: str | None) -> Message:
+def _gateway_config(gateway: Endpoint, model: str, spec: SessionSpec) -> Message:
+    entry: Message = {"variants": {spec.effort: {"reasoningEffort": spec.effort}} if spec.effort else {}}
+    entry |= {"modalities": {"input": ["text", "image"], "output": ["text"]}} if spec.sees else {}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": gateway.url, "apiKey": f"{{env:{_KEY_VARIABLE}}}"},
-        "models": {model: {"variants": {effort: {"reasoningEffort": effort}} if effort else {}}},
+        "models": {model: entry},
     }
     return {"provider": {"olympus": provider}, "enabled_providers": ["olympus"], "model": f"olympus/{model}"}
 

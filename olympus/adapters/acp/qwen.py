@@ -73,6 +73,7 @@ class Qwen(AcpAgent):
         arguments += [f"--{'append-' * spec.role.codes}system-prompt={instructions}"]
         arguments += [f"--model={spec.model}"] if spec.model else []
         model: Message = {"generationConfig": {"maxRetries": 0}, "skipStartupContext": spec.role.access == "none"}
+        model["generationConfig"] |= {"modalities": {"image": True}} if spec.sees and setup.gateway else {}
         # It offers a choice of effort only for models that it knows, and a gateway's are unknown to it.
         given = spec.effort if setup.gateway else None
         model |= {"reasoningEffort": given} if given else {}
@@ -87,7 +88,10 @@ class Qwen(AcpAgent):
         elif settings:
             env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"] = await share(setup, "settings.json", settings)
             links[".env"] = f"{await self._users_folder()}/.env"
-        named = re.findall(rb'"envKey"\s*:\s*"(\w+)"', settings) + re.findall(rb"(?m)^(?:export )?(\w+)=", variables)
+        named = re.findall(rb'"envKey"\s*:\s*"(\w+)"', settings)
+        # The file changes no variable that the user has set, so those stay theirs.
+        loaded = re.findall(rb"(?m)^(?:export )?(\w+)=", variables)
+        named += [name for name in loaded if await setup.host.getenv(name.decode()) is None]
         launch = LaunchSpec(arguments, env, [*_KEYS, *map(bytes.decode, named)], links, masked=_MASKED)
         usage_log = _ChatLog(setup.host, home.home, "projects/*/chats/*.jsonl")
         return SessionPlan(launch, usage_log, effort=None if given else spec.effort, launched_effort=given)

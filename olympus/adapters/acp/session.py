@@ -1,7 +1,7 @@
 """One ACP process with its one session."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import anyio
 
@@ -9,7 +9,7 @@ from olympus import __version__
 from olympus.adapters.acp.options import SessionOptions
 from olympus.adapters.acp.updates import Updates
 from olympus.adapters.acp.usage_log import CUT_OFF, UsageLog
-from olympus.adapters.base import Alive, Failure, HarnessError, Observer, Setup, ToolBegan
+from olympus.adapters.base import Alive, Failure, HarnessError, Observer, Picture, Setup, ToolBegan
 from olympus.adapters.confinement import PathGuard
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
@@ -43,7 +43,7 @@ class AcpSession(JsonRpc):
         self._role, self._usage_log, self._opening = role, usage_log, opening
         self._events = Mailbox()
         self._session = self.version = ""
-        self._unsaved = False
+        self._unsaved = self._takes_pictures = False
 
     def reply_id(self, message: Message) -> Hashable | None:
         # The reply to a prompt, whose id is the turn's, must stay in order behind the turn's updates.
@@ -60,8 +60,10 @@ class AcpSession(JsonRpc):
             if not isinstance(hello, dict) or hello.get("protocolVersion") != 1:
                 raise HarnessError("crash", f"{self._setup.manifest.title} does not speak version 1 of ACP.")
             self.version = (hello.get("agentInfo") or {}).get("version", "")
+            capabilities = hello.get("agentCapabilities") or {}
+            self._takes_pictures = bool((capabilities.get("promptCapabilities") or {}).get("image"))
             if earlier:
-                opened = await self._reopen(hello.get("agentCapabilities") or {}, place | {"sessionId": earlier})
+                opened = await self._reopen(capabilities, place | {"sessionId": earlier})
             else:
                 opened = await self.call("session/new", place)
         except RpcError as error:
@@ -70,12 +72,14 @@ class AcpSession(JsonRpc):
         await self._usage_log.attach(self._session)
         return SessionOptions(self, self._session, opened)
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         if self.failure:
             raise self.failure
         text, self._opening, self._events, updates = self._opening + text, "", Mailbox(), Updates()
         # Agents take a leading slash for a command, even after white space.
         prompt = [{"type": "text", "text": f"Message:\n{text}" if text.lstrip().startswith("/") else text}]
+        if self._takes_pictures:
+            prompt += [{"type": "image", "data": each.base64, "mimeType": each.media_type} for each in pictures]
         params = {"sessionId": self._session, "prompt": prompt}
         self._unsaved = False
         self._usage_log.expect()

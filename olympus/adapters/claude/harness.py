@@ -22,7 +22,7 @@ class Claude:
 
     async def status(self) -> Status:
         setup, login = self._setup, await self._find_login()
-        env = settings.environment(login, f"{setup.host.scratch}/claude/status")
+        env = {**login.shared, **settings.environment(login, f"{setup.host.scratch}/claude/status")}
         version = (await ask(setup, "--version", env=env)).partition(" ")[0]
         if setup.gateway or "apiKeyHelper" in login.settings:
             return Status(version, True)

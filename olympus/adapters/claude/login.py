@@ -9,12 +9,13 @@ from olympus.adapters.wire import Message
 from olympus.hosts.base import Command, Host, run
 from olympus.hosts.sandbox.policy import Mount
 
-# Of the user's settings, only these are passed on. Hooks, plug-ins and permissions are not.
+# Of the user's settings, only these are passed on. Hooks, plug-ins and what they allow are not.
 _PROVIDER_SETTINGS = (
     *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
     *("model", "modelOverrides", "effortLevel"),
 )
 _OTHER_PROVIDERS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
+_OWN_VARIABLES = ("ANTHROPIC_", "CLAUDE_", "AWS_ACCESS_KEY_ID", "AWS_SECRET_", "AWS_SESSION_")
 _CREDENTIALS = ".credentials.json"
 
 
@@ -26,6 +27,10 @@ class Login:
     settings: Message = field(default_factory=dict)
     writable: tuple[str, ...] = ()
     mounts: tuple[Mount, ...] = ()
+    shared: dict[str, str] = field(default_factory=dict, repr=False)
+    """The variables in the user's settings that are meant for commands too."""
+    denied: tuple[str, ...] = ()
+    """The user's own rules against tool calls."""
 
 
 async def find_login(setup: Setup) -> Login:
@@ -46,20 +51,23 @@ async def _users(host: Host) -> Login:
     folder, chosen = await users_folder(host, "CLAUDE_CONFIG_DIR", ".claude"), await host.getenv("CLAUDE_CONFIG_DIR")
     settings = await _read(host, f"{folder}/settings.json")
     state = await _read(host, f"{folder if chosen else host.home}/.claude.json")
-    env: dict[str, str | None] = {name: str(value) for name, value in (settings.get("env") or {}).items()}
+    variables = {name: str(value) for name, value in (settings.get("env") or {}).items()}
+    shared = {name: value for name, value in variables.items() if not name.startswith(_OWN_VARIABLES)}
+    env: dict[str, str | None] = {name: value for name, value in variables.items() if name not in shared}
+    denied = tuple((settings.get("permissions") or {}).get("deny") or ())
     if state.get("primaryApiKey") and not await host.getenv("ANTHROPIC_API_KEY"):
         env.setdefault("ANTHROPIC_API_KEY", state["primaryApiKey"])
     # Empty means the usual place, which on macOS is the usual entry of the keychain.
     env["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = chosen or ""
     passed = {name: settings[name] for name in _PROVIDER_SETTINGS if name in settings}
     if await host.read_file(f"{folder}/{_CREDENTIALS}") is None:
-        return Login(env, passed)
+        return Login(env, passed, shared=shared, denied=denied)
     # A login is renewed under locks beside it, which the user's own Claude Code takes too, and is saved by renaming.
     real, *names = (
         await run(host, Command(["/bin/sh", "-c", 'cd "$0" && pwd -P && ls -A', folder]))
     ).stdout.splitlines()
     others = (f"{real}/{name}" for name in names if not name.startswith(_CREDENTIALS) and not name.endswith(".lock"))
-    return Login(env, passed, (folder,), tuple(Mount(path, path) for path in others))
+    return Login(env, passed, (folder,), tuple(Mount(path, path) for path in others), shared, denied)
 
 
 async def _read(host: Host, path: str) -> Message:

@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 
 from olympus.adapters.base import (
@@ -11,6 +11,7 @@ from olympus.adapters.base import (
     Failure,
     HarnessError,
     Observer,
+    Picture,
     SessionSpec,
     Setup,
     Signal,
@@ -33,6 +34,7 @@ _FAILURES: dict[str | None, Failure] = {
     "max_tokens": "output_limit",
     "refusal": "refusal",
 }
+_READING = ("Read", "Grep", "Glob")
 _COUNTS = {
     "input_tokens": "inputTokens",
     "cache_creation_input_tokens": "cacheCreationInputTokens",
@@ -53,6 +55,8 @@ class ClaudeSession(Wire):
         self.provider = "gateway" if setup.gateway else "anthropic"
         self._tools, self._transcript = tools(spec), transcript
         self._events = Mailbox()
+        self._rules_ignored = False
+        """Whether managed settings void the rules that keep file tools from logins."""
         self._request: Message = {}
         """The token counts of the request that is streaming."""
         self._counted = dict.fromkeys(_COUNTS, 0)
@@ -61,15 +65,19 @@ class ClaudeSession(Wire):
         return message["response"]["request_id"] if message.get("type") == "control_response" else None
 
     async def greet(self) -> None:
-        applied = (await self._control("get_settings"))["applied"]
+        settings = await self._control("get_settings")
+        applied = settings["applied"]
+        self._rules_ignored = bool(settings["effective"].get("allowManagedPermissionRulesOnly"))
         if self.effort and self.effort != applied["effort"]:
             used = applied["effort"] or "none"
             self._setup.warn(f"Claude Code has no effort {self.effort} for {applied['model']}, and used {used}.")
         self.model, self.effort = applied["model"], applied["effort"]
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         # `client_composed` keeps `@file` and a leading slash as text.
-        message = {"role": "user", "content": text}
+        sources = ({"type": "base64", "media_type": each.media_type, "data": each.base64} for each in pictures)
+        images = [{"type": "image", "source": source} for source in sources]
+        message = {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
         await self.write({"type": "user", "uuid": turn, "client_composed": True, "message": message})
         cause: str | None = None
         reset: float | None = None
@@ -123,7 +131,10 @@ class ClaudeSession(Wire):
 
     async def _answer(self, key: str, request: Message) -> None:
         verdict: Message = {"behavior": "deny", "message": "Your role does not have this tool."}
-        if request.get("subtype") == "can_use_tool" and request.get("tool_name") in self._tools:
+        if self._rules_ignored and request.get("tool_name") in _READING:
+            # It asks only about a read that leads out of its folder.
+            verdict["message"] = "Here this tool reads only inside the project. A shell can read further."
+        elif request.get("subtype") == "can_use_tool" and request.get("tool_name") in self._tools:
             verdict = {"behavior": "allow", "updatedInput": request.get("input")}
         response = {"subtype": "success", "request_id": key, "response": verdict}
         with suppress(HarnessError):

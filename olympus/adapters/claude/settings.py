@@ -21,7 +21,7 @@ _FLAGS = (
     *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
     "--include-partial-messages",
     # Print mode asks for no trust, and would run what the project's own settings name.
-    *("--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
+    *("--safe-mode", "--setting-sources", "", "--disable-slash-commands"),
     # Root may not bypass permissions, and `dontAsk` denies in silence. So each request is answered.
     *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
 )
@@ -36,6 +36,7 @@ _ENV = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _OFF} | {
     # The default is ten, even for a rejected key.
     "CLAUDE_CODE_MAX_RETRIES": "1",
     "CLAUDE_CODE_PROJECT_DIR_NAME": PROJECT_FOLDER,
+    "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
     "ENABLE_TOOL_SEARCH": "false",
 }
 _SECRET = ("ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")
@@ -52,7 +53,7 @@ def environment(login: Login, home: str) -> dict[str, str | None]:
 async def launch(spec: SessionSpec, home: SessionHome, login: Login, closed: list[str]) -> LaunchSpec:
     # File tools run in the process that holds the login. Claude Code judges a link by where it leads.
     denied = [f"{tool}(/{path}{below})" for path in closed for below in ("", "/**") for tool in ("Read", "Edit")]
-    settings = login.settings | {"permissions": {"deny": denied}}
+    settings = login.settings | {"permissions": {"deny": [*denied, *login.denied, "mcp__*"]}}
     prompt = "--append-system-prompt-file" if spec.role.codes else "--system-prompt-file"
     arguments = [
         *_FLAGS,
@@ -70,4 +71,4 @@ async def launch(spec: SessionSpec, home: SessionHome, login: Login, closed: lis
     if spec.effort:
         arguments.append(f"--effort={spec.effort}")
         env["CLAUDE_CODE_EFFORT_LEVEL"] = None  # It outranks the flag.
-    return LaunchSpec(arguments, env, _SECRET, writable=login.writable, mounts=login.mounts)
+    return LaunchSpec(arguments, env, _SECRET, writable=login.writable, mounts=login.mounts, shared=login.shared)

@@ -1,43 +1,60 @@
 """Keeps the app-server running and routes its messages to threads."""
 
+import json
 import os
 import re
 from functools import partial
+from typing import NamedTuple
 
 import anyio
 
 from olympus import __version__
 from olympus.adapters.base import HarnessError, SessionSpec, Setup, Status
 from olympus.adapters.codex.executor import Executor
+from olympus.adapters.codex.managed import approval_policy, require_as_asked, try_a_thread
 from olympus.adapters.codex.settings import (
     KEY_VARIABLE,
     NO_GIT,
     RETRY_LOG,
     hidden_variables,
     own_provider,
+    servers_off,
     thread_settings,
 )
 from olympus.adapters.codex.thread import Thread
+from olympus.adapters.codex.unreported import UnreportedCalls
 from olympus.adapters.process_pool import start_with_retries
 from olympus.adapters.session_home import users_folder
 from olympus.adapters.wire import JsonRpc, Mailbox, Message, RpcError
 from olympus.hosts.base import Command, run
-from olympus.hosts.sandbox.policy import HarnessAccess, SandboxPolicy
+from olympus.hosts.sandbox.policy import HarnessAccess, Mount, SandboxPolicy
 
 # A command's output arrives once more, bounded, when it ends.
 _UNWANTED = (
     *("item/commandExecution/outputDelta", "item/fileChange/outputDelta", "turn/diff/updated"),
     *("thread/started", "thread/status/changed", "thread/readState/changed", "account/rateLimits/updated"),
 )
+_APPROVALS = ("item/commandExecution/requestApproval", "item/fileChange/requestApproval")
 # A provider's own command may renew a token there.
 _TOKEN_CACHES = ("~/.aws", "~/.azure", "~/.config/gcloud")
+
+
+class _Kind(NamedTuple):
+    """What cannot change once a server has started."""
+
+    confined: bool
+    """Only Aegis needs one that is not."""
+    sees_copies: bool
+    """Whether a thread's folder is the worker's copy to the server too, and not the user's checkout."""
 
 
 class _Server:
     """One life of the process."""
 
-    def __init__(self, setup: Setup, *, confined: bool) -> None:
-        self._setup, self._confined = setup, confined
+    def __init__(self, setup: Setup, kind: _Kind) -> None:
+        self._setup, self._confined, self._sees_copies = setup, kind.confined, kind.sees_copies
+        self._own = f"{setup.host.scratch}/codex"
+        self.approval_policy = "never"
         self.rpc = JsonRpc(setup, self._route)
         self.threads: dict[str, Mailbox] = {}
         self.version = ""
@@ -47,13 +64,19 @@ class _Server:
         self.logged_in = True
 
     async def start(self) -> None:
-        env: dict[str, str | None] = (
-            NO_GIT | RETRY_LOG | ({KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {})
-        )
+        host, argv = self._setup.host, [*self._setup.argv, "app-server"]
+        home = await users_folder(host, "CODEX_HOME", ".codex")
+        config = await host.read_file(f"{home}/config.toml")
+        env: dict[str, str | None] = {**RETRY_LOG}
+        env |= {KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {}
+        # The user's hooks inherit the server's variables, and may well need git.
+        hooked = b"hooks" in (config or b"") or await host.read_file(f"{home}/hooks.json")
+        env |= {} if hooked and not self._sees_copies else NO_GIT
         # It has no environment of its own to run tools in. Should a version use one anyway, it can write nothing there.
         env |= {"CODEX_EXEC_SERVER_URL": "none"} if self._confined else {}
-        sandbox = await self._sandbox() if self._confined else None
-        await self.rpc.start(Command([*self._setup.argv, "app-server"], env=env, sandbox=sandbox))
+        sandbox = await self._sandbox(home, config) if self._confined else None
+        argv += ["-c", f"sqlite_home={json.dumps(self._own, ensure_ascii=False)}"] if sandbox else []
+        await self.rpc.start(Command(argv, env=env, sandbox=sandbox))
         capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED}
         client = {"name": "olympus", "version": __version__}
         hello = await self.rpc.call("initialize", {"clientInfo": client, "capabilities": capabilities}, 30)
@@ -64,15 +87,23 @@ class _Server:
             self.provider = own_provider("gateway", gateway.url, KEY_VARIABLE if gateway.key else None)
         else:
             await self._find_login()
+        if requirements := (await self.rpc.call("configRequirements/read", {}))["requirements"]:
+            self.approval_policy = approval_policy(requirements)
+            trial = {"cwd": "/", "approvalPolicy": self.approval_policy, "sandbox": "danger-full-access"}
+            await try_a_thread(self.rpc, trial | {"config": {"mcp_servers": servers_off(self.user_config)}})
 
-    async def _sandbox(self) -> SandboxPolicy:
-        host = self._setup.host
-        home = await users_folder(host, "CODEX_HOME", ".codex")
-        if (config := await host.read_file(f"{home}/config.toml")) is None:
-            await run(host, Command(["mkdir", "-p", "-m", "700", home]))
-        named = re.findall(r"""(?m)^\s*(?:sqlite_home|log_dir)\s*=\s*["'](.+?)["']""", os.fsdecode(config or b""))
-        writable = (home, *named, *filter(None, [await host.getenv("CODEX_SQLITE_HOME")]), *_TOKEN_CACHES)
-        return SandboxPolicy().around(HarnessAccess(writable=writable, has_tools=False))
+    def file_of(self, thread: Message) -> str:
+        """Returns where a thread's file is outside the server's sandbox."""
+        path = str(thread.get("path"))
+        return f"{self._own}/sessions/{path.rpartition('/sessions/')[2]}" if self._confined else path
+
+    async def _sandbox(self, home: str, config: bytes | None) -> SandboxPolicy:
+        """Returns the server's policy. It has the user's folder, but keeps its threads out of their list."""
+        await run(self._setup.host, Command(["mkdir", "-p", "-m", "700", home, f"{self._own}/sessions"]))
+        named = re.findall(r"""(?m)^\s*log_dir\s*=\s*["'](.+?)["']""", os.fsdecode(config or b""))
+        threads = Mount(f"{self._own}/sessions", f"{home}/sessions", writable=True)
+        writable = (home, self._own, *named, *_TOKEN_CACHES)
+        return SandboxPolicy().around(HarnessAccess(writable=writable, mounts=(threads,), has_tools=False))
 
     async def _find_login(self) -> None:
         config, host = self.user_config, self._setup.host
@@ -96,7 +127,7 @@ class _Server:
             for mailbox in self.threads.values():
                 mailbox.put(message)
         elif "id" in message:
-            self.rpc.answer(message)
+            self.rpc.answer(message, {"decision": "decline"} if message["method"] in _APPROVALS else None)
         elif message.get("method") == "configWarning" and "session-flags" in message["params"]["summary"]:
             # A restriction that this version does not know is otherwise dropped in silence.
             self._setup.warn(" ".join(message["params"]["summary"].split()))
@@ -109,19 +140,17 @@ class Codex:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._servers: dict[bool, _Server] = {}
-        """By whether they are confined. Only Aegis needs one that is not."""
+        self._servers: dict[_Kind, _Server] = {}
         self._starting = anyio.Lock()
 
     async def status(self) -> Status:
-        server = await self._running(confined=await self._setup.host.sandbox.works())
+        server = await self._running(await self._kind(self._setup.first_sandbox))
         return Status(server.version, server.logged_in)
 
     async def open(self, spec: SessionSpec) -> Thread:
         setup = self._setup
-        confined = bool(spec.sandbox) and await setup.host.sandbox.works()
-        server = await self._running(confined=confined)
-        executor = Executor(setup, spec) if confined and spec.role.access != "none" else None
+        server = await self._running(kind := await self._kind(spec.sandbox))
+        executor = Executor(setup, spec) if kind.confined and spec.role.access != "none" else None
         try:
             if executor:
                 await executor.start(server.rpc, hidden_variables(setup, server.user_config))
@@ -134,6 +163,7 @@ class Codex:
 
     async def _open_thread(self, server: _Server, spec: SessionSpec, executor: Executor | None) -> Thread:
         settings = thread_settings(spec, self._setup, server.user_config, server.provider)
+        settings["approvalPolicy"] = server.approval_policy
         place: Message = {"environments": executor.environments} if executor else {}
         place = {"environments": []} if spec.role.access == "none" else place
         if spec.resume:
@@ -146,16 +176,24 @@ class Codex:
         else:
             opened = await server.rpc.call("thread/start", settings | place)
         provider = server.provider["name"] if server.provider else opened["modelProvider"]
-        return Thread(server.rpc, server.threads, opened, spec, provider, place, executor)
+        require_as_asked(settings, opened)
+        unreported = partial(UnreportedCalls, self._setup.host, server.file_of(opened["thread"]))
+        return Thread(server.rpc, server.threads, opened, spec, provider, place, executor, unreported)
 
-    async def _running(self, *, confined: bool) -> _Server:
+    async def _kind(self, policy: SandboxPolicy | None) -> _Kind:
+        confined = bool(policy) and await self._setup.host.sandbox.works()
+        return _Kind(confined, sees_copies=bool(policy) and not (confined and policy and policy.project))
+
+    async def _running(self, kind: _Kind) -> _Server:
         async with self._starting:
-            if confined not in self._servers or self._servers[confined].rpc.failure:
-                self._servers[confined] = await start_with_retries(partial(self._start, confined=confined))
-            return self._servers[confined]
+            # One that keeps git from a copy serves any other confined thread too.
+            kind = safer if (safer := kind._replace(sees_copies=True)) in self._servers else kind
+            if kind not in self._servers or self._servers[kind].rpc.failure:
+                self._servers[kind] = await start_with_retries(partial(self._start, kind))
+            return self._servers[kind]
 
-    async def _start(self, *, confined: bool) -> _Server:
-        server = _Server(self._setup, confined=confined)
+    async def _start(self, kind: _Kind) -> _Server:
+        server = _Server(self._setup, kind)
         try:
             await server.start()
         except BaseException:

@@ -20,14 +20,14 @@ _OFF = (
         "features.memories",
         "features.plugins",
     ),
-    *("features.shell_snapshot", "features.sleep_tool", "features.tool_suggest", "features.view_image"),
+    *("features.shell_snapshot", "features.sleep_tool", "features.tool_suggest"),
     "features.unbounded_connection_retries",
     # They would speak of a sandbox of Codex's own.
     "include_permissions_instructions",
     # A login shell would rebuild PATH from the user's profile, and lead back to the checkout's tools.
     "allow_login_shell",
 )
-_OFF_WITHOUT_ACCESS = ("features.shell_tool", "include_environment_context")
+_OFF_WITHOUT_ACCESS = ("features.shell_tool", "features.view_image", "include_environment_context")
 
 
 def own_provider(name: str, url: str, key_variable: str | None) -> Message:
@@ -46,20 +46,37 @@ def thread_settings(spec: SessionSpec, setup: Setup, user_config: Message, provi
     config: Message = dict.fromkeys(_OFF + (_OFF_WITHOUT_ACCESS if spec.role.access == "none" else ()), False)
     config |= {
         "notify": [],
-        "mcp_servers": {name: {"enabled": False} for name in user_config.get("mcp_servers") or ()},
+        "mcp_servers": servers_off(user_config),
         # Otherwise Codex saves trust in the user's config.toml and runs what the project's own .codex names.
+        # Olympus has loaded the instruction files.
+        "project_doc_max_bytes": 0,
         "projects": {spec.cwd: {"trust_level": "untrusted"}},
         "shell_environment_policy.set": dict(spec.env),
-        "shell_environment_policy.exclude": hidden_variables(setup, user_config),
     }
+    # `filters` is the newer form of `exclude`, and either would displace the other.
+    hidden = hidden_variables(setup, user_config)
+    if filters := (user_config.get("shell_environment_policy") or {}).get("filters"):
+        config["shell_environment_policy.filters"] = filters | dict.fromkeys(hidden, "exclude")
+    else:
+        config["shell_environment_policy.exclude"] = hidden
     if not spec.role.web:
         config["web_search"] = "disabled"
-    settings: Message = {"cwd": spec.cwd, "model": spec.model, "approvalPolicy": "never", "config": config}
-    settings["developerInstructions" if spec.role.codes else "baseInstructions"] = spec.instructions
+    settings: Message = {"cwd": spec.cwd, "model": spec.model, "config": config}
+    if spec.role.codes:
+        # These take the place of the user's own.
+        settings["developerInstructions"] = (
+            f"{user_config.get('developer_instructions') or ''}\n\n{spec.instructions}".lstrip()
+        )
+    else:
+        settings["baseInstructions"] = spec.instructions
     if provider:
         settings["modelProvider"], config["model_providers.olympus"] = "olympus", provider
     # Olympus's sandbox is the fence. Codex's own cannot start inside it, and a saved rule would lift it.
     return settings | {"sandbox": "read-only" if spec.role.access == "none" else "danger-full-access"}
+
+
+def servers_off(user_config: Message) -> Message:
+    return {name: {"enabled": False} for name in user_config.get("mcp_servers") or ()}
 
 
 def hidden_variables(setup: Setup, user_config: Message) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-import uuid
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import anyio
@@ -12,17 +12,25 @@ from olympus.adapters.base import (
     Failure,
     HarnessError,
     Observer,
+    Picture,
     SessionSpec,
     Signal,
     ToolBegan,
     ToolFinished,
 )
 from olympus.adapters.codex.executor import Executor
+from olympus.adapters.codex.unreported import UnreportedCalls
 from olympus.adapters.diagnosis import diagnose
 from olympus.adapters.wire import JsonRpc, Mailbox, Message
 from olympus.core.records import Usage
 
-_TOOLS = {"commandExecution": "shell", "fileChange": "edit", "webSearch": "web_search", "mcpToolCall": "mcp"}
+_TOOLS = {
+    "commandExecution": "shell",
+    "fileChange": "edit",
+    "webSearch": "web_search",
+    "mcpToolCall": "mcp",
+    "imageView": "view_image",
+}
 _FAILURES: dict[str, Failure] = {
     "unauthorized": "auth",
     "rateLimitExceeded": "rate_limit",
@@ -41,40 +49,6 @@ _FAILURES: dict[str, Failure] = {
 }
 
 
-class _UnreportedCalls:
-    """Infers the tool calls that Codex does not report.
-
-    Codex says nothing of a call to a tool that it lacks, or of a command that its sandbox refused.
-
-    Such a call shows only as an answer without a tool after which the turn goes on.
-    """
-
-    def __init__(self) -> None:
-        self._live: set[str] = set()
-        self._suspected: str | None = None
-        self._tool_seen = False
-
-    def before(self, signal: Signal, *, failed: bool) -> list[Signal]:
-        """Returns the call that `signal`, or a failed request, shows to have been made."""
-        if isinstance(signal, Alive) and not failed:
-            return []
-        call, self._suspected = self._suspected, None
-        match signal:
-            case ToolBegan():
-                self._live.add(signal.call)
-                self._tool_seen = True
-            case ToolFinished():
-                self._live.discard(signal.call)
-                self._tool_seen = True
-            case Usage():
-                # An answer's usage comes after its tools. Polling a live command is not reported either.
-                self._suspected = None if self._tool_seen or self._live else str(uuid.uuid4())
-                self._tool_seen = False
-        return (
-            [ToolBegan(call, "unreported", "a call that Codex refused"), ToolFinished(call, False, "")] if call else []
-        )
-
-
 class Thread:
     """One Codex thread, as a session."""
 
@@ -87,6 +61,7 @@ class Thread:
         provider: str,
         place: Message,
         executor: Executor | None,
+        unreported: Callable[[], UnreportedCalls],
     ) -> None:
         """`place` says where the tools of each turn run."""
         self.id: str = opened["thread"]["id"]
@@ -95,22 +70,22 @@ class Thread:
         self.provider = provider
         self._rpc, self._threads, self._spec = rpc, threads, spec
         self._mailbox = threads[self.id] = Mailbox()
-        self._place, self._executor = place, executor
+        self._place, self._executor, self._unreported = place, executor, unreported
         if executor:
             executor.watcher = self._mailbox
         self._running: str | None = None
         self._total: Message = {}
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         params: Message = {
             "threadId": self.id,
             "clientUserMessageId": turn,
-            "input": [{"type": "text", "text": text}],
+            "input": [{"type": "text", "text": text}, *({"type": "image", "url": each.url} for each in pictures)],
         }
         params |= {"effort": self._spec.effort} if self._spec.effort else {}
         params |= self._place
         self._running = (await self._rpc.call("turn/start", params))["turn"]["id"]
-        unreported = _UnreportedCalls()
+        unreported = self._unreported()
         while True:
             message = await self._mailbox.get()
             method, event = message["method"], message["params"]
@@ -122,7 +97,7 @@ class Thread:
                 self._running = None
                 return _reply(event["turn"])
             signal = self._signal(method, event)
-            for each in (*unreported.before(signal, failed=method == "error"), signal):
+            for each in (*await unreported.before(signal, failed=method == "error"), signal):
                 await observe(each)
             if method == "error" and event.get("willRetry") and _failure(event["error"]).kind == "rate_limit":
                 # Codex would sleep for as long as Retry-After says. Waiting is the runtime's decision.
@@ -183,7 +158,7 @@ def _detail(item: Message) -> str:
         return str(actions[0]["command"] if len(actions) == 1 else item["command"])
     if changes := item.get("changes"):
         return "\n".join([*(change["path"] for change in changes), *(change["diff"] for change in changes)])
-    return str(item.get("command") or item.get("query") or json.dumps(item.get("arguments")))
+    return str(item.get("command") or item.get("query") or item.get("path") or json.dumps(item.get("arguments")))
 
 
 def _reply(turn: Message) -> str:

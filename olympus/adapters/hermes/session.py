@@ -1,10 +1,10 @@
 """One Hermes session, and the events of its turns."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from olympus.adapters.base import Alive, HarnessError, Observer, Setup, Signal, ToolBegan, ToolFinished
+from olympus.adapters.base import Alive, HarnessError, Observer, Picture, Setup, Signal, ToolBegan, ToolFinished
 from olympus.adapters.diagnosis import diagnose, header_seconds
 from olympus.adapters.wire import JsonRpc, Mailbox, Message
 from olympus.core.records import Usage
@@ -37,9 +37,11 @@ class HermesSession:
         self._process, self._release = process, release
         self._running = self._closed = False
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         self._running, self._process.events = True, Mailbox()
-        await self._process.call("olympus.submit", {"turn": turn, "text": text})
+        await self._process.call(
+            "olympus.submit", {"turn": turn, "text": text, "pictures": [each.url for each in pictures]}
+        )
         while (event := await self._process.events.get())["type"] != "olympus.ended":
             if event["type"] == "error":
                 raise diagnose(event["payload"]["message"])

@@ -1,11 +1,12 @@
 """One OpenCode session. Events tell how a turn is going; the stored messages tell how it ended."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 
 import anyio
 
-from olympus.adapters.base import Alive, HarnessError, Observer, SessionSpec, Signal, ToolBegan, ToolFinished
+from olympus.adapters.base import Alive, HarnessError, Observer, Picture, SessionSpec, Signal, ToolBegan, ToolFinished
 from olympus.adapters.opencode.guard import Guard
 from olympus.adapters.opencode.outcome import failure, reply_in, usage_since
 from olympus.adapters.opencode.providers import ModelChoice
@@ -39,9 +40,10 @@ class OpenCodeSession:
         self._used_shell = False
         self._running = False
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         self._running = True
-        await self._server.call("POST", f"{self._path}/prompt", {"id": _message_id(turn), "text": text})
+        files = [{"uri": each.url} for each in pictures]
+        await self._server.call("POST", f"{self._path}/prompt", {"id": _message_id(turn), "text": text, "files": files})
         # The end of an interrupted turn can arrive after the session has been opened again.
         while (await self._mailbox.get())["data"].get("inboxID") != _message_id(turn):
             continue

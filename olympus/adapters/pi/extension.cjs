@@ -64,10 +64,10 @@ function keyVariables(registry) {
   });
 }
 
-function addGateway(registry, { url, key }, id, effort) {
+function addGateway(registry, { url, key }, { model: id, effort, sees }) {
   // Prices and limits are pi's only for its own providers; limits are borrowed where it knows the id.
   const { contextWindow = 200000, maxTokens = 16384 } = registry.getAll().find((model) => model.id === id) ?? {};
-  const model = { id, name: id, input: ["text"], cost: FREE, contextWindow, maxTokens };
+  const model = { id, name: id, input: sees ? ["text", "image"] : ["text"], cost: FREE, contextWindow, maxTokens };
   registry.registerProvider(GATEWAY, {
     baseUrl: url,
     api: "openai-completions",
@@ -120,7 +120,7 @@ module.exports = (pi) => {
       const shell = process.env.OLYMPUS_SHELL ? { BASH_ENV: process.env.OLYMPUS_SHELL, SHLVL: "2" } : {};
       state.role = { ...role, env: { ...role.env, ...hidden, ...shell } };
       let found = role.model ? findModels(ctx, role.model) : [ctx.model];
-      if (role.gateway) found = [addGateway(registry, role.gateway, role.model, role.effort)];
+      if (role.gateway) found = [addGateway(registry, role.gateway, role)];
       if (found.length !== 1) return { candidates: found.map((model) => `${model.provider}/${model.id}`) };
       const [model] = found;
       if (role.model && !(await pi.setModel(model))) throw new Error(`No API key for ${model.provider}.`);

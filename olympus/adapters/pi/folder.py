@@ -1,7 +1,8 @@
 """pi's agent folder, as its processes are shown it.
 
 pi makes lock folders beside its settings and logins even to read them. A sandboxed process therefore gets a
-stand-in that takes the locks, with the user's own entries mounted in it, read-only.
+stand-in that takes the locks, with the user's own entries mounted in it, read-only. A login that must be renewed
+needs the real folder: a refresh token works once, so the lock has to be the one that the user's own pi takes.
 """
 
 import hashlib
@@ -38,14 +39,14 @@ async def agent_folder(setup: Setup) -> AgentFolder:
         if not listed.code:
             users, *names = listed.stdout.splitlines()
     names = [name for name in names if not name.endswith(".lock")]
-    # Shared by all that see the same folder, so that two of them never spend one refresh token.
+    if users and b'"oauth"' in (await host.read_file(f"{users}/auth.json") or b""):
+        others = (Mount(f"{users}/{name}", f"{users}/{name}") for name in names if name != "auth.json")
+        return AgentFolder(users, (Mount(users, users, writable=True), *others))
     stand_in = f"{host.scratch}/pi/agent-{hashlib.sha256(repr((users, names)).encode()).hexdigest()[:12]}"
     for name, content in _BLANKS.items():
         if await host.read_file(f"{stand_in}/{name}") != content:
             await host.write_file(f"{stand_in}/{name}", content)
     path = users or stand_in
     sources = {name.partition("/")[0]: stand_in for name in _BLANKS} | dict.fromkeys(names, path)
-    # A key there can be a command that pi runs, so the file is open only if it has a token to renew.
-    writable = ("auth.json",) if b'"oauth"' in (await host.read_file(f"{path}/auth.json") or b"") else ()
-    entries = (Mount(f"{source}/{name}", f"{path}/{name}", name in writable) for name, source in sources.items())
+    entries = (Mount(f"{source}/{name}", f"{path}/{name}") for name, source in sources.items())
     return AgentFolder(path, (Mount(stand_in, path, writable=True), *entries))

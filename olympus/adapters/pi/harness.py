@@ -88,6 +88,7 @@ class Pi:
             "gateway": gateway and asdict(gateway),
             "model": needs_model(self._setup, spec) if gateway else spec.model,
             "effort": effort,
+            "sees": spec.sees,
         }
 
     def _check(self, spec: SessionSpec, chosen: Message) -> None:

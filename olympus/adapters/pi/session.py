@@ -1,9 +1,9 @@
 """One pi session, and the events of its turns."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
-from olympus.adapters.base import Alive, HarnessError, Observer, Signal, ToolBegan, ToolFinished
+from olympus.adapters.base import Alive, HarnessError, Observer, Picture, Signal, ToolBegan, ToolFinished
 from olympus.adapters.diagnosis import diagnose, header_seconds
 from olympus.adapters.pi.process import PiProcess
 from olympus.adapters.wire import Mailbox, Message
@@ -23,11 +23,14 @@ class PiSession:
         self._process, self._billed, self._release = process, chosen["billed"], release
         self._running = self._used_shell = self._closed = False
 
-    async def send(self, turn: str, text: str, observe: Observer) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: Sequence[Picture] = ()) -> str:
         self._running, self._process.events = True, Mailbox()
         await self._process.ask_extension("mark", turn=turn)
+        images = [{"type": "image", "data": each.base64, "mimeType": each.media_type} for each in pictures]
         # A leading slash could name a command of the user's extensions.
-        started = await self._process.call("prompt", message=f" {text}" if text.startswith("/") else text)
+        started = await self._process.call(
+            "prompt", message=f" {text}" if text.startswith("/") else text, images=images
+        )
         if started["disposition"] != "started":
             raise HarnessError("refusal", "One of your pi extensions took the message, and no model saw it.")
         last: Message = {}

@@ -1,20 +1,54 @@
 """What a harness is told about a session, and the head start that the first writer's gets."""
 
+from base64 import b64encode
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
-from olympus.adapters.base import SessionSpec, Warmable
+from olympus.adapters.base import Picture, SessionSpec, Warmable
 from olympus.core.definitions import Role
 from olympus.core.errors import UsageError
-from olympus.core.records import Route
+from olympus.core.guidance import Skill
+from olympus.core.records import Attachment, Route
+from olympus.hosts.sandbox.policy import Mount, SandboxPolicy
+from olympus.models.identity import family_of
 from olympus.models.routing import routes_for
+from olympus.prompts.blocks import attached
 from olympus.prompts.instructions import instructions
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
 
 
 def session_spec(run: Run, role: Role, place: Copy, route: Route, resume: str | None = None) -> SessionSpec:
-    text = instructions(role, run.definitions, run.agents_md)
-    return SessionSpec(role, text, place.cwd, place.sandbox(role.access), place.env, route.model, route.effort, resume)
+    guidance, files = run.survey.guidance[route.harness], run.state.settings.attachments
+    # What lies outside the project is on this machine alone.
+    here = place.host is run.placement.local.host
+    skills = tuple(skill for skill in guidance.skills if role.uses_skills and (here or not skill.outside))
+    text = instructions(role, run.definitions, replace(guidance, skills=skills))
+    if (sandbox := place.sandbox(role.access)) and here:
+        sandbox = _showing(sandbox, skills, files, str(run.checkout.project.root))
+    family = run.definitions.catalog.families.get(family_of(route.model, run.definitions.catalog))
+    sees = any(file.picture for file in files) or bool(family and family.sees)
+    return SessionSpec(role, text, place.cwd, sandbox, place.env, route.model, route.effort, resume, sees)
+
+
+def _showing(policy: SandboxPolicy, skills: Sequence[Skill], files: Sequence[Attachment], root: str) -> SandboxPolicy:
+    """Returns a policy under which these can be read."""
+    moved = dict.fromkeys(skill.moved for skill in skills if skill.moved)
+    # A skill may name its own scripts by their usual path. Inside the project, that path is the copy's.
+    usual = (source for source, _ in moved if not source.startswith(f"{root}/"))
+    return replace(
+        policy,
+        readonly=(*policy.readonly, *usual, *(file.path for file in files)),
+        mounts=(*policy.mounts, *(Mount(source, target) for source, target in moved)),
+    )
+
+
+def pictures_in(text: str, files: Sequence[Attachment]) -> list[Picture]:
+    """Returns the attached pictures that a message tells of."""
+    told = (file for file in files if attached(file) in text)
+    return [Picture(file.picture, b64encode(Path(file.path).read_bytes()).decode()) for file in told if file.picture]
 
 
 async def prepare_writer(run: Run) -> None:

@@ -14,6 +14,7 @@ from olympus.core.text import encodable, one_line
 from olympus.gates import loop, quota
 from olympus.models.cost import priced, prices_of
 from olympus.runtime.run import Halt, Run
+from olympus.runtime.sessions.spec import pictures_in
 
 _DETAIL_KEPT = 300
 _LOOK_SECONDS = 0.5
@@ -62,8 +63,9 @@ class Turn:
             with ungrouped():
                 async with anyio.create_task_group() as group:
                     group.start_soon(self._watch_time)
+                    pictures = pictures_in(text, self._run.state.settings.attachments)
                     with malformed_as_crash():
-                        reply = encodable(await self._session.send(turn, text, self._observe))
+                        reply = encodable(await self._session.send(turn, text, self._observe, pictures))
                     group.cancel_scope.cancel()
             error = ""
             return reply or ""

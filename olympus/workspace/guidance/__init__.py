@@ -15,7 +15,7 @@ from olympus.workspace.project import Project
 def load_guidance(
     project: ProjectFiles, cwd: str, harnesses: Mapping[str, Manifest], spare: Path | None = None
 ) -> dict[str, Guidance]:
-    """Returns what agents are given on each harness. Skills that git ignores are copied into the folder `spare`."""
+    """Returns what agents are given on each harness. Skills that sandboxes hide are shown in the folder `spare`."""
     every = [manifest.guidance for manifest in sorted(harnesses.values(), key=lambda manifest: manifest.rank)]
     documents, skills = Documents(project, cwd, every), Skills(project, cwd, every, spare)
     return {name: Guidance(documents.of(each.guidance), skills.of(each.guidance)) for name, each in harnesses.items()}

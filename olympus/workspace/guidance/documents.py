@@ -30,6 +30,8 @@ class Documents:
         """Returns the usual files, and those that this harness reads besides."""
         # What the user wrote for another CLI stands in where they wrote nothing for this one.
         found = next(filter(None, map(self._users, [own, *self._every])), [])
+        found = [] if own.sends_user and self._users(own) else found
+        found += self._in(self._user, home, own.personal) if (home := home_of(own)) else []
         entries = (_USUAL, *own.project)
         plain = [entry for entry in entries if "/" not in entry]
         for files in self._project.above() if own.above else ():

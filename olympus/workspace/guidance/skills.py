@@ -1,15 +1,16 @@
 """Finds skills: folders with a SKILL.md whose header says when to use it."""
 
+import hashlib
 import os
 import posixpath
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from olympus.core.guidance import OWN_SKILLS, Locations, Skill
 from olympus.core.text import encodable, one_line
-from olympus.files import remove
 from olympus.workspace.guidance import markdown
 from olympus.workspace.guidance.sources import ProjectFiles, UserFiles, from_root_to, home_of
 
@@ -23,6 +24,7 @@ class Skills:
     def __init__(self, project: ProjectFiles, cwd: str, every: Sequence[Locations], spare: Path | None) -> None:
         self._project, self._user, self._spare = project, UserFiles(), spare
         self._standing, self._every = from_root_to(cwd), every
+        self._beside_logins = [os.path.realpath(f"{home}/skills") for home in map(home_of, every) if home]
         self._in = cache(self._read_folder)
 
     def of(self, own: Locations) -> tuple[Skill, ...]:
@@ -50,18 +52,24 @@ class Skills:
             # The field marks a skill that only the user may start.
             if not text or str(fields.get("disable-model-invocation")).lower() == "true" or encodable(path) != path:
                 continue
-            if files is self._user:
-                folder = os.path.realpath(folder)
-            elif self._project.is_ignored(path):
-                folder = self._copied(folder)
-            name = str(fields.get("name") or posixpath.basename(posixpath.dirname(path)))
+            name = str(fields.get("name") or posixpath.basename(folder))
             description = str(fields.get("description") or text.strip("-\n").partition("\n")[0])
-            found.append(Skill(one_line(encodable(name), 64), one_line(encodable(description), 1024), folder))
+            skill = Skill(one_line(encodable(name), 64), one_line(encodable(description), 1024), folder)
+            real = os.path.realpath(os.path.join(self._project.root, folder))
+            if files is self._user:
+                beside_login = (each for each in self._beside_logins if real.startswith(f"{each}/"))
+                skill = self._placed(skill, real, next(beside_login, None))
+            elif self._project.is_ignored(path):
+                skill = self._placed(skill, real, real)
+            found.append(skill)
         return found
 
-    def _copied(self, folder: str) -> str:
-        """Copies a skill that git ignores to where a sandbox can show it, since no copy of the project has it."""
-        if not self._spare:
-            return f"{self._project.root}/{folder}"
-        remove(target := self._spare / folder)
-        return str(shutil.copytree(f"{self._project.root}/{folder}", target, symlinks=True))
+    def _placed(self, skill: Skill, real: str, hidden: str | None) -> Skill:
+        """Returns a skill that lies outside a copy, in `real`. `hidden` is a folder around it that sandboxes hide."""
+        if not (hidden and self._spare):
+            return replace(skill, folder=real)
+        link = self._spare / hashlib.sha256(os.fsencode(hidden)).hexdigest()[:8]
+        self._spare.mkdir(exist_ok=True)
+        with suppress(FileExistsError):  # For sessions that no sandbox shows it to.
+            link.symlink_to(hidden)
+        return replace(skill, folder=f"{link}{real.removeprefix(hidden)}", moved=(hidden, str(link)))

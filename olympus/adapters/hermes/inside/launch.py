@@ -78,11 +78,11 @@ def main() -> None:
     # It would add the AGENTS.md or .cursorrules of any folder that a tool touches.
     disable("agent.subdirectory_hints.SubdirectoryHintTracker.check_tool_call")
 
-    from .logins import spare_borrowed_logins
+    from .logins import borrow_no_logins
     from .methods import Methods
     from .reading import mend_reading
 
-    spare_borrowed_logins()
+    borrow_no_logins()
     mend_reading()
     Methods(inherited).register()
     entry.main()

@@ -70,7 +70,7 @@ class Methods:
             "provider": "gateway" if role["gateway"] else agent.provider,
         }
 
-    def submit(self, **turn: str) -> None:
+    def submit(self, **turn: Any) -> None:
         """Starts a turn. The gateway gets only the turn's id, since it would expand and tidy the text."""
         self._turn = turn
         _call("prompt.submit", session_id=self._live, text=turn["turn"])
@@ -113,7 +113,10 @@ class Methods:
         return agent
 
     def _converse(self, converse: Callable[..., Message], watch: Watch, _: str, task_id: str, **how: Any) -> Message:
-        result = converse(self._turn["text"], task_id=task_id, **how)
+        message = self._turn["text"]
+        if images := [{"type": "image_url", "image_url": {"url": url}} for url in self._turn["pictures"]]:
+            message = [{"type": "text", "text": message}, *images]
+        result = converse(message, task_id=task_id, **how)
         ending = watch.ending(result)
         if not ending["error"]:
             server._get_db().set_meta(f"olympus:{self._turn['turn']}", ending["reply"])

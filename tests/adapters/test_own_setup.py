@@ -1,0 +1,40 @@
+"""What a harness alone would give its model, it gives a writer too."""
+
+import re
+
+import pytest
+
+from tests.support.moves import FIX, report, sh, simple_fix
+from tests.support.own_setup import HABITS, KEY, PICTURE, ask_alone, set_up
+
+pytestmark = pytest.mark.slow
+
+MARKERS = ("marker-of-the-user", "marker-of-the-project", "marker-of-a-skill")
+MEDIA_TYPE = re.compile(r"image/(png|jpeg|webp)")
+
+
+@pytest.mark.parametrize("harness", HABITS)
+def test_what_the_harness_alone_sends_reaches_the_writer_once(machine, harness):
+    habits = HABITS[harness]
+    skill = "---\nname: house\ndescription: marker-of-a-skill\n---\nthe-steps-of-the-skill\n"
+    set_up(machine, harness, {habits.instructions: MARKERS[0], f"{habits.skills}/house/SKILL.md": skill})
+    machine.commit({habits.project_file: MARKERS[1]})
+    machine.write({"screen.png": PICTURE, "notes.bin": b"the-attached-bytes\0"}, machine.root)
+    assert machine.olympus("connect", machine.harness).code == 0
+
+    alone = ask_alone(machine, harness)
+    assert [marker for marker in (*MARKERS, "olympus-verify") if marker not in alone] == []
+
+    def read_what_was_named():
+        told = machine.model.calls_by("fix")[0].text
+        paths = re.findall(r"(?m)^/\S+/house/SKILL.md|/\S+notes.bin", told)
+        script["fix"][1] = sh(f"cat {' '.join(paths)} | tr -d '\\0'; env; {FIX}")
+
+    script = simple_fix() | {"fix": [sh("true", before=read_what_was_named), None, report()]}
+    ran = machine.run(script, "--attach", "../screen.png", "--attach", "../notes.bin")
+    first, _, last = machine.model.calls_by("fix")
+    assert ran.ending == (0, "complete", None)
+    assert [first.text.count(marker) for marker in (*MARKERS, "olympus-verify")] == [1, 1, 1, 0]
+    assert MEDIA_TYPE.search(first.text) and MEDIA_TYPE.search(machine.model.calls[0].text)
+    assert "the-steps-of-the-skill" in last.text and "the-attached-bytes" in last.text
+    assert KEY in str(last.headers) and KEY not in last.text

@@ -1,0 +1,107 @@
+"""Each harness as a user would have set it up, with a made-up key and the scripted model as its provider."""
+
+import base64
+import json
+import subprocess
+from typing import NamedTuple
+
+from olympus.demo.home import QUIET_CODEX
+from olympus.hosts.local import bundled
+
+KEY = "a-made-up-own-key-4471"
+PICTURE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAACAAAAAgAQAAAABbAUdZAAAADElEQVR4nGNgGNwAAACgAAGwBmIYAAAAAElFTkSuQmCC"
+)
+MODEL = "claude-sonnet-4-6"
+
+
+class Habits(NamedTuple):
+    """Where a harness looks, by its own documentation, and how it is asked one question."""
+
+    instructions: str
+    skills: str
+    project_file: str
+    one_question: tuple[str, ...]
+
+
+HABITS = {
+    "codex": Habits(".codex/AGENTS.md", ".codex/skills", "AGENTS.md", ("exec",)),
+    "claude": Habits(".claude/CLAUDE.md", ".claude/skills", "CLAUDE.md", ("-p",)),
+    "pi": Habits(".pi/agent/AGENTS.md", ".pi/agent/skills", "CLAUDE.md", ("-p",)),
+    "hermes": Habits(".hermes/SOUL.md", ".hermes/skills", ".hermes.md", ("-z",)),
+    "opencode": Habits(".config/opencode/AGENTS.md", ".config/opencode/skills", "AGENTS.md", ("run", "--standalone")),
+    "opencode-v1": Habits(".config/opencode/AGENTS.md", ".config/opencode/skills", "CLAUDE.md", ("run",)),
+    "qwen": Habits(".qwen/QWEN.md", ".qwen/skills", "QWEN.md", ("-p",)),
+    "kimi": Habits(".kimi-code/AGENTS.md", ".kimi-code/skills", ".kimi-code/AGENTS.md", ("-p",)),
+}
+
+
+def codex_config(url, top="", tables="", model="gpt-5.5"):
+    provider = f'[model_providers.house]\nname = "house"\nbase_url = "{url}"\nenv_key = "HOUSE_WORD"\n'
+    provider += "request_max_retries = 0\nstream_max_retries = 1\n"
+    return f'model = "{model}"\nmodel_provider = "house"\n{top}\n{QUIET_CODEX}{provider}{tables}\n'
+
+
+def claude_settings(url, env=None, **more):
+    variables = {"ANTHROPIC_BASE_URL": url.removesuffix("/v1"), "ANTHROPIC_API_KEY": KEY} | (env or {})
+    return {"model": MODEL, "env": {name: value for name, value in variables.items() if value}, **more}
+
+
+def _files(harness, url):
+    match harness:
+        case "codex":
+            return {".codex/config.toml": codex_config(url)}
+        case "claude":
+            return {".claude/settings.json": claude_settings(url)}
+        case "pi":
+            models = [{"id": "usual", "input": ["text", "image"]}]
+            house = {"baseUrl": url, "api": "openai-completions", "apiKey": KEY, "models": models}
+            chosen = {"defaultProvider": "house", "defaultModel": "usual"}
+            return {".pi/agent/models.json": {"providers": {"house": house}}, ".pi/agent/settings.json": chosen}
+        case "hermes":
+            model = {"provider": "custom", "default": "usual", "base_url": url, "api_key": KEY}
+            return {".hermes/config.yaml": {"model": model | {"context_length": 200_000, "supports_vision": True}}}
+        case "opencode" | "opencode-v1":
+            models = {"usual": {"modalities": {"input": ["text", "image"], "output": ["text"]}}}
+            house = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": KEY}, "models": models}
+            return {".config/opencode/opencode.json": {"provider": {"house": house}, "model": "house/usual"}}
+        case "qwen":
+            usual = {"id": "usual", "baseUrl": url, "envKey": "HOUSE_WORD"}
+            usual["generationConfig"] = {"modalities": {"image": True}}
+            settings = {"modelProviders": {"openai": [usual]}, "model": {"name": "usual"}}
+            settings |= {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+            return {".qwen/settings.json": settings | {"security": {"auth": {"selectedType": "openai"}}}}
+        case "kimi":
+            house = f'[providers.house]\ntype = "openai"\nbase_url = "{url}"\napi_key = "{KEY}"\n'
+            usual = 'provider = "house"\nmodel = "usual"\nmax_context_size = 200000\ncapabilities = ["image_in"]\n'
+            return {".kimi-code/config.toml": f'default_model = "usual"\n{house}[models.usual]\n{usual}'}
+
+
+def set_up(machine, harness, files=None):
+    """From now on, the machine's runs use the harness's own configuration, with `files` in place of its usual ones."""
+    machine.use(harness)
+    machine.through_gateway = False
+    del machine.env["OLYMPUS_API_KEY"]
+    machine.env |= {"HOUSE_WORD": KEY} if harness in ("codex", "qwen") else {}
+    files = _files(harness, machine.model.url) | (files or {})
+    machine.write(
+        {name: each if isinstance(each, str) else json.dumps(each) for name, each in files.items()}, machine.home
+    )
+
+
+def ask_alone(machine, harness, question="Hello."):
+    """Runs the harness without Olympus, and returns all that its model was sent."""
+    machine.model.load({})
+    argv = [machine.harness, *HABITS[harness].one_question, question]
+    how = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": 200}
+    done = subprocess.run(argv, cwd=machine.project, env=machine.env, **how)
+    assert machine.model.calls, done.stdout + done.stderr
+    return "\n".join(call.text for call in machine.model.calls)
+
+
+def administer(machine, files):
+    """Has `olympus` find these files under /etc, where an administrator would have put them."""
+    machine.write(files, etc := machine.root / "etc")
+    kept = [f"/etc/{name}" for name in ("passwd", "group", "hosts", "ld.so.cache", "alternatives", "ssl")]
+    mounts = [word for path in kept for word in ("--ro-bind-try", path, path)]
+    machine.launcher = [bundled("bwrap"), "--dev-bind", "/", "/", "--bind", str(etc), "/etc", *mounts]
