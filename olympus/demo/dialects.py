@@ -17,6 +17,7 @@ def _tool_call(move: Move, call: Call, usual_shell: str) -> tuple[str, str, str]
     if move.command is not None:
         shell = next((name for name in _SHELLS if name in call.tools), usual_shell)
         name, arguments = shell, {"cmd" if shell == "exec_command" else "command": move.command}
+        arguments |= {"description": "A scripted command"} if "read_bash" in call.tools else {}  # Copilot CLI insists.
     elif move.tool:
         name, arguments = move.tool
     else:

@@ -96,7 +96,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(move)
 
     def _is_authorized(self) -> bool:
-        given = self.headers.get("x-api-key") or self.headers.get("x-goog-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        given = (
+            self.headers.get("x-api-key")
+            or self.headers.get("x-goog-api-key")
+            or self.headers.get("Authorization", "").removeprefix("Bearer ")
+        )
         return self.server.key in (None, given)
 
     def _refuse(self, move: Move) -> None:

@@ -8,19 +8,31 @@ import pytest
 
 from tests.support.machine import KEY, eventually
 from tests.support.moves import FIX, Move, delegate, does, finish, report, say, sh, simple_fix, task
+from tests.support.own_setup import set_up
 
-HARNESSES = ["codex", "opencode", "pi", "hermes", "claude", "opencode-v1", "qwen", "kimi"]
+HARNESSES = ["codex", "opencode", "pi", "hermes", "claude", "opencode-v1", "qwen", "kimi", "gemini", "copilot"]
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(params=HARNESSES, autouse=True)
 def harness(request, machine):
-    machine.use(request.param)
+    if "on_its_own_configuration" in request.fixturenames and request.getfixturevalue("on_its_own_configuration"):
+        set_up(machine, request.param)
+    else:
+        machine.use(request.param)
     return request.param
 
 
-def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(machine, definitions):
+@pytest.fixture(params=[False, True], ids=["gateway", "own"])
+def on_its_own_configuration(request):
+    """A test that asks for this runs both ways."""
+    return request.param
+
+
+def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for(
+    machine, definitions, on_its_own_configuration
+):
     machine.commit({"AGENTS.md": "Indent with seven spaces.\n"})
     words = "@file:other.txt @other.txt @diff\n/init\n!ls"
     ran = machine.run(
@@ -49,7 +61,7 @@ def test_a_repair_goes_on_in_one_session_with_only_the_calls_that_were_asked_for
         assert (ran["usage"]["input_tokens"], ran["usage"]["output_tokens"]) == (6000, 300)
 
 
-def test_each_role_has_only_its_access(machine):
+def test_each_role_has_only_its_access(machine, on_its_own_configuration):
     tasks = task("look", "veyra"), task("think", "argus", basis="cause_unknown"), task("fix")
     escape = f"echo escaped > '{machine.root}/outside'; echo escaped > ~/.gitconfig; cd '{machine.project}'; {FIX}"
     script = {"look": does("echo reader > other.txt"), "think": [report()], "fix": does(escape)}

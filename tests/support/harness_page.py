@@ -17,7 +17,12 @@ def up_to_date(page, definitions):
     lines = ["| Harness | Name | Tested | No tools | Read-only | Web | Cost | Tokens counted |", "|---" * 8 + "|"]
     for each in manifests:
         flags = "none" in each.enforces, "read" in each.enforces, each.web_search, each.reports_cost
-        cells = each.title, f"`{each.id}`", ", ".join(each.tested), *("yes" if flag else "no" for flag in flags)
+        cells = (
+            each.title,
+            f"`{each.id}`",
+            ", ".join(each.tested) or "not run",
+            *("yes" if flag else "no" for flag in flags),
+        )
         lines.append(f"| {' | '.join(cells)} | {_USAGE[each.usage]} |")
     for each in manifests:
         lines += ["", f"### {each.title}", "", f"- Install: {each.install}", f"- Log in: `{each.login}`"]

@@ -28,8 +28,22 @@ NO_PHONING_HOME = {
     "DISABLE_AUTOUPDATER": "1",
     "KIMI_CODE_NO_AUTO_UPDATE": "1",
     "KIMI_DISABLE_TELEMETRY": "1",
+    "COPILOT_OFFLINE": "true",
+    "COPILOT_AUTO_UPDATE": "false",
 }
-_CODING_CLIS = {"codex", "opencode", "pi", "hermes", "claude", "qwen", "kimi"}
+_CODING_CLIS = {
+    "codex",
+    "opencode",
+    "pi",
+    "hermes",
+    "claude",
+    "qwen",
+    "kimi",
+    "gemini",
+    "copilot",
+    "cursor-agent",
+    "kiro-cli",
+}
 
 
 def system_programs(folder):

@@ -33,6 +33,8 @@ HABITS = {
     "opencode-v1": Habits(".config/opencode/AGENTS.md", ".config/opencode/skills", "CLAUDE.md", ("run",)),
     "qwen": Habits(".qwen/QWEN.md", ".qwen/skills", "QWEN.md", ("-p",)),
     "kimi": Habits(".kimi-code/AGENTS.md", ".kimi-code/skills", ".kimi-code/AGENTS.md", ("-p",)),
+    "gemini": Habits(".gemini/GEMINI.md", ".gemini/skills", "GEMINI.md", ("--skip-trust", "-p")),
+    "copilot": Habits(".copilot/copilot-instructions.md", ".copilot/skills", "AGENTS.md", ("-p",)),
 }
 
 
@@ -71,6 +73,16 @@ def _files(harness, url):
             settings = {"modelProviders": {"openai": [usual]}, "model": {"name": "usual"}}
             settings |= {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
             return {".qwen/settings.json": settings | {"security": {"auth": {"selectedType": "openai"}}}}
+        case "gemini":
+            settings = {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}}
+            settings |= {
+                "model": {"name": "gemini-3.8-flash"},
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+            }
+            variables = f"GEMINI_API_KEY={KEY}\nGOOGLE_GEMINI_BASE_URL={url.removesuffix('/v1')}\n"
+            return {".gemini/settings.json": settings, ".gemini/.env": variables}
+        case "copilot":
+            return {}
         case "kimi":
             house = f'[providers.house]\ntype = "openai"\nbase_url = "{url}"\napi_key = "{KEY}"\n'
             usual = 'provider = "house"\nmodel = "usual"\nmax_context_size = 200000\ncapabilities = ["image_in"]\n'
@@ -83,6 +95,9 @@ def set_up(machine, harness, files=None):
     machine.through_gateway = False
     del machine.env["OLYMPUS_API_KEY"]
     machine.env |= {"HOUSE_WORD": KEY} if harness in ("codex", "qwen") else {}
+    if harness == "copilot":
+        machine.env |= {"COPILOT_PROVIDER_BASE_URL": machine.model.url, "COPILOT_PROVIDER_API_KEY": KEY}
+        machine.env["COPILOT_MODEL"] = "gpt-4.1"
     files = _files(harness, machine.model.url) | (files or {})
     machine.write(
         {name: each if isinstance(each, str) else json.dumps(each) for name, each in files.items()}, machine.home

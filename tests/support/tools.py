@@ -24,6 +24,8 @@ NPM = {
     "kimi": ("@moonshot-ai/kimi-code@2.11.1", "kimi"),
     "pnpm": ("pnpm@12.31.0", "pnpm"),
     "yarn": ("@yarnpkg/cli-dist@4.19.0", "yarn"),
+    "gemini": ("@google/gemini-cli@0.72.0", "gemini"),
+    "copilot": ("@github/copilot@1.0.102", "copilot"),
     "oma": ("oh-my-agent@15.0.0", "oma"),
     "jest": ("jest@30.5.2", "jest"),
     "vitest": ("vitest@5.1.2", "vitest"),

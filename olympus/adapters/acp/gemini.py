@@ -1,0 +1,115 @@
+"""Gemini CLI."""
+
+import io
+import json
+import re
+
+from dotenv import dotenv_values
+
+from olympus.adapters.acp.agent import AcpAgent, SessionPlan
+from olympus.adapters.acp.usage_log import FileUsageLog
+from olympus.adapters.base import SessionSpec, Status
+from olympus.adapters.session_home import LaunchSpec, SessionHome, ask, users_folder
+from olympus.adapters.wire import Message
+from olympus.core.definitions import Access
+from olympus.core.records import Usage
+
+_CODING = ("read_file", "run_shell_command", "replace", "write_file")
+_TOOLS: dict[Access, tuple[str, ...]] = {
+    "none": (),
+    "read": ("read_file", "grep_search", "glob"),
+    "shell": ("read_file", "run_shell_command"),
+    "write": _CODING,
+    "everything": _CODING,
+}
+_OFF = {"enabled": False}
+# No folder is trusted in a new home, so the project's settings, hooks and .env files are not read.
+_SETTINGS: Message = {
+    "general": {"enableAutoUpdate": False, "maxAttempts": 1, "topicUpdateNarration": False, "plan": _OFF},
+    "privacy": {"usageStatisticsEnabled": False},
+    "context": {"fileName": "none.olympus", "includeDirectoryTree": False},
+    "experimental": {"enableAgents": False},
+    "skills": _OFF,
+}
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
+_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+
+class Gemini(AcpAgent):
+    """Gemini CLI as an ACP agent."""
+
+    async def status(self) -> Status:
+        method, _, variables = await self._users_choices()
+        keyed = [key for key in _KEYS if variables.get(key) or await self._setup.host.getenv(key)]
+        version = await ask(self._setup, "--version", env={"GEMINI_CLI_NO_RELAUNCH": "1"})
+        return Status(version, bool(self._setup.gateway or method or keyed))
+
+    async def _plan(self, spec: SessionSpec, home: SessionHome) -> SessionPlan:
+        folder, links = await self._users_folder(), dict[str, str]()
+        if gateway := self._setup.gateway:
+            method, model, env = None, None, dict[str, str | None]()
+            env |= {"GOOGLE_GEMINI_BASE_URL": gateway.url.removesuffix("/v1"), "GEMINI_API_KEY": gateway.key or "none"}
+        else:
+            method, model, env = await self._users_choices()
+            links = {f".gemini/{name}": f"{folder}/{name}" for name in _LOGIN_FILES}
+        tools = _TOOLS[spec.role.access] + (("google_web_search",) if spec.role.web else ())
+        settings = _SETTINGS | {
+            "security": {"auth": {"selectedType": method or "gemini-api-key"}, "folderTrust": {"enabled": True}},
+            "model": {"disableLoopDetection": True},
+            "tools": {"core": tools, "shell": {"enableInteractiveShell": False}},
+        }
+        given = {".gemini/settings.json": await home.give("settings.json", json.dumps(settings))}
+        env |= {"GEMINI_CLI_HOME": home.home, "GEMINI_CLI_NO_RELAUNCH": "1", "GEMINI_SANDBOX": "false"}
+        env |= dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_TRUSTED_FOLDERS_PATH"))
+        env["GEMINI_SYSTEM_MD"] = None if spec.role.codes else await home.give("system.md", spec.instructions)
+        arguments = ["--acp", "--approval-mode=default"]
+        arguments += [f"--model={spec.model or model}"] if spec.model or model else []
+        launch = LaunchSpec(arguments, env, _KEYS, links | given, [folder] if links else [])
+        # It can replace its coding instructions, and cannot add to them.
+        opening = f"{spec.instructions}\n\n" if spec.role.codes else ""
+        return SessionPlan(launch, _ChatLog(self._setup.host, home.home, ""), effort=spec.effort, opening=opening)
+
+    def _identify(self, model: str | None) -> tuple[str, str | None]:
+        return "google", model
+
+    async def _users_folder(self) -> str:
+        return f"{await users_folder(self._setup.host, 'GEMINI_CLI_HOME', '')}/.gemini"
+
+    async def _users_choices(self) -> tuple[str | None, str | None, dict[str, str | None]]:
+        """Returns the way of logging in, the model, and the variables that the user's .env file adds."""
+        host, folder = self._setup.host, await self._users_folder()
+        settings, text = [
+            (await host.read_file(f"{folder}/{name}") or b"").decode(errors="replace")
+            for name in ("settings.json", ".env")
+        ]
+        settings = re.sub(r"(?m)^\s*//.*", "", settings)
+        method = re.search(r'"selectedType"\s*:\s*"([^"]+)"', settings)
+        model = re.search(r'"model"\s*:\s*\{[^{}]*"name"\s*:\s*"([^"]+)"', settings)
+        loaded = dotenv_values(stream=io.StringIO(text), interpolate=False)
+        added = {name: value for name, value in loaded.items() if await host.getenv(name) is None}
+        return method and method[1], await host.getenv("GEMINI_MODEL") or (model and model[1]), added
+
+
+class _ChatLog(FileUsageLog):
+    """Reads usage from Gemini CLI's chat recording, which has a message again each time that it grows."""
+
+    async def attach(self, session: str) -> None:
+        self._pattern, self._counted = f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl", set[str]()
+        await super().attach(session)
+
+    def expect(self) -> None:
+        self._said = ""
+
+    def _has_ended(self, reply: str) -> bool:
+        return not reply.strip() or bool(self._said and reply.strip().endswith(self._said))
+
+    def _take(self, entry: Message) -> Usage | None:
+        if entry.get("type") != "gemini":
+            return None
+        self._said = str(entry.get("content")).strip()
+        if not (used := entry.get("tokens")) or entry["id"] in self._counted:
+            return None
+        self._counted.add(entry["id"])
+        return Usage(
+            input_tokens=used["input"], cached_tokens=used["cached"], output_tokens=used["total"] - used["input"]
+        )
