@@ -89,6 +89,8 @@ class Status:
     version: str
     logged_in: bool
     """Whether credentials are present, which says nothing of their validity."""
+    mcp_servers: tuple[str, ...] = ()
+    """The user's, in a harness that can give them to a session."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class SessionSpec:
     """A session id, perhaps from another process. If it is gone, `open` fails with `session_lost`."""
     sees: bool = False
     """Whether the model takes pictures. A harness knows that of its own models, and not of a gateway's."""
+    mcp_servers: tuple[str, ...] = ()
+    """Those of the user's that the role may use, if the harness has them."""
 
 
 @dataclass(frozen=True)

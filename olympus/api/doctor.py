@@ -34,6 +34,8 @@ class HarnessReport:
     logged_in: bool = False
     problem: str | None = None
     """Why it cannot be used, with the fix."""
+    mcp_left_out: tuple[str, ...] = ()
+    """The user's MCP servers there that no role is allowed."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,8 @@ async def _report_harness(manifest: Manifest, config: Config, definitions: Defin
             else:
                 problem = None if status.logged_in else f"not logged in. Fix: {manifest.login}"
                 tested = status.version in manifest.tested
-                report = HarnessReport(name, path, status.version, tested, status.logged_in, problem)
+                left_out = tuple(server for server in status.mcp_servers if not config.mcp.get(server))
+                report = HarnessReport(name, path, status.version, tested, status.logged_in, problem, left_out)
             group.cancel_scope.cancel()
     return report
 

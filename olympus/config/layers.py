@@ -39,6 +39,7 @@ _PERSONAL: tuple[tuple[str, ...], ...] = (
     ("gateway",),
     ("harnesses",),
     ("hosts",),
+    ("mcp",),
     ("sandbox",),
     ("telemetry",),
     ("workspace", "writable"),

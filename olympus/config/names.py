@@ -45,6 +45,11 @@ def check_names(config: Config, definitions: Definitions, source: Callable[[Key]
     for name, role in config.roles.items():
         if role.escalate and "write" not in definitions.roles[name].duties:
             raise UsageError(f"{source(('roles', name, 'escalate'))}: `escalate` is for a writer, and {name} is none.")
+    for server, roles in config.mcp.items():
+        if bare := [name for name in roles if definitions.roles[name].access == "none"]:
+            raise UsageError(
+                f"{source(('mcp', server))}: {bare[0]} works without tools. Take him out of `mcp.{server}`."
+            )
     for name in config.presets:
         if problem := _preset_problem(name, config, definitions):
             raise UsageError(f"{source(('presets', name))}: `presets.{name}` {problem}")
@@ -57,6 +62,7 @@ def check_names(config: Config, definitions: Definitions, source: Callable[[Key]
 
 def _uses(config: Config) -> Iterator[_Use]:
     yield from (_Use(("harnesses", name), name, "harness") for name in config.harnesses)
+    yield from (_Use(("mcp", server), role, "role") for server, roles in config.mcp.items() for role in roles)
     yield _Use(("harness",), config.harness, "harness")
     yield _Use(("preset",), config.preset, "preset")
     yield from _uses_in_each(("escalate",), config.escalate)

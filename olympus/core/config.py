@@ -301,6 +301,8 @@ class Config(Schema):
     telemetry: Telemetry = Field(default_factory=Telemetry)
     queue: QueueConfig = Field(default_factory=QueueConfig)
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
+    mcp: dict[str, tuple[Words, ...]] = Field(default_factory=dict)
+    """For each of the user's MCP servers that agents may use, the roles that may."""
     hosts: dict[str, HostConfig] = Field(default_factory=dict)
     checking: Checking = Field(default_factory=Checking)
 

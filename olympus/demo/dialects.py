@@ -29,6 +29,8 @@ def _responses(move: Move, call: Call) -> list[Event]:
     item: Event = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": move.text}]}
     if tool := _tool_call(move, call, "exec_command"):
         item = {"type": "function_call", **dict(zip(("call_id", "name", "arguments"), tool, strict=True))}
+        if tool[1].startswith("mcp__"):  # Codex offers the tools of an MCP server in a namespace.
+            item["namespace"], _, item["name"] = tool[1].rpartition("__")
     if move.cell:
         item = {
             "type": "custom_tool_call",

@@ -25,10 +25,10 @@ class Claude:
         env = {**login.shared, **settings.environment(login, f"{setup.host.scratch}/claude/status")}
         version = (await ask(setup, "--version", env=env)).partition(" ")[0]
         if setup.gateway or "apiKeyHelper" in login.settings:
-            return Status(version, True)
+            return Status(version, True, tuple(login.mcp_servers))
         # It exits with 1 when there is no login.
         answer = decode((await ask(setup, "auth", "status", env=env, codes=(0, 1))).encode()) or {}
-        return Status(version, bool(answer.get("loggedIn")))
+        return Status(version, bool(answer.get("loggedIn")), tuple(login.mcp_servers))
 
     def warm(self, spec: SessionSpec) -> None:
         self._pool.warm(spec)

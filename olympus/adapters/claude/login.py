@@ -1,10 +1,10 @@
 """What leads Claude Code to a model: the user's login and provider settings, or the gateway."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from olympus.adapters.base import Endpoint, HarnessError, Setup
-from olympus.adapters.session_home import users_folder
+from olympus.adapters.session_home import in_home, users_folder
 from olympus.adapters.wire import Message
 from olympus.hosts.base import Command, Host, run
 from olympus.hosts.sandbox.policy import Mount
@@ -31,10 +31,14 @@ class Login:
     """The variables in the user's settings that are meant for commands too."""
     denied: tuple[str, ...] = ()
     """The user's own rules against tool calls."""
+    mcp_servers: Message = field(default_factory=dict, repr=False)
 
 
 async def find_login(setup: Setup) -> Login:
-    return _gateway(setup.gateway) if setup.gateway else await _users(setup.host)
+    host, chosen = setup.host, await setup.host.getenv("CLAUDE_CONFIG_DIR")
+    state = await _read(host, f"{in_home(host, chosen) if chosen else host.home}/.claude.json")
+    login = _gateway(setup.gateway) if setup.gateway else await _users(host, state)
+    return replace(login, mcp_servers=state.get("mcpServers") or {})
 
 
 def _gateway(gateway: Endpoint) -> Login:
@@ -47,10 +51,9 @@ def _gateway(gateway: Endpoint) -> Login:
     return Login(env)
 
 
-async def _users(host: Host) -> Login:
+async def _users(host: Host, state: Message) -> Login:
     folder, chosen = await users_folder(host, "CLAUDE_CONFIG_DIR", ".claude"), await host.getenv("CLAUDE_CONFIG_DIR")
     settings = await _read(host, f"{folder}/settings.json")
-    state = await _read(host, f"{folder if chosen else host.home}/.claude.json")
     variables = {name: str(value) for name, value in (settings.get("env") or {}).items()}
     shared = {name: value for name, value in variables.items() if not name.startswith(_OWN_VARIABLES)}
     env: dict[str, str | None] = {name: value for name, value in variables.items() if name not in shared}

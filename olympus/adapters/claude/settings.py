@@ -1,6 +1,7 @@
 """The flags and variables of one session. All are passed again on a resume, which would forget the effort."""
 
 import json
+import re
 
 from olympus.adapters.base import SessionSpec
 from olympus.adapters.claude.login import Login
@@ -26,7 +27,14 @@ _FLAGS = (
     *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
 )
 _OFF = (
-    *("AUTO_MEMORY", "BACKGROUND_TASKS", "FILE_CHECKPOINTING", "GIT_INSTRUCTIONS", "NONESSENTIAL_TRAFFIC"),
+    *(
+        "AUTO_MEMORY",
+        "CLAUDE_MDS",
+        "BACKGROUND_TASKS",
+        "FILE_CHECKPOINTING",
+        "GIT_INSTRUCTIONS",
+        "NONESSENTIAL_TRAFFIC",
+    ),
     *("NONSTREAMING_FALLBACK", "REFUSAL_FALLBACK", "REFUSAL_RETRY", "TERMINAL_TITLE"),
 )
 _ENV = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _OFF} | {
@@ -53,7 +61,10 @@ def environment(login: Login, home: str) -> dict[str, str | None]:
 async def launch(spec: SessionSpec, home: SessionHome, login: Login, closed: list[str]) -> LaunchSpec:
     # File tools run in the process that holds the login. Claude Code judges a link by where it leads.
     denied = [f"{tool}(/{path}{below})" for path in closed for below in ("", "/**") for tool in ("Read", "Edit")]
-    settings = login.settings | {"permissions": {"deny": [*denied, *login.denied, "mcp__*"]}}
+    servers = {name: each for name, each in login.mcp_servers.items() if name in spec.mcp_servers}
+    allowed = [f"mcp__{re.sub(r'[^a-zA-Z0-9_-]', '_', name)}" for name in servers]
+    denied += [*login.denied, *([] if servers else ["mcp__*"])]
+    settings = login.settings | {"permissions": {"deny": denied, "allow": allowed}}
     prompt = "--append-system-prompt-file" if spec.role.codes else "--system-prompt-file"
     arguments = [
         *_FLAGS,
@@ -64,6 +75,14 @@ async def launch(spec: SessionSpec, home: SessionHome, login: Login, closed: lis
     ]
     arguments += [prompt, await home.give("instructions.md", spec.instructions)]
     arguments += ["--settings", await home.give("settings.json", json.dumps(settings))]
+    if servers:
+        # Safe mode would leave these out too. Without any source of settings, it has little else to do.
+        arguments.remove("--safe-mode")
+        arguments += [
+            "--strict-mcp-config",
+            "--mcp-config",
+            await home.give("mcp.json", json.dumps({"mcpServers": servers})),
+        ]
     arguments += [f"--model={spec.model}"] if spec.model else []
     env = environment(login, home.home)
     # Read after the user's shell profile, which would lead PATH back to the checkout's tools.

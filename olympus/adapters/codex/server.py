@@ -17,8 +17,8 @@ from olympus.adapters.codex.settings import (
     NO_GIT,
     RETRY_LOG,
     hidden_variables,
+    mcp_servers,
     own_provider,
-    servers_off,
     thread_settings,
 )
 from olympus.adapters.codex.thread import Thread
@@ -90,7 +90,7 @@ class _Server:
         if requirements := (await self.rpc.call("configRequirements/read", {}))["requirements"]:
             self.approval_policy = approval_policy(requirements)
             trial = {"cwd": "/", "approvalPolicy": self.approval_policy, "sandbox": "danger-full-access"}
-            await try_a_thread(self.rpc, trial | {"config": {"mcp_servers": servers_off(self.user_config)}})
+            await try_a_thread(self.rpc, trial | {"config": {"mcp_servers": mcp_servers(self.user_config, ())}})
 
     def file_of(self, thread: Message) -> str:
         """Returns where a thread's file is outside the server's sandbox."""
@@ -145,7 +145,7 @@ class Codex:
 
     async def status(self) -> Status:
         server = await self._running(await self._kind(self._setup.first_sandbox))
-        return Status(server.version, server.logged_in)
+        return Status(server.version, server.logged_in, tuple(server.user_config.get("mcp_servers") or ()))
 
     async def open(self, spec: SessionSpec) -> Thread:
         setup = self._setup

@@ -1,5 +1,7 @@
 """The settings of one thread. They are sent with it, so the user's Codex configuration is never touched."""
 
+from collections.abc import Collection
+
 from olympus.adapters.base import SessionSpec, Setup
 from olympus.adapters.wire import Message
 
@@ -46,7 +48,7 @@ def thread_settings(spec: SessionSpec, setup: Setup, user_config: Message, provi
     config: Message = dict.fromkeys(_OFF + (_OFF_WITHOUT_ACCESS if spec.role.access == "none" else ()), False)
     config |= {
         "notify": [],
-        "mcp_servers": servers_off(user_config),
+        "mcp_servers": mcp_servers(user_config, spec.mcp_servers),
         # Otherwise Codex saves trust in the user's config.toml and runs what the project's own .codex names.
         # Olympus has loaded the instruction files.
         "project_doc_max_bytes": 0,
@@ -75,8 +77,10 @@ def thread_settings(spec: SessionSpec, setup: Setup, user_config: Message, provi
     return settings | {"sandbox": "read-only" if spec.role.access == "none" else "danger-full-access"}
 
 
-def servers_off(user_config: Message) -> Message:
-    return {name: {"enabled": False} for name in user_config.get("mcp_servers") or ()}
+def mcp_servers(user_config: Message, allowed: Collection[str]) -> Message:
+    # The user's allowing a server stands for the approval that nobody is there to give.
+    on = {"enabled": True, "default_tools_approval_mode": "approve"}
+    return {name: on if name in allowed else {"enabled": False} for name in user_config.get("mcp_servers") or ()}
 
 
 def hidden_variables(setup: Setup, user_config: Message) -> list[str]:

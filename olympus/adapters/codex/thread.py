@@ -150,7 +150,9 @@ class Thread:
         if method == "item/started":
             return ToolBegan(item["id"], tool, _detail(item))
         ok = item.get("status", "completed") == "completed" and not item.get("exitCode")
-        return ToolFinished(item["id"], ok, f"{item.get('exitCode')}\n{item.get('aggregatedOutput') or ''}")
+        return ToolFinished(
+            item["id"], ok, f"{item.get('exitCode')}\n{item.get('aggregatedOutput') or item.get('result') or ''}"
+        )
 
 
 def _detail(item: Message) -> str:
@@ -158,7 +160,9 @@ def _detail(item: Message) -> str:
         return str(actions[0]["command"] if len(actions) == 1 else item["command"])
     if changes := item.get("changes"):
         return "\n".join([*(change["path"] for change in changes), *(change["diff"] for change in changes)])
-    return str(item.get("command") or item.get("query") or item.get("path") or json.dumps(item.get("arguments")))
+    if item["type"] == "mcpToolCall":
+        return f"{item['server']} {item['tool']} {json.dumps(item.get('arguments'))}"
+    return str(item.get("command") or item.get("query") or item.get("path") or "")
 
 
 def _reply(turn: Message) -> str:

@@ -85,4 +85,5 @@ def _harness(report: HarnessReport, definitions: Definitions, usable: str) -> st
         return str(report.problem)
     known = ", ".join(definitions.harnesses[report.name].tested)
     tested = "tested" if report.tested else f"not tested; tested: {known}" if known else "not tested"
-    return f"{report.version or 'unknown version'} ({tested}), {report.problem or usable}"
+    servers = f"; MCP servers left out (see `[mcp]`): {', '.join(report.mcp_left_out)}" if report.mcp_left_out else ""
+    return f"{report.version or 'unknown version'} ({tested}), {report.problem or usable}{servers}"

@@ -174,9 +174,13 @@ class Conversation:
 
     async def _connect(self, route: Route, resume: str | None) -> tuple[Session, str | None]:
         try:
-            await self._run.harnesses.ready(route.harness, self._place.host)
+            status = await self._run.harnesses.ready(route.harness, self._place.host)
         except UsageError as error:
             raise PassedOver(str(error)) from None
+        for server, roles in self._run.state.settings.config.mcp.items():
+            if self._role.id in roles and server not in status.mcp_servers:
+                lack = f"{self._role.id} works without the MCP server {server}, which {route.harness} cannot give."
+                await self._run.recorder.note(f"{lack} `olympus doctor` lists those that can be had.")
         harness = await self._run.harnesses.harness(route.harness, self._place.host)
         try:
             with malformed_as_crash():
