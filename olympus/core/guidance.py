@@ -68,8 +68,12 @@ class Guidance:
 
     def certain(self, reach: Sequence[str]) -> list[Document]:
         """Returns the further documents about a path or folder that `reach` names."""
-        named = {"/".join(globs.fixed_names(pattern)) for pattern in reach}
-        return self._further(each for each in self.documents if any(globs.covers(each.paths, name) for name in named))
+        named = {"/".join(names[:end]) for names in map(globs.fixed_names, reach) for end in range(1, len(names) + 1)}
+
+        def is_named(pattern: str) -> bool:
+            return pattern in named if globs.is_exact(pattern) else any(globs.matches(pattern, name) for name in named)
+
+        return self._further(each for each in self.documents if any(map(is_named, each.paths)))
 
     def possible(self, reach: Sequence[str]) -> list[Document]:
         """Returns the further documents about any path that `reach` may cover."""
