@@ -28,6 +28,7 @@ class SessionPlan:
     opening: str = ""
     """Goes before the first message, where an agent takes no instructions."""
     launched_effort: str | None = None
+    launched_model: str | None = None
 
 
 class AcpAgent(ABC):
@@ -79,7 +80,7 @@ class AcpAgent(ABC):
         if plan.model and not await options.choose("model", plan.model):
             offered = ", ".join(options.values("model")[:12]) or "no choice"
             raise HarnessError("unknown_model", f"{plan.model!r} is not one model of {title}. It offers {offered}.")
-        provider, session.model = self._identify(options.current("model"))
+        provider, session.model = self._identify(options.current("model") or plan.launched_model)
         session.provider = "gateway" if self._setup.gateway else provider
         chosen = plan.effort and await options.choose("thought_level", plan.effort)
         effort = options.current("thought_level") or plan.launched_effort

@@ -69,14 +69,7 @@ class Copilot(AcpAgent):
         launch = LaunchSpec(arguments, env, (*_PROVIDER, *_TOKENS), links, mounts=mounts, masked=masked)
         usage_log = _EventLog(setup.host, home.home, "session-state/*/events.jsonl")
         opening = f"{spec.instructions}\n\n"
-        return SessionPlan(
-            launch,
-            usage_log,
-            opening=opening,
-            launched_effort=spec.effort,
-            launched_model=model,
-            stays_inside=bool(spec.sandbox),
-        )
+        return SessionPlan(launch, usage_log, opening=opening, launched_effort=spec.effort, launched_model=model)
 
     async def _entering_shell(self, home: SessionHome) -> list[Mount]:
         """Returns mounts that put a script in bash's place. Over ACP, Copilot CLI keeps BASH_ENV from its shell."""

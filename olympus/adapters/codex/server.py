@@ -46,13 +46,14 @@ class _Kind(NamedTuple):
     """Only Aegis needs one that is not."""
     sees_copies: bool
     """Whether a thread's folder is the worker's copy to the server too, and not the user's checkout."""
+    serves_mcp: bool = False
 
 
 class _Server:
     """One life of the process."""
 
     def __init__(self, setup: Setup, kind: _Kind) -> None:
-        self._setup, self._confined, self._sees_copies = setup, kind.confined, kind.sees_copies
+        self._setup, self._confined, self._kind = setup, kind.confined, kind
         self._own = f"{setup.host.scratch}/codex"
         self.approval_policy = "never"
         self.rpc = JsonRpc(setup, self._route)
@@ -71,9 +72,10 @@ class _Server:
         env |= {KEY_VARIABLE: self._setup.gateway.key} if self._setup.gateway else {}
         # The user's hooks inherit the server's variables, and may well need git.
         hooked = b"hooks" in (config or b"") or await host.read_file(f"{home}/hooks.json")
-        env |= {} if hooked and not self._sees_copies else NO_GIT
+        env |= {} if hooked and not self._kind.sees_copies else NO_GIT
         # It has no environment of its own to run tools in. Should a version use one anyway, it can write nothing there.
-        env |= {"CODEX_EXEC_SERVER_URL": "none"} if self._confined else {}
+        # MCP servers start only in that environment, so their threads have a server of their own.
+        env |= {"CODEX_EXEC_SERVER_URL": "none"} if self._confined and not self._kind.serves_mcp else {}
         sandbox = await self._sandbox(home, config) if self._confined else None
         argv += ["-c", f"sqlite_home={json.dumps(self._own, ensure_ascii=False)}"] if sandbox else []
         await self.rpc.start(Command(argv, env=env, sandbox=sandbox))
@@ -149,7 +151,8 @@ class Codex:
 
     async def open(self, spec: SessionSpec) -> Thread:
         setup = self._setup
-        server = await self._running(kind := await self._kind(spec.sandbox))
+        kind = (await self._kind(spec.sandbox))._replace(serves_mcp=bool(spec.mcp_servers))
+        server = await self._running(kind)
         executor = Executor(setup, spec) if kind.confined and spec.role.access != "none" else None
         try:
             if executor:

@@ -61,6 +61,8 @@ def thread_settings(spec: SessionSpec, setup: Setup, user_config: Message, provi
         config["shell_environment_policy.filters"] = filters | dict.fromkeys(hidden, "exclude")
     else:
         config["shell_environment_policy.exclude"] = hidden
+    if spec.mcp_servers:
+        config["mcp_optional_startup_grace_ms"] = 30_000  # A server that is slower to start is left out.
     if not spec.role.web:
         config["web_search"] = "disabled"
     settings: Message = {"cwd": spec.cwd, "model": spec.model, "config": config}

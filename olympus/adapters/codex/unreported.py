@@ -22,6 +22,7 @@ class UnreportedCalls:
     def __init__(self, host: Host, file: str) -> None:
         self._host, self._file = host, file
         self._live: set[str] = set()
+        self._told: set[str] = set()
         self._suspected = self._tool_seen = False
 
     async def before(self, signal: Signal, *, failed: bool) -> list[Signal]:
@@ -32,6 +33,7 @@ class UnreportedCalls:
         match signal:
             case ToolBegan():
                 self._live.add(signal.call)
+                self._told.add(signal.call)
                 self._tool_seen = True
             case ToolFinished():
                 self._live.discard(signal.call)
@@ -45,7 +47,9 @@ class UnreportedCalls:
     async def _last_call(self) -> list[Signal]:
         tail = await run(self._host, Command(["tail", "-c", str(_TAIL_BYTES), self._file]))
         items: list[Message] = [(decode(line) or {}).get("payload") or {} for line in tail.stdout.encode().split(b"\n")]
-        done = next((item for item in reversed(items) if "call_id" in item and "output" in item), {})
+        # By now the file may have a later call, which Codex has reported.
+        outputs = (item for item in reversed(items) if "call_id" in item and "output" in item)
+        done = next((item for item in outputs if item["call_id"] not in self._told), {})
         call = next((item for item in items if "name" in item and item.get("call_id") == done.get("call_id", 0)), {})
         id, name = str(uuid.uuid4()), call.get("name", "unreported")
         detail = call.get("input") or call.get("arguments") or "a call that Codex did not report"

@@ -54,8 +54,14 @@ class Server:
             await self._setup.group.start(self._listen)
 
     async def call(self, method: str, path: str, body: Message | None = None) -> Any:
-        async with self._answering(), self._request(method, path, body) as response:
-            content = await response.aread()
+        async with self._answering():
+            while True:
+                async with self._request(method, path, body) as response:
+                    content = await response.aread()
+                # On a busy machine it gives up waiting for its own plug-ins, which go on loading.
+                if response.status != 503 or b"did not finish activating" not in content:
+                    break
+                await anyio.sleep(0.2)
         if response.status >= 400:
             raise ApiError(response.status, content)
         return json.loads(content) if content else None

@@ -57,7 +57,10 @@ class Documents:
                 if text := markdown.as_text(files.read(path) or b""):
                     limits = () if globs.is_exact(pattern) else markdown.patterns(text)
                     under = folder if files is self._project else ""
-                    about = tuple(posixpath.normpath(posixpath.join(under, globs.anywhere(limit))) for limit in limits) or paths
+                    about = (
+                        tuple(posixpath.normpath(posixpath.join(under, globs.anywhere(limit))) for limit in limits)
+                        or paths
+                    )
                     found += _with_imports(files, path, text, about, {path}, _DEEPEST_IMPORT)
             if found:
                 return found
