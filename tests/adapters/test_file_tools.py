@@ -17,6 +17,8 @@ READERS = {
     "opencode-v1": ("read", "filePath"),
     "qwen": ("read_file", "file_path"),
     "kimi": ("Read", "path"),
+    "gemini": ("read_file", "file_path"),
+    "copilot": ("view", "path"),
 }
 
 
@@ -36,6 +38,8 @@ def own_provider(name, url):
         "opencode": (".config/opencode/opencode.json", {"providers": {"p": v2 | {"models": {"m": {}}}}}),
         "opencode-v1": (".config/opencode/opencode.json", {"provider": {"p": v1 | {"models": {"m": {}}}}}),
         "qwen": (".qwen/settings.json", qwen),
+        "gemini": (".gemini/.env", f"GEMINI_API_KEY={key}\nGOOGLE_GEMINI_BASE_URL={url[:-3]}\n"),
+        "copilot": (".copilot/config.json", {"note": key}),
         "kimi": (
             ".kimi-code/config.toml",
             kimi + '[models.m]\nprovider = "p"\nmodel = "m"\nmax_context_size = 99999\n',
@@ -50,6 +54,7 @@ async def test_file_tools_read_the_project_and_no_secret(machine, definitions, n
     machine.write({file: content, ".ssh/id": "canary-ssh", ".aws/notes.txt": "canary-aws"}, machine.home)
     machine.write({"plain.md": "only read"})
     machine.env["DEPLOY_TOKEN"] = "canary-variable"
+    machine.env["COPILOT_PROVIDER_BASE_URL"] = machine.model.url
     places = {
         "login.txt": machine.home / file,
         "cloud.txt": machine.home / ".aws/notes.txt",
