@@ -238,7 +238,12 @@ class LocalCopies(PrivateCopies[LocalCopy]):
         """Finds out whether copies of these kinds can appear at the project's path. Call it before any is lent."""
         self._ability = await self.host.sandbox.ability()
         # A Docker daemon would take the project's path to mean the checkout.
-        self._remapped = kinds if self._ability.remaps and not self.reach.config.docker else ()
+        self._remapped = kinds if self._ability.remaps and self._is_nameable and not self.reach.config.docker else ()
+
+    @property
+    def _is_nameable(self) -> bool:
+        """Whether a harness can be told the project's path. Bytes that are not UTF-8, or a tab, get lost on the way."""
+        return str(self.checkout.project.root).isprintable()
 
     def gap(self) -> str | None:
         """Returns what the sandbox does not enforce here, as the outcome must say it."""
@@ -249,6 +254,11 @@ class LocalCopies(PrivateCopies[LocalCopy]):
             )
         if self.reach.config.docker:
             return "Confinement was off, since sandbox.docker is set: a container can read and write all that you can."
+        if not self._is_nameable:
+            return (
+                "The project's path has an unprintable character, so copies stayed at their own paths."
+                " Rename the folder if your tools depend on its path."
+            )
         return None
 
     def remaps(self, name: str) -> bool:
