@@ -1,6 +1,7 @@
 """The user's checkout. Nothing here writes to it."""
 
 import hashlib
+import logging
 import os
 import re
 from contextlib import ExitStack, suppress
@@ -86,6 +87,9 @@ class Project:
                 held.enter_context(lock)
             remove(self.state)
             former[0].state.rename(self.state)
+        logging.getLogger(__name__).warning(
+            "olympus: This project was at %r. Its runs have followed it.", str(former[0].root)
+        )
         return True
 
     def head(self) -> str | None:

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.moves import FIX, ask, delegate, does, finish, simple_fix, task
+from tests.support.moves import FIX, ask, delegate, does, finish, sh, simple_fix, task
 
 
 def halve(path):
@@ -104,3 +104,14 @@ def test_an_odd_project_path_works_or_is_refused_in_plain_words(machine, name):
         assert ran.code == 2 and "line break" in ran.err
     else:
         assert ran.code == 0 and machine.olympus("show").code == machine.olympus("undo").code == 0
+
+
+def test_a_run_whose_project_is_renamed_under_it_stops_and_resumes_from_the_new_place(fake_harness, machine):
+    old = machine.project
+
+    def rename():
+        machine.project = old.rename(machine.root / "elsewhere")
+
+    ran = fake_harness.run(simple_fix() | {"fix": [sh("true", before=rename), *does(FIX)]})
+    assert ran.code == 1 and f"no longer at {old}" in ran["summary"] and old.name in machine.olympus("diff").err
+    assert fake_harness.resume().code == 0 and machine.read() == "right\n"

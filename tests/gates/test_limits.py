@@ -64,7 +64,8 @@ def test_repeats_are_counted_since_the_last_new_result():
 @pytest.mark.slow
 def test_a_silent_or_endless_worker_is_interrupted_and_its_work_kept(fake_harness, limit, moves):
     fake_harness.machine.configure(f"[limits]\n{limit} = 2")
-    ran = fake_harness.run({"kael": [delegate(task("fix")), finish("failed")], "fix": [sh(FIX), *moves]})
+    script = {"kael": [delegate(task("fix")), finish("failed")], "fix": [sh(FIX), *moves]}
+    ran = fake_harness.run(script, options={"max_wait": 600})
     assert ran.tasks["fix"]["status"] == "interrupted" and limit in ran["denials"][0]["message"]
     assert "+right" in fake_harness.machine.olympus("diff").out
 

@@ -81,6 +81,8 @@ class Turn:
                 usage = self._with_cost(signal)
                 await self._run.record(ev.UsageReported(task=self._task, provider=self._session.provider, usage=usage))
                 self._enforce_quota()
+                # A copy appears at the project's path, so once that has gone every tool fails.
+                self._run.checkout.project.root.stat()
             case ToolBegan():
                 self.acted, self._live[signal.call] = True, signal
                 # Hidden before it is shortened, so that no half of a secret is left.
