@@ -35,11 +35,20 @@ _MISSING = re.compile(
     re.M | re.X,
 )
 _LAST_LINES = 12
+_READS_UNCOMMITTED = re.compile(
+    r"\b(pre-commit +run|prek +run|run +pre-commit|lint-staged|git +diff( +-\S+)* +(--cached|HEAD))\b|--staged\b"
+)
+_READS_COMMITS = re.compile(r"--(from-ref|to-ref|files|diff)[ =]|\w\.\.|\bHEAD[~^]")
 
 
 def same_tests(one: str, other: str) -> bool:
     """Whether two commands in one folder certainly run the same tests."""
     return one.strip() == other.strip() or ((words := _essence(one)) is not None and words == _essence(other))
+
+
+def reads_uncommitted_files(command: str) -> bool:
+    """Whether a command looks only at what differs from HEAD, and so would pass over a change that is committed."""
+    return bool(_READS_UNCOMMITTED.search(command)) and not _READS_COMMITS.search(command)
 
 
 def could_not_start(code: int | None, output: str) -> bool:

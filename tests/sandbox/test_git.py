@@ -2,6 +2,7 @@
 
 import pytest
 
+from olympus.core.suite_commands import reads_uncommitted_files
 from tests.support.moves import CHECK, FIX, delegate, does, finish, report, sh, simple_fix, task
 
 
@@ -53,3 +54,18 @@ def test_blame_works_in_a_partial_clone_and_leaves_it_as_it_was(confined, machin
 def test_a_project_without_history_has_its_starting_tree_as_head(confined, machine, prepare):
     machine.sh(prepare)
     assert confined.run(simple_fix(), check=f"git diff HEAD | grep -x +right && {CHECK}").code == 0
+
+
+@pytest.mark.parametrize("changed", ["--cached", "main...HEAD"])
+def test_a_check_of_the_changed_files_sees_those_that_a_branch_has_committed(machine, changed):
+    machine.sh("git switch -qc topic")
+    machine.commit({"word.txt": "trailing space \n"})
+    ran = machine.olympus("verify", "--base", "main", "--check", f"git diff --check {changed}")
+    assert ran.code == 1 and "trailing whitespace" in ran.out
+
+
+def test_only_a_check_that_names_no_commits_has_them_staged():
+    staged = ["uv run pre-commit run", "npx lint-staged", "lefthook run pre-commit", "git diff --name-only HEAD -- a"]
+    others = ["pre-commit run --from-ref main --to-ref HEAD", "pre-commit run --files $(git diff --name-only main...)"]
+    others += ["git diff main HEAD", "git diff HEAD~1", "lint-staged --diff=main", "pytest"]
+    assert list(filter(reads_uncommitted_files, staged + others)) == staged

@@ -13,6 +13,7 @@ from olympus.core.config import Config
 from olympus.core.definitions import Definitions
 from olympus.core.errors import ConnectionCut
 from olympus.core.secrets import Secrets
+from olympus.core.suite_commands import reads_uncommitted_files
 from olympus.core.suites import Selection, SuiteResult
 from olympus.hosts.base import LOST, Command, Process
 from olympus.runners.watch import Watch
@@ -113,4 +114,7 @@ async def run_shell(
 ) -> Result:
     settings, root = run.state.settings, run.checkout.project.root
     shell = Shell(settings.config, run.definitions, root, run.recorder.secrets, sandboxed=not settings.goal.maintenance)
+    if settings.verify_from and copy.private and reads_uncommitted_files(command):
+        # Other checks keep the user's HEAD, since they may ask for the branch's commits.
+        command = f"git reset -q --soft {settings.verify_from} || exit\n{command}"
     return await shell.run(copy, command, cwd, Watch(only) if read_tests else None)
