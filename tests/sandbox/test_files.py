@@ -55,12 +55,21 @@ def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_wa
         (".m2/settings.xml", "<username>me</username><password>canary</password>", "<username>me"),
         (".yarnrc.yml", 'npmAuthToken: "canary"\r\nnodeLinker: pnp\r\n', "nodeLinker: pnp"),
         (".gitconfig", "[user]\nname = Me\n[http]\nextraHeader = Authorization: Bearer canary\n", "name = Me"),
+        (".config/go/env", "GOPROXY=https://me:canary@go.example\n", "GOPROXY=https://go.example"),
+        (".cargo/config.toml", '[registry]\ntoken = "canary"\n[env]\nKEY = { value = "a" }\n', "KEY = { value"),
     ],
 )
 def test_settings_are_shown_without_their_passwords(box, machine, name, text, kept):
     machine.write({name: text}, machine.home)
     said = box.run(f"cat ~/{name}")
     assert kept in said and "canary" not in said
+
+
+def test_a_project_of_dotfiles_shows_the_copys_version_of_a_setting(box, machine):
+    machine.write({"bashrc": "export A_TOKEN=old\n"})
+    (machine.home / ".bashrc").symlink_to(machine.project / "bashrc")
+    (box.copy / "bashrc").write_text("new\n")
+    assert box.run("echo more >> bashrc; cat bashrc") == "new\nmore\n"
 
 
 def test_secret_looking_variables_are_withheld_unless_the_user_names_them(box, machine):

@@ -74,6 +74,23 @@ def test_the_index_in_the_users_settings_is_reached_directly_and_by_the_proxy(bo
     assert box.run(f"{direct}; {fetch(server.name)}") == "200\nserved\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [(".gemrc", ":http_proxy: {}\n"), (".nuget/NuGet/NuGet.Config", '<add key="http_proxy" value="{}" />\n')],
+)
+def test_a_proxy_in_the_users_settings_is_no_index(box, machine, server, name, text):
+    machine.write({name: text.format(f"http://{server.name}")}, machine.home)
+    assert "refused" in box.run(fetch(server.name)) and not server.asked
+
+
+def test_no_program_of_the_project_is_asked_for_its_index(box, machine, server):
+    machine.write({"bin/npm": f"#!/bin/sh\n: > '{machine.home}/ran'\n"})
+    (machine.project / "bin/npm").chmod(0o755)
+    machine.env["PATH"] = f"{machine.project}/bin:{machine.env['PATH']}"
+    assert "refused" in box.run(fetch(server.name), folder=str(machine.project))
+    assert not (machine.home / "ran").exists()
+
+
 def test_a_host_that_a_package_manager_reports_must_be_public(box, machine, server):
     machine.write({"bin/npm": f"#!/bin/sh\necho http://{server.name}/\n"}, machine.home)
     (machine.home / "bin/npm").chmod(0o755)

@@ -14,7 +14,7 @@ print(seatbelt.profile(layout.Layout(plan.parse(sys.argv[2]), sys.argv[3], ["/bi
 
 
 def test_the_last_rule_for_each_path_is_the_right_one(box, machine):
-    machine.write({".ssh/id": "", ".cache/pip/x": ""}, machine.home)
+    machine.write({".ssh/id": "", ".cache/pip/x": "", ".cargo/bin/cargo": ""}, machine.home)
     box.run("true")
     (program,) = (path.parent for path in machine.state.glob("harnesses/sandbox/*/start.py"))
     objects = machine.project / ".git/objects"
@@ -33,5 +33,7 @@ def test_the_last_rule_for_each_path_is_the_right_one(box, machine):
     places = (box.copy, machine.home / ".cache/pip", objects, machine.home, machine.project, machine.home / ".ssh/id")
     assert [allows("file-read", path) for path in places] == [True, True, True, True, False, False]
     assert [allows("file-write", path) for path in places] == [True, True, False, False, False, False]
+    in_cargo = [allows("file-write", machine.home / ".cargo" / name) for name in ("registry", "bin", "config.toml")]
+    assert in_cargo == [True, False, False]
     assert f'(deny file-write-unlink (literal "{machine.home}"))' in profile
     assert profile.index('"localhost:*"') < profile.index('(deny network-outbound (remote ip "localhost:5432"))')

@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
 
 def hosts_in(text: str) -> list[str]:
     """Returns the host of each web address in a text, with its port if it names one."""

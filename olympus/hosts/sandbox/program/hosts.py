@@ -7,14 +7,13 @@ import re
 from _thread import allocate_lock
 from fnmatch import fnmatchcase
 
-from .addresses import hosts_in, matches
+from .addresses import LOOPBACK, hosts_in, matches
 from .plan import RULES, existing, read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .plan import Plan
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ASKING_SECONDS = 20
 _asking = allocate_lock()
 _reported: list[list[str]] = []
@@ -27,7 +26,7 @@ def may_be_private(plan: Plan, host: str, port: int) -> bool:
 
 
 def may_be_public(plan: Plan, host: str, port: int) -> bool:
-    return matches([*plan.hosts, *plan.public_hosts], host, port) or matches(_default_indexes(), host, port)
+    return matches([*plan.hosts, *plan.public_hosts], host, port) or matches(_default_indexes(plan), host, port)
 
 
 def configured_indexes() -> list[str]:
@@ -39,7 +38,7 @@ def configured_indexes() -> list[str]:
     for path in existing(RULES["index_files"]):
         # Comments and XML namespaces name hosts too, and a proxy would lead to any host.
         text = re.sub(r'(?s)<!--.*?-->|(?:xmlns|xsi)[:\w]*="[^"]*"', "", read(path))
-        texts.append(re.sub(r"(?im)^\s*(?:[#;]|[\w.-]*(?<!go)proxy\b|https?\s*:\s|init[.-]).*", "", text))
+        texts.append(re.sub(r"(?im)^\s*(?:[#;]|(?:(?!://).)*?(?<!go)proxy\b|https?\s*:\s|init[.-]).*", "", text))
     return hosts_in("\n".join(texts))
 
 
@@ -51,21 +50,22 @@ def index_ports() -> list[int]:
     ]
 
 
-def _default_indexes() -> list[str]:
+def _default_indexes(plan: Plan) -> list[str]:
     with _asking:
         if not _reported:
-            _reported.append(_ask_package_managers())
+            _reported.append(_ask_package_managers(plan))
     return _reported[0]
 
 
-def _ask_package_managers() -> list[str]:
+def _ask_package_managers(plan: Plan) -> list[str]:
     """Asks outside the project, whose files could name any host."""
     import subprocess
     from concurrent.futures import ThreadPoolExecutor
 
     from .network import outside_environment
 
-    env = {**outside_environment(), "COREPACK_ENABLE_NETWORK": "0", "npm_config_update_notifier": "false"}
+    env = {**outside_environment(plan), "COREPACK_ENABLE_NETWORK": "0", "npm_config_update_notifier": "false"}
+    env["npm_config_logs_dir"] = os.devnull  # It would leave a log in the user's home folder.
 
     def ask(command: str) -> str:
         try:

@@ -9,7 +9,7 @@ from _thread import allocate_lock, start_new_thread
 from contextlib import suppress
 from functools import cached_property
 
-from .plan import read, write
+from .plan import SCRATCH, read, real, within, write
 from .streams import serve, splice
 
 TYPE_CHECKING = False
@@ -135,7 +135,7 @@ class Network:
         subprocess.run(
             argv,
             cwd="/",
-            env={**outside_environment(), **env},
+            env={**outside_environment(self._plan), **env},
             stdin=client.fileno(),
             stdout=client.fileno(),
             check=False,
@@ -162,14 +162,14 @@ class Network:
                     self.note("served" if accepted else "port", port)
 
 
-def outside_environment() -> dict[str, str]:
-    """Returns the variables for a program that runs outside the sandbox, which must not be one of a copy's."""
-    from .plan import SCRATCH, within
-
+def outside_environment(plan: Plan) -> dict[str, str]:
+    """Returns the variables for a program that runs outside the sandbox, which must not be one that a worker wrote."""
     state = os.path.dirname(SCRATCH)
+    closed = (state, plan.folder, plan.project, *map(real, plan.writable))
     folders = (path for path in os.environ.get("PATH", os.defpath).split(":") if path.startswith("/"))
+    trusted = (path for path in folders if not any(within(real(path), folder) for folder in closed))
     kept = {name: value for name, value in os.environ.items() if state not in value}
-    return {**kept, "PATH": ":".join(path for path in folders if not within(path, state))}
+    return {**kept, "PATH": ":".join(trusted) or os.defpath}
 
 
 def _forward(client: socket.socket, port: int) -> None:

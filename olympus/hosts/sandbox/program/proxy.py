@@ -10,7 +10,8 @@ from ipaddress import IPv6Address, ip_address
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
 
-from .hosts import LOOPBACK, may_be_private, may_be_public
+from .addresses import LOOPBACK
+from .hosts import may_be_private, may_be_public
 from .streams import CHUNK, pour, splice
 
 TYPE_CHECKING = False

@@ -23,7 +23,7 @@ def serve_commands(revealed: list[str]) -> int:
         while descriptors := receive_descriptors(source, 1)[1]:
             with suppress(OSError, EOFError, ValueError):
                 _start(socket.socket(fileno=descriptors[0]), revealed, groups)
-    for group in groups:
+    for group in list(groups):
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
     return 0
@@ -48,6 +48,10 @@ def _start(connection: socket.socket, revealed: list[str], groups: set[int]) -> 
 
     def wait() -> None:
         ended.append(status := os.waitpid(child, 0)[1])
+        try:
+            os.killpg(child, 0)
+        except OSError:
+            groups.discard(child)  # On macOS, its number could come to mean a process of the user's.
         with suppress(OSError):
             connection.sendall(bytes([128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)]))
 

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 
-from .plan import RULES, existing
+from .plan import RULES, existing, expanded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def profile(layout: Layout, closed_ports: list[int] | None) -> str:
     access = dict.fromkeys(_ALWAYS_WRITABLE, "write")
     if layout.plan.private and not layout.harness:
         access.update(dict.fromkeys(existing([*RULES["caches"], "~/Library/Caches"]), "write"))
+        access.update(dict.fromkeys(map(os.path.realpath, expanded(RULES["beside_caches"])), "read"))
     access.update(dict.fromkeys(layout.hidden, "none"))
     for target, (source, writable) in layout.shown.items():
         # Nothing can stand in for a path here. A harness's stand-in folder is its real one, and a mask is a refusal.

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _URL_LOGIN = r"(?<=://)[^/@\s:]*:[^/@\s]+@|(?<=://)[\w-]{20,}@"
 _NAME = r"[\w.-]*(?:(?<![a-z])key(?![a-z])|api.?key|token|secret|passw|passphrase|_auth(?![a-z])|authident)[\w.-]*"
-_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'$`(;<][^\s;]*)"""
+# Not a table or a list, which would no longer parse.
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|(?![{\[]["'\s])[^\s"'$`(;<][^\s;]*)"""
 _IN_SETTINGS = (
     (_URL_LOGIN, ""),
     (rf"(?im)((?:^|[\s:])\"?{_NAME}\"?(?:[ \t]*=[ \t]*|:[ \t]+)){_VALUE}", r'\1""'),
@@ -73,9 +74,12 @@ def sockets() -> list[str]:
 def redacted_files(plan: Plan) -> dict[str, str]:
     """Returns the text to show for each file of settings that has a secret in it."""
     shown, spared = {}, [real(path) for path in plan.readonly]
-    for path in existing(RULES["redacted"]):
+    for path in existing(RULES["redacted"] + RULES["index_files"]):
+        # In a project of dotfiles, the copy has its own version of the file.
+        if path in spared or within(path, plan.project or plan.folder):
+            continue
         text = whole = read(path)
-        if path not in spared and re.search("(?i)key|token|secret|pass|auth|@|BUNDLE_", text):
+        if re.search("(?i)key|token|secret|pass|auth|@|BUNDLE_", text):
             for pattern, replacement in _IN_SETTINGS:
                 text = re.sub(pattern, replacement, text)
         if text != whole:
