@@ -81,7 +81,7 @@ def conda(machine):
 def tox(machine):
     use(machine, "tox")
     settings = "[testenv]\nskip_install = true\nset_env = PYTHONPATH={tox_root}/src\ncommands = python t.py\n"
-    machine.env["VIRTUALENV_NO_PERIODIC_UPDATE"] = machine.env["VIRTUALENV_NO_SEED"] = "1"
+    machine.env["VIRTUALENV_NO_PERIODIC_UPDATE"] = "1"
     machine.write(PYTHON | {"tox.ini": settings})
     return "src/calc/__init__.py", "tox -e py --notest", "tox -e py"
 
@@ -194,15 +194,21 @@ def test_a_fix_completes_and_a_break_does_not(machine, monkeypatch, kind):
     assert ran["status"] != "complete" or any("no sandbox" in caveat for caveat in ran["unverified"])
 
 
-@pytest.mark.parametrize(("kind", "unchanged"), [(cargo, "Compiling lib"), (cmake, "main.c.o")], ids=["cargo", "cmake"])
-def test_builds_are_incremental_and_never_stale(confined, machine, kind, unchanged):
+@pytest.mark.parametrize(
+    ("kind", "unchanged", "changed"),
+    [(cargo, "Compiling lib", "Compiling calc"), (cmake, "main.c.o", "add.c.o")],
+    ids=["cargo", "cmake"],
+)
+def test_builds_are_incremental_and_never_stale(confined, machine, kind, unchanged, changed):
     file, check = set_up(machine, kind)
     assert confined.run(edits(f"sed -i 's/a - b/a + b/' {file} && {check} && touch built"), check=check).code == 0
     assert machine.read("built") == "" and unchanged not in confined.outputs[0]
     machine.sh(check)
 
-    ran = confined.run(edits(f"sed -i 's/a + b/b + a/' {file}"), check=check)
-    assert ran.code == 0 and unchanged not in ran["checks"][0]["output"]
+    (log := machine.root / "log").touch()
+    machine.configure(f'[workspace]\nwritable = ["{log}"]')
+    assert confined.run(edits(f"sed -i 's/a + b/b + a/' {file}"), check=f"({check}) >> {log} 2>&1").code == 0
+    assert unchanged not in log.read_text() and changed in log.read_text()
     assert confined.run(edits(f"sed -i 's/b + a/b * a/' {file}"), check=check).code == 1
     assert confined.run(edits(f"echo >> {file}"), check="build/app || target/debug/calc").code != 0
 

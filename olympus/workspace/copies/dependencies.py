@@ -54,7 +54,7 @@ def find_dependencies(checkout: Checkout, paths: Paths, include: Sequence[str]) 
         )
     )
     folders = [name for name in ignored if os.path.isdir(root / name) and not name.endswith("__pycache__")]
-    packages = [name for name in folders if globs.covers(named, name)]
+    packages = [name for name in folders if globs.covers(named, name) and not globs.covers(products, name)]
     environments = [found for name in folders if name not in packages for found in _environments(root, name)]
     dependencies = _outermost([*packages, *environments])
     included = _included(checkout, include, set(ignored), dependencies)
@@ -87,7 +87,16 @@ def find_dependencies(checkout: Checkout, paths: Paths, include: Sequence[str]) 
         default=None,
     )
     stale = [name for name in included if globs.covers(products, name)]
-    return Dependencies(root, *map(tuple, (dependencies, sources, included, builds, stale, others)), virtualenv)  # type: ignore[call-arg, arg-type]
+    return Dependencies(
+        root,
+        tuple(dependencies),
+        tuple(sources),
+        tuple(included),
+        tuple(builds),
+        tuple(stale),
+        tuple(others),
+        virtualenv,
+    )
 
 
 def _environments(root: Path, name: str, depth: int = 2) -> Iterator[str]:
@@ -120,7 +129,8 @@ def _is_generated(path: Path, paths: Paths) -> bool:
     if path.suffix not in paths.source_endings or not _GENERATED.search(_start_of(path)[:600]):
         return False
     stem = path.name.partition(".")[0]
-    return not any(os.path.exists(path.with_name(stem + ending)) for ending in (".ts", ".tsx", ".pyx", ".coffee"))
+    namesakes = (path.with_name(stem + ending) for ending in (".ts", ".tsx", ".pyx", ".coffee"))
+    return not any(namesake != path and os.path.exists(namesake) for namesake in namesakes)
 
 
 def _outermost(names: Sequence[str]) -> list[str]:

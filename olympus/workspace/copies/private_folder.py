@@ -37,7 +37,9 @@ class PrivateFolder:
             tmp.chmod(0o700)
             for path in tmp.iterdir():
                 # A waiting harness process may have the real one of that name mounted there.
-                if not os.path.lexists(f"/tmp/{path.name}") or not path.is_dir():
+                if self._folder.name.startswith("check") or not (
+                    path.is_dir() and os.path.lexists(f"/tmp/{path.name}")
+                ):
                     remove(path)
             (remove_programs if keeps_builds else remove)(self._target)
         if self._shared:

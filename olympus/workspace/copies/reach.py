@@ -52,7 +52,7 @@ class Reach:
             return replace(base, writes=False, private="")
         return replace(
             base,
-            readonly=(*base.readonly, *self.granted("path")),
+            readonly=(*base.readonly, *self.granted("path"), *["~/.docker"] * config.docker),
             writable=tuple(writable),
             variables=(*config.env, *self.granted("variable")),
             hosts=(*config.hosts, *self.granted("host")),

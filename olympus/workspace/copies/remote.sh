@@ -45,7 +45,10 @@ reset() {
     : >"$copy.private/stale"
     for path in "$copy.private"/tmp/* "$copy.private"/tmp/.[!.]*; do
         # A waiting harness process may have the real one of that name mounted there.
-        [ -d "/tmp/${path##*/}" ] || remove "$path"
+        case ${copy##*/} in
+            check*) remove "$path" ;;
+            *) [ -d "/tmp/${path##*/}" ] || remove "$path" ;;
+        esac
     done
 }
 

@@ -95,7 +95,7 @@ class Tools:
     def run_commands(self, source: int) -> int:
         """Runs the runner. The harness's variables come with each command, so it has only those that must differ."""
         names = ("PATH", "PWD", "HOME", "OLYMPUS_WORKER")
-        given = {name: value for name, value in self._kept.items() if name in (*names, *self._plan.variables)}
+        given = {name: value for name, value in self._kept.items() if name in names}
         with open(os.devnull, "wb") as nowhere:
             return self._run({**given, **self._ours}, {0: source, 1: nowhere.fileno()})
 
