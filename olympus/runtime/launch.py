@@ -159,6 +159,9 @@ class Launch:
             why = "git does not track them" if settings.branch else "they are large and git does not track them"
             names = encodable(listing(checkout.left_out))
             await self._recorder.note(f"These files are left out, since {why} (`git add` brings one in): {names}.")
+        if checkout.unreadable:
+            names = encodable(listing(checkout.unreadable))
+            await self._recorder.note(f"These files are left out, since you have no permission to read them: {names}.")
         if not settings.goal.maintenance and (gap := placement.local.gap()):
             await self._recorder.note(gap, is_caveat=True)
         return survey

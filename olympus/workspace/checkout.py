@@ -29,6 +29,7 @@ class Checkout:
         self._ignored_at_start: set[str] = set()
         self.untracked: set[str] = set()
         """The files that git did not track at the latest snapshot."""
+        self.unreadable: list[str] = []
         self.left_out: list[str] = []
         """Those of them that the snapshot lacks, other than this process's own output."""
 
@@ -89,11 +90,15 @@ class Checkout:
                 " Run `git init` there, or list what is no part of the project in .gitignore."
             )
         files = self._wanted(files)
+        # As a container leaves them. Delivery writes only what differs from a snapshot, so they stay as they are.
+        self.unreadable = sorted(name for name in files if name not in unchanged and not _can_read(root / name))
+        files = sorted(set(files).difference(self.unreadable)) if self.unreadable else files
         tree = stage(git, [name for name in files if name not in unchanged], list(known.difference(files)))
         if self._tracked_only:
             return self.store.edit(tree, self._withheld_edits())
         lacking = {c.path for old in (*earlier, *self._pinned) for c in self.store.differences(old, tree) if not c.new}
         hidden, _ = sort_by_kind(root, lacking)
+        hidden = [name for name in hidden if _can_read(root / name)]
         return stage(git, hidden, []) if hidden else tree
 
     def keep_only(self, trees: Collection[str], *, spare_recent: bool = False) -> None:
@@ -214,6 +219,10 @@ class Checkout:
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
         personal = self.project.git.lookup("config", "--path", "core.excludesFile") or default
         return [self.project.root / personal, self.project.repository.common_dir / "info/exclude"]
+
+
+def _can_read(path: Path) -> bool:
+    return os.access(path, os.R_OK) or os.path.islink(path)
 
 
 def _own_outputs() -> set[tuple[int, int]]:

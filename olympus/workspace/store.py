@@ -193,9 +193,12 @@ def stage(git: Git, present: Sequence[str], gone: Sequence[str]) -> str:
 def sort_by_kind(root: Path, paths: Iterable[str]) -> tuple[list[str], list[str]]:
     """Returns the files and links that are really there, and the folders that are repositories of their own."""
 
+    def can_enter(path: str) -> bool:
+        return stat.S_ISDIR(mode_of(path)) and os.access(path, os.X_OK)
+
     @cache
     def is_real_folder(folder: str) -> bool:
-        return not folder or (is_real_folder(posixpath.dirname(folder)) and stat.S_ISDIR(mode_of(f"{root}/{folder}")))
+        return not folder or (is_real_folder(posixpath.dirname(folder)) and can_enter(f"{root}/{folder}"))
 
     files, repositories = [], []
     for path in dict.fromkeys(path.rstrip("/") for path in paths):

@@ -1,5 +1,8 @@
 """Which of the user's ignored files a writer and a check get."""
 
+from olympus.hosts.local import bundled
+from tests.support import machine as machines
+from tests.support.bubblewrap import olympus_with
 from tests.support.moves import CHECK, FIX, simple_fix
 
 FOR_ALL = [".python-version", ".bundle/config", ".direnv/py/pyvenv.cfg", "Cargo.lock", "src/_version.py", "src/api.ts"]
@@ -32,3 +35,15 @@ def test_with_docker_the_copy_keeps_its_path_and_the_outcome_says_so(confined, m
     ran = confined.run(simple_fix(f"pwd; {through_a_script}; {FIX}"), check=f"grep right '{machine.project}/word.txt'")
     assert ran.code == 0 and any("sandbox.docker" in line for line in ran["unverified"])
     assert confined.outputs[0].startswith(str(machine.state)) and "wrong" not in confined.outputs[0]
+
+
+def test_paths_that_the_user_cannot_read_do_not_end_the_run(machine, monkeypatch):
+    machine.commit({".gitignore": "pgdata\nnode_modules\n", "closed/tracked": "1"})
+    machine.write(dict.fromkeys(("pgdata/x", "node_modules/.cache/x", "stray"), "1"))
+    machine.sh("chmod 0 pgdata node_modules/.cache stray closed")
+    monkeypatch.setattr(machines, "OLYMPUS", olympus_with([bundled("bwrap")]))
+    ran = machine.run(simple_fix(f"rm -rf /tmp/x node_modules && {FIX}"))
+    assert (ran.code, ran["changed"]) == (0, ["word.txt"]) and "permission to read them: stray" in " ".join(
+        ran["notes"]
+    )
+    assert machine.sh("chmod 700 closed; cat closed/tracked") == "1"

@@ -55,7 +55,9 @@ class _Server:
     def __init__(self, setup: Setup, kind: _Kind) -> None:
         self._setup, self._confined, self._kind = setup, kind.confined, kind
         self._own = f"{setup.host.scratch}/codex"
-        self.approval_policy = "never"
+        # Under `never`, Codex refuses such commands as `rm -rf build`, although the sandbox makes them harmless.
+        self.approval_policy = "on-request" if kind.confined else "never"
+        self._approves = kind.confined
         self.rpc = JsonRpc(setup, self._route)
         self.threads: dict[str, Mailbox] = {}
         self.version = ""
@@ -90,7 +92,7 @@ class _Server:
         else:
             await self._find_login()
         if requirements := (await self.rpc.call("configRequirements/read", {}))["requirements"]:
-            self.approval_policy = approval_policy(requirements)
+            self.approval_policy, self._approves = approval_policy(requirements), False
             trial = {"cwd": "/", "approvalPolicy": self.approval_policy, "sandbox": "danger-full-access"}
             await try_a_thread(self.rpc, trial | {"config": {"mcp_servers": mcp_servers(self.user_config, ())}})
 
@@ -129,7 +131,9 @@ class _Server:
             for mailbox in self.threads.values():
                 mailbox.put(message)
         elif "id" in message:
-            self.rpc.answer(message, {"decision": "decline"} if message["method"] in _APPROVALS else None)
+            # A reason comes with a rule of the user's that wants a person to be asked.
+            decision = "accept" if self._approves and not (message.get("params") or {}).get("reason") else "decline"
+            self.rpc.answer(message, {"decision": decision} if message["method"] in _APPROVALS else None)
         elif message.get("method") == "configWarning" and "session-flags" in message["params"]["summary"]:
             # A restriction that this version does not know is otherwise dropped in silence.
             self._setup.warn(" ".join(message["params"]["summary"].split()))
