@@ -140,3 +140,16 @@ def test_under_managed_settings_it_works_and_its_login_stays_closed(machine):
     ran = machine.run(simple_fix() | {"fix": moves})
     assert (ran.code, ran["changed"]) == (0, ["word.txt"])
     assert "untouched" in machine.model.calls[-1].text and TOKEN not in machine.model.calls[-1].text
+
+
+def test_a_login_that_the_user_renews_during_a_run_is_the_one_used(machine, folder):
+    def renew():
+        login = {"claudeAiOauth": {"accessToken": "renewed", "expiresAt": 4e12, "scopes": ["user:inference"]}}
+        machine.write({"next.json": json.dumps(login)}, machine.home)
+        (machine.home / "next.json").replace(folder / ".credentials.json")
+        machine.model.key = "renewed"
+
+    machine.use("claude")
+    machine.through_gateway = False
+    assert machine.run(simple_fix() | {"fix": [sh(FIX, before=renew), report()]}).code == 0
+    assert [call.headers["authorization"] for call in machine.model.calls[-2:]] == [f"Bearer {TOKEN}", "Bearer renewed"]

@@ -20,7 +20,7 @@ module.exports = (pi) => {
   const oauth = {
     name: "Extra",
     login: async () => {},
-    refreshToken: async () => ({ access: "new-access", refresh: "new-refresh", expires: Date.now() + 1e9 }),
+    refreshToken: async (old) => ({ access: "new-access", refresh: old.refresh.replace("old", "new"), expires: Date.now() + 1e9 }),
     getApiKey: (login) => login.access,
   };
   pi.registerProvider("extra", { baseUrl: "URL", api: "openai-completions", models, oauth });
@@ -82,6 +82,16 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_and_effort
     after = contents(agent_folder)
     assert json.loads(after.pop("auth.json"))["extra"]["refresh"] == "new-refresh"
     assert after == {name: content for name, content in before.items() if name != "auth.json"}
+
+
+async def test_a_login_that_the_user_saves_anew_during_a_run_is_the_one_renewed(machine, definitions, agent_folder):
+    async with adapter_driver(machine, definitions, "pi") as driver:
+        await driver.once("kael", say("hello"))
+        second = {"extra": {"type": "oauth", "access": "old-access", "refresh": "old-second", "expires": 1}}
+        machine.write({"next.json": json.dumps(second)}, machine.home)
+        (machine.home / "next.json").replace(agent_folder / "auth.json")
+        await driver.once("kael", say("hello"), model="added")
+    assert json.loads((agent_folder / "auth.json").read_text())["extra"]["refresh"] == "new-second"
 
 
 async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(machine, definitions, agent_folder):

@@ -128,7 +128,10 @@ class OpenCodeV1(AcpAgent):
         # It would try to write a missing .gitignore.
         for name, text in (files | {".gitignore": b"*"}).items():
             text = _RELATIVE_FILE.sub(lambda _: anchored, text)
-            path = await share(setup, f"{home}/opencode/{name}", text or b"{}")
+            await share(setup, f"{home}/opencode/{name}", text or b"{}")
+        # Version 2 sends this file itself, so Olympus leaves it to both.
+        instructions = await setup.host.read_file(f"{await self._users_folder()}/AGENTS.md")
+        path = await share(setup, f"{home}/opencode/AGENTS.md", instructions or b"")
         return path.rsplit("/", 2)[0]
 
 
