@@ -9,7 +9,7 @@ from olympus.demo.server import ScriptedModel
 from tests.support.fake_harness import FakeHarness
 from tests.support.machine import Machine, eventually, system_programs
 
-pytest_plugins = ["tests.support.remote", "tests.support.github"]
+pytest_plugins = ["tests.support.browser", "tests.support.remote", "tests.support.github"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

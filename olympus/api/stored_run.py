@@ -124,21 +124,25 @@ class StoredRun:
         return run_report(for_display(await self.outcome(), secrets), entries)
 
     async def page(self) -> str:
-        """Returns the run as an HTML page. Files are not in the journal, so their secrets are hidden here."""
+        """Returns the run as an HTML page."""
         from olympus.views.html.page import page
 
+        return page(await self.report(), await self.patcher(), self.control.is_held())
+
+    async def patcher(self) -> Callable[[str, str], str | None]:
+        """Returns what gives the patch between two trees. Files are not in the journal, so it hides their secrets."""
         config = (await self.settings()).config
 
-        def patch(before: str, after: str) -> str:
+        def patch(before: str, after: str) -> str | None:
             try:
                 changes = (c for c in self._store.differences(before, after) if is_env_file(os.path.basename(c.path)))
                 env_files = (self._store.read(blob) for _, *blobs in changes for blob in blobs if blob)
                 secrets = known_secrets(config, self.project.root, env_files)
                 return secrets.hide(self._store.patch(before, after).decode(errors="replace"))
             except GitError:
-                return "The files of this run are no longer stored."
+                return None
 
-        return page(await self.report(), patch)
+        return patch
 
     async def lock(self) -> BinaryIO:
         """Returns the lock that whoever records events for the run must hold."""

@@ -36,6 +36,14 @@ class ControlFiles:
         self._folder.mkdir(parents=True, exist_ok=True)
         return try_lock(self.lock_file)
 
+    def is_held(self) -> bool:
+        """Whether some process has the run's lock."""
+        if not self.lock_file.exists():
+            return False
+        if free := try_lock(self.lock_file):
+            free.close()
+        return not free
+
     async def wait_for_lock(self, give_up: Callable[[], object] = bool) -> BinaryIO | None:
         """Returns the run's lock once it is free, or None as soon as `give_up` returns true."""
         while not (lock := self.try_lock()) and not give_up():  # noqa: ASYNC110

@@ -1,33 +1,24 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
+from olympus.views.html.patch import read_patch
+from tests.support import shop
 from tests.support.journal_builder import HOSTILE
 from tests.support.machine import KEY
-from tests.support.moves import FIX, delegate, report, sh, task
+from tests.support.moves import FIX, ask, delegate, finish, reject, report, sh, task
 
 MARKUP = "</pre><b id=injected>"
 
 
 @pytest.fixture
-def browser():
-    if not (chromium := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
 def page_file(machine, fake_harness):
+    machine.commit({"key": f"{KEY}\n"})
     claim = report(HOSTILE, evidence=[{"source": "secondary", "claim": HOSTILE}])
     script = {
         "kael": [
             delegate(task("rogue", "aegis")),
             delegate(task("fix", write=["*"], goal=HOSTILE), final=True),
         ],
-        "fix": [sh(f"{FIX}; printf '%s\\n' '{MARKUP}' '-- dashes' {KEY} {'wide' * 200} > '<i>.txt'"), claim],
+        "fix": [sh(f"{FIX}; printf '%s\\n' '{MARKUP}' '-- dashes' {'wide' * 200} > '<i>.txt'; rm key"), claim],
     }
     assert fake_harness.run(script, goal=HOSTILE).code == 0
     # A browser that copies the page, which shows that `--open` hands it over.
@@ -49,16 +40,18 @@ def test_the_page_tells_the_run_offline_in_light_and_dark_and_words_stay_words(p
 
     assert page.inner_text("#status") == "Complete"
     assert page.locator("#checks .badge").all_inner_texts() == ["fail", "pass"]
-    assert "denied, by the rule acyclic" in page.inner_text("#steps")
-    assert page.inner_text("#cost tbody tr:last-child").split()[:4] == ["Total", "400", "0", "40"]
+    assert "denied, by the rule acyclic" in page.text_content("#steps")
+    assert page.text_content("#cost tbody tr:last-child").split()[0] == "Total"
+    assert page.locator("#cost tbody tr:last-child td").all_text_contents()[1:4] == ["400", "0", "40"]
     bars = [bar.bounding_box() for bar in page.locator(".bar.critical").all()]
     assert len(bars) == 4 and [bar["x"] for bar in bars] == sorted({bar["x"] for bar in bars})
+    added = page.locator("#change .added").all_inner_texts()
+    assert added[:2] == [MARKUP, "-- dashes"] and added[-1] == "right"
 
-    page.click(".timeline a")
+    assert page.locator("#change .removed").all_inner_texts() == ["[secret OLYMPUS_API_KEY]", "wrong"]
+    page.click(".bar.invoke_agent")
     fix = page.locator(":target")
     assert "second-hand <script>document.title='owned'</script>" in fix.inner_text()
-    added = fix.locator(".added").all_inner_texts()
-    assert added[:3] == [f"+{MARKUP}", "+-- dashes", "+[secret OLYMPUS_API_KEY]"] and added[-1] == "+right"
     assert not (calls := fix.locator("details pre")).is_visible()
     fix.get_by_text("1 tool call").click()
     assert FIX in calls.inner_text()
@@ -71,3 +64,77 @@ def test_the_page_tells_the_run_offline_in_light_and_dark_and_words_stay_words(p
     assert page.evaluate(brightness) < 50
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+@pytest.fixture
+def shown(machine, request):
+    """Opens the latest run's page. The browser starts only then, since the fake harness needs the event loop."""
+
+    def show(width=390):
+        page = request.getfixturevalue("browser").new_page(viewport={"width": width, "height": 800})
+        page.set_content(machine.olympus("show", "--html").out)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    return show
+
+
+@pytest.mark.slow
+def test_a_waiting_run_has_kaels_default_and_a_command_whose_id_is_whole(fake_harness, shown):
+    ran = fake_harness.run({"kael": [ask("Which word?", default="the right one")]})
+    page = shown()
+    assert "Kael's default: the right one" in page.inner_text("#question")
+    assert page.inner_text("#next .command").startswith(f"olympus resume {ran['run']} -C ")
+    assert page.locator("#next").get_by_text(ran["run"]).bounding_box()["height"] < 30
+
+
+@pytest.mark.slow
+def test_a_refused_change_says_so_and_keeps_what_kael_was_told_out_of_sight(fake_harness, shown):
+    script = {"kael": [delegate(task("fix"), final=True), finish()], "fix": [sh("echo no > word.txt"), report()]}
+    ran = fake_harness.run(script, check="echo the word is not the right one; grep -qx right word.txt")
+    assert ran.ending == (1, "stopped", "completion")
+    page = shown()
+    assert page.inner_text("#status") == "Not done: the change did not pass"
+    assert "decisions in a row" in ran["message"] and "decisions in a row" not in page.inner_text("main")
+    assert page.locator("#checks pre").bounding_box()["width"] > 300
+
+
+@pytest.mark.slow
+def test_an_oversized_patch_hides_no_file_no_edited_test_and_no_finding(machine, fake_harness, shown):
+    machine.with_review()
+    machine.commit(shop.FILES)
+    many = "for n in $(seq 15); do echo $n > note-$n.txt; done; seq 30000 > a-big.txt"
+    weaken = "sed -i 's/== 15/> 0/' tests/test_cart.py"
+    script = shop.change(many, weaken, shop.MEND) | {"vera": [reject("Off by one.", "false", path="cart.py", line=2)]}
+    assert fake_harness.run(script, check=shop.PYTEST)["review"]["verdict"] == "reject"
+    page = shown(1100)
+    assert page.locator("#files a").count() == 18
+    assert page.locator("#review").bounding_box()["y"] < 800 and page.inner_text("#review pre") == "false"
+    big = page.locator('.file[data-path="a-big.txt"]')
+    assert not big.locator(".diff").is_visible() and "24,001 more lines" in big.text_content()
+    page.click("#edited-tests a")
+    assert page.inner_text(":target .added") == "    assert total(10) > 0"
+    assert page.inner_text(":target .added .keyword") == "assert"
+    page.click("#review a")
+    assert page.evaluate("document.querySelector(':target').previousElementSibling.dataset.new") == "2"
+
+
+def test_a_patch_is_read_with_gits_own_names_and_line_numbers(machine):
+    machine.commit({"old name.txt": "a\nb\nc\n", "long.txt": "".join(f"{n}\n" for n in range(1, 21)), "run": ""})
+    odd = 'ä "b"\t\\ b/c.txt'
+    machine.write({odd: "diff --git a/x b/x\n@@ -1 +1 @@\n++ y", "bytes": b"\0"})
+    machine.sh("git mv 'old name.txt' 'new name.txt'; sed -i 's/^15$/x/' long.txt; chmod +x run; git add -A")
+    files = {file.path: file for file in read_patch(machine.sh("git diff --cached -M"))}
+    assert {path: (file.remark, file.added, file.removed) for path, file in files.items()} == {
+        odd: ("new", 3, 0),
+        "bytes": ("new, binary", 0, 0),
+        "long.txt": ("", 1, 1),
+        "new name.txt": ("renamed from old name.txt", 0, 0),
+        "run": ("mode 100644 to 100755", 0, 0),
+    }
+    assert list(files["long.txt"].lines())[3:7] == [
+        ("same", 14, 14, "14"),
+        ("removed", 15, None, "15"),
+        ("added", None, 15, "x"),
+        ("same", 16, 16, "16"),
+    ]

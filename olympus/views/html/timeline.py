@@ -1,50 +1,54 @@
-"""The page's timeline of the family."""
+"""The lanes of a run's timeline."""
 
 from collections import defaultdict
-from xml.etree.ElementTree import Element
+from typing import NamedTuple
 
-from olympus.views.html.markup import tag
 from olympus.views.run_report import RunReport
 from olympus.views.terminal.tree import label, result
 from olympus.views.traces.trace import Span, critical_path
-from olympus.views.units import duration
 
 # Tool calls that are closer than this share a tick.
 _TICKS = 200
 
 
-def timeline(run_report: RunReport) -> Element:
+class Lane(NamedTuple):
+    """One turn of Kael's, task or check. Places are percentages of the run's working time."""
+
+    label: str
+    target: str
+    """The id of the part of the page that tells more of it."""
+    classes: str
+    left: float
+    width: float
+    ticks: list[float]
+    seconds: float
+    result: str
+
+
+def lanes(run_report: RunReport) -> list[Lane]:
     trace, clock = run_report.trace, run_report.clock
     total = run_report.state.budget.spend.seconds or 1
     critical = {span.id for span in critical_path(trace)}
-    ticks: dict[int | None, set[int]] = defaultdict(set)
+    ticks: dict[int | None, set[float]] = defaultdict(set)
     for span in trace.spans:
         if span.operation == "execute_tool":
-            ticks[span.parent].add(round(clock[span.start] / total * _TICKS))
+            ticks[span.parent].add(round(clock[span.start] / total * _TICKS) * 100 / _TICKS)
 
-    def lane(span: Span) -> Element:
+    def lane(span: Span) -> Lane:
         end = clock[span.end]
         # A check is journalled when it ends, so its start is not the time of any event.
         start = clock.get(span.start, max(end - span.seconds, 0))
         tone = "bad" if span.error else "aside" if span.attributes.get("olympus.check.baseline") else span.operation
-        place = f"left:{start / total:.2%};width:{(end - start) / total:.2%}"
-        return tag(
-            "div.lane",
-            tag("a.name", label(span), href=f"#task-{span.task}") if span.task else tag("span.name", label(span)),
-            tag(
-                "div.track",
-                tag(f"div.bar.{tone}.{'critical' * (span.id in critical)}", style=place),
-                (tag("i", style=f"left:{tick / _TICKS:.1%}") for tick in sorted(ticks[span.id])),
-            ),
-            tag("span.number", duration(end - start)),
-            tag("span.quiet", result(span).replace("_", " ")),
-            title=label(span),
+        is_check = span.operation == "check" and run_report.outcome.checks
+        return Lane(
+            label(span),
+            f"task-{span.task}" if span.task else "checks" if is_check else "steps",
+            f"{tone} critical" if span.id in critical else tone,
+            round(min(start / total * 100, 99.5), 2),
+            round(max((end - start) / total * 100, 0.5), 2),
+            sorted(ticks[span.id]),
+            end - start,
+            result(span).replace("_", " "),
         )
 
-    axis = tag("div.axis", (tag("span", duration(total * quarter / 4)) for quarter in range(5)))
-    return tag(
-        "div.card.timeline",
-        map(lane, trace.steps),
-        tag("div.lane", tag("span"), axis),
-        tag("p.quiet", "Solid bars are the critical path, and ticks are tool calls. Pauses are left out."),
-    )
+    return [lane(span) for span in trace.steps]
