@@ -4,11 +4,12 @@ import anyio
 
 from olympus.api.stored_run import StoredRun
 from olympus.core import events as ev
-from olympus.core.errors import OlympusError
+from olympus.core.errors import OlympusError, UsageError
+from olympus.core.forge import Destination
 from olympus.core.state import State
 from olympus.core.text import encodable
 from olympus.forge.github import GitHub
-from olympus.forge.remotes import is_pushed, push
+from olympus.forge.remotes import find_destination, is_pushed, push
 from olympus.journal.recorder import Recorder
 from olympus.views.markdown import audit
 
@@ -22,17 +23,37 @@ async def publish(run: StoredRun, recorder: Recorder, stop: anyio.Event | None) 
             group.cancel_scope.cancel()
 
         group.start_soon(give_up_when_stopped)
+        state = recorder.state
+        assert state.settings.destination and state.unpublished
         try:
-            published = ev.Published(url=await _publish(run, recorder.state))
+            published = ev.Published(url=await _publish(run, state, state.settings.destination, state.unpublished))
         except OlympusError as error:
             published = ev.Published(problem=encodable(str(error)))
         await recorder.record(published)
         group.cancel_scope.cancel()
 
 
-async def _publish(run: StoredRun, state: State) -> str | None:
-    destination, branch, commit = state.settings.destination, state.settings.branch, state.unpublished
-    assert destination and branch and commit
+async def publish_afterwards(run: StoredRun) -> str | None:
+    """Publishes the branch of a finished run that was not asked to. Returns the pull request's address, on GitHub."""
+    with await run.lock():
+        recorder = await run.recorder()
+        state, project = recorder.state, run.project
+        done = next((done for done in state.delivery.done if done.commit), None)
+        if not (state.finished and done and done.branch and done.commit):
+            raise UsageError(f"Run {run.id} has delivered no branch, so it has nothing to open a pull request for.")
+        # The base is the branch that was checked out, unless the run started from a commit that is not on it.
+        head, start = state.head or "", state.settings.ref or state.head or ""
+        is_base = state.settings.extends or project.git.lookup("merge-base", "--is-ancestor", start, head) is not None
+        base = head.removeprefix("refs/heads/") if is_base and head.startswith("refs/heads/") else None
+        destination = await find_destination(project, base, done.branch, done.commit, new=False)
+        url = await _publish(run, state, destination, done.commit)
+        await recorder.record(ev.Published(url=url))
+        return url
+
+
+async def _publish(run: StoredRun, state: State, destination: Destination, commit: str) -> str | None:
+    branch = state.settings.branch
+    assert branch
     head, repository = f"{destination.head_owner}:{branch}", destination.repository
     github = GitHub(repository, run.project.root) if repository and destination.head_owner else None
     if github and state.settings.extends:

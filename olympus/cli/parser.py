@@ -92,6 +92,7 @@ def build_parser() -> ArgumentParser:
     connect.add_argument("--dry-run", action="store_true", help="only show what would be done")
     add_run_flags(connect)
 
+    board = command("board", "board:board", "review and steer the runs of all your projects in a browser")
     command("runs", "show:runs", "list this project's runs", json=True)
     watch = command("watch", "show:watch", "follow a run from another terminal", of_a_run=True, json=True)
     for sub in (run, verify, maintain, resume, watch):
@@ -129,7 +130,11 @@ def build_parser() -> ArgumentParser:
     add_prompt(command("prompt", "prompt:prompt", "print what a role is sent, block by block", json=True))
     add_capabilities(command("capabilities", "capabilities:listing", "show what this install can do", json=True))
     _add_eval_flags(command("eval", "eval:evaluate", "compare two ways to work, graded by hidden tests", json=True))
-    command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
+    demo = command("demo", "demo:demo", "watch a run on a sample project, with a scripted model and no key", json=True)
+    demo.add_argument("--board", action="store_true", help="watch it on the board, in a browser")
+    for sub in (board, demo):
+        sub.add_argument("--port", type=int, default=0, metavar="N", help="the board's port (default: any free one)")
+        sub.add_argument("--no-open", action="store_true", help="print the board's address, and open no browser")
     add_fleet(commands.add_parser)
     return parser
 

@@ -82,3 +82,6 @@ SCRIPT: Script = {
         say({"status": "done", "summary": "Orders ship free from exactly 50 on."}),
     ],
 }
+
+_ONLY_ONE_GOAL = "The demo's model is scripted, and knows only one goal. For your own, start `olympus board`."
+AFTERWARDS: Script = {"kael": [say({"action": "finish", "status": "blocked", "summary": _ONLY_ONE_GOAL})]}

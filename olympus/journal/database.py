@@ -27,6 +27,7 @@ class RunRow(NamedTuple):
     goal: str
     status: str | None
     """None where the run has not ended: it is running, or it was killed."""
+    entries: int
 
 
 def decode(kind: str, body: str) -> Event:
@@ -85,7 +86,8 @@ class Journal:
                  (SELECT CASE WHEN type = 'RunEnded' AND json_valid(body) THEN json_extract(body, '$.status') END
                   FROM events WHERE run = start.run
                   AND type NOT IN ('DeliveryStarted', 'Delivered', 'DeliveryAbandoned', 'Undone', 'Published')
-                  ORDER BY seq DESC LIMIT 1)
+                  ORDER BY seq DESC LIMIT 1),
+                 (SELECT max(seq) + 1 FROM events WHERE run = start.run)
                FROM events AS start WHERE seq = 0 ORDER BY at DESC"""
         )
         return [RunRow(*row) for row in rows]

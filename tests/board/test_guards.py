@@ -1,0 +1,107 @@
+import json
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from tests.support.board import Board, path_of
+from tests.support.machine import eventually
+from tests.support.moves import ask, does, simple_fix
+
+
+def test_only_the_boards_own_page_with_this_starts_token_can_read_or_change_anything(machine, fake_harness):
+    run = path_of(machine, fake_harness.run(simple_fix())["run"])
+    board, other = Board(machine), Board(machine)
+    listening = [each.laddr for each in psutil.Process(board.process.pid).net_connections() if each.status == "LISTEN"]
+    assert listening == [("127.0.0.1", board.port)]
+
+    own, undo = f"http://{board.host}", f"{run}/undo?{board.query}"
+    refused = [
+        *(board.request("GET", target) for target in ("/", run, "/changes", "/?token=", f"/?{other.query}")),
+        *(board.request("GET", target) for target in ("/?token=%C3%A4", "/?ticket=")),
+        board.request("GET", f"/?{board.query}", Host=f"rebound.example:{board.port}"),
+        board.request("GET", f"/?{board.query}", Origin="http://other.example"),
+        board.request("POST", f"{run}/undo", Origin=own),
+        board.request("POST", undo),
+        *(board.request("POST", undo, Origin=origin) for origin in ("null", f"http://{other.host}")),
+    ]
+    assert [response.status for response in refused] == [403] * 13
+    assert not any(board.query in response.text or "word.txt" in response.text for response in refused)
+    assert board.request("GET", undo, Origin=own).status == 405
+    assert machine.read() == "right\n"
+
+    page = board.request("GET", f"{run}?{board.query}")
+    policy = page.headers["Content-Security-Policy"]
+    assert page.status == 200 and "Set-Cookie" not in page.headers
+    assert policy.startswith("default-src 'none'") and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+    assert "To review" in board.request("GET", f"/?{board.query}").text
+    assert "no such run" in board.request("GET", f"{run}0?{board.query}").text
+    assert board.post(f"{run}/undo").status == 200 and machine.read() == "wrong\n"
+
+
+def test_maintenance_and_a_reply_to_an_outdated_page_are_refused(machine, fake_harness):
+    kept = fake_harness.run({"aegis": does("git tag v1")}, goal="/maintain tag it", check="false")
+    maintenance = path_of(machine, kept["run"])
+    waiting = path_of(machine, fake_harness.run({"kael": [ask("Which word?")]})["run"])
+    board, project = Board(machine), waiting.split("/")[2]
+    before = machine.olympus("runs").out
+    for path, body, cause in (
+        ("/actions/add-goal", f"project={project}&goal=/maintain+tag+it", "only a terminal"),
+        (f"{maintenance}/resume", "", "only a terminal"),
+        (f"{waiting}/resume", "reply=answer&answer=yes&entries=1", "has moved on"),
+        ("/actions/add-goal", f"project={project}&goal=a%00b", "is not text"),
+        ("/actions/add-goal", "project=..&goal=x", "no such project"),
+    ):
+        response = board.post(path, body)
+        assert response.status in (400, 404) and cause in json.loads(response.text)["message"]
+    assert machine.olympus("runs").out == before
+
+
+def test_the_browser_gets_an_address_that_works_once_and_has_no_token(machine):
+    machine.write({"browser": '#!/bin/sh\necho "$1" > ~/part && mv ~/part ~/opened\n'}, machine.home)
+    (machine.home / "browser").chmod(0o700)
+    machine.env["BROWSER"] = str(machine.home / "browser")
+    board = Board(machine, "board")
+    eventually((machine.home / "opened").exists)
+    opened = urlsplit((machine.home / "opened").read_text().strip())
+    assert opened.netloc == board.host and board.query not in opened.query
+    first, second = (board.request("GET", f"/?{opened.query}") for _ in range(2))
+    assert (first.status, first.headers["Location"], second.status) == (303, f"/?{board.query}", 403)
+    assert "No runs yet" in board.request("GET", f"/?{board.query}").text
+
+    taken = machine.olympus("board", "--port", str(board.port))
+    assert taken.code == 2 and f"cannot use port {board.port}" in taken.err
+    board.process.terminate()
+    assert machine.wait(board.process).code == 0
+
+
+def test_a_damaged_journal_is_named_and_left_as_it_is(machine, fake_harness):
+    fake_harness.run({"kael": [ask("Which word?")]})
+    (journal := next(machine.state.glob("projects/*/journal.db"))).write_bytes(b"not a database" * 100)
+    board = Board(machine)
+    assert "cannot be read: file is not a database" in board.request("GET", f"/?{board.query}").text
+    assert journal.read_bytes() == b"not a database" * 100
+
+
+@pytest.mark.slow
+def test_a_worker_cannot_reach_the_board_even_with_its_token(machine, fake_harness):
+    board = Board(machine)
+    fetch = f"import http.client as h; c = h.HTTPConnection('{board.host}'); c.request('GET', '/?{board.query}')"
+    command = f'python3 -c "{fetch}; print(c.getresponse().status)"'
+    assert machine.sh(command) == "200\n"
+    fake_harness.sandboxed = True
+    fake_harness.run(simple_fix(f"{command}; echo right > word.txt"))
+    assert "ConnectionRefusedError" in fake_harness.outputs[0]
+
+
+def test_no_other_command_loads_the_server():
+    program = """
+import pkgutil, sys, olympus.cli.commands as commands, olympus.views.html.page
+for module in pkgutil.iter_modules(commands.__path__):
+    if module.name != "mcp":  # Its library has a server of its own.
+        __import__(f"{commands.__name__}.{module.name}")
+print([name for name in ("olympus.cli.commands.demo", "olympus.board", "starlette", "uvicorn") if name in sys.modules])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['olympus.cli.commands.demo']\n"
