@@ -62,6 +62,11 @@ def remove_programs(folder: Path) -> None:
                     remove(path)
 
 
+def renew_python_manifests(git: Git) -> None:
+    """Has the next checkout write them anew. Until their times change, uv reuses the wheel that it built of a folder."""
+    git.globbing().run("rm", "-qf", "--cached", "--ignore-unmatch", "--", "**/pyproject.toml", "**/setup.py")
+
+
 def worth_copying(root: Path, builds: Sequence[str], state: Path) -> list[str]:
     """Returns those of the user's build products that together take a small share of the free disk."""
     room, chosen = min(_MOST_BYTES, shutil.disk_usage(state).free // _SHARE_OF_DISK), []

@@ -157,14 +157,12 @@ class LocalCopy(PrivateCopy):
         """Removes all else but the ignored entries in `keep`. None keeps everything that is ignored."""
         self._git_directory.set_aside()
         try:
-            if (
-                keep is not None
-                and self.name.startswith("check")
-                and self._private.stays_at(self.cwd)
-                and self._exists()
-            ):
+            for_checks = keep is not None and self.name.startswith("check")
+            if for_checks and self._private.stays_at(self.cwd) and self._exists():
                 changed = partial(self._git.names, "diff-index", "--cached", "--name-only", tree)
-                keep = [*keep, *builds.reusable_builds(self._folder, self._git, self._copies.paths, changed)]
+                keep = [*(keep or ()), *builds.reusable_builds(self._folder, self._git, self._copies.paths, changed)]
+            if for_checks and self._exists():
+                builds.renew_python_manifests(self._git)
             self._check_out(tree, keep)
         except GitError:
             # A worker can leave a folder in a state that git will not touch, and nothing in it is needed.

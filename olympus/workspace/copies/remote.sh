@@ -31,6 +31,8 @@ reset() {
     chmod 700 "$copy"
     enter
     set_aside
+    # Until these are written anew, uv reuses the wheel that it built of their folder.
+    [ "$2" != -ffdqx ] || git rm -qf --cached --ignore-unmatch -- '*pyproject.toml' '*setup.py' 2>/dev/null || :
     if ! { git read-tree --reset -u "$1" && git clean "$2"; } 2>/dev/null; then
         # The folder itself stays, since a waiting harness process may have it mounted.
         remove "$copy.index" ./* ./.[!.]* ./..?*
