@@ -42,6 +42,14 @@ def test_what_the_starting_tree_lacks_is_asked_for_before_any_writer(confined, m
     assert confined.resume(approve=True).ending == (0, "complete", None)
 
 
+def test_a_yes_to_a_host_opens_no_private_address(confined):
+    with socket.create_server(("127.0.0.2", 0)) as service:
+        request = f"CONNECT 127.0.0.2:{service.getsockname()[1]} HTTP/1.1\\r\\n\\r\\n"
+        check = f"exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; printf '{request}' >&3; head -1 <&3; false"
+        assert "127.0.0.2" in confined.run(simple_fix(), check=check)["question"]
+        assert "a private address" in confined.resume(approve=True)["checks"][0]["output"]
+
+
 def test_a_yes_holds_for_later_runs_only_if_it_is_remembered(confined, machine, port):
     def run():
         machine.sh("git checkout -q .")

@@ -11,7 +11,7 @@ from olympus.core.config import SandboxConfig
 from olympus.core.definitions import Access, Paths
 from olympus.core.lacks import Kind, granted_names
 from olympus.hosts.sandbox.policy import SandboxPolicy
-from olympus.hosts.sandbox.program.addresses import hosts_in
+from olympus.hosts.sandbox.program.addresses import LOOPBACK, hosts_in
 from olympus.workspace.store import Store
 
 # These name an index as a lock file does.
@@ -50,13 +50,15 @@ class Reach:
         base = replace(base, readonly=(*base.readonly, *config.read))
         if access in ("none", "read"):
             return replace(base, writes=False, private="")
+        # A name does not show where it leads, so a yes to one opens no private address. Loopback's names do show it.
+        local = [host for host in self.granted("host") if re.sub(r":\d+$", "", host).strip("[]") in LOOPBACK]
         return replace(
             base,
             readonly=(*base.readonly, *self.granted("path"), *["~/.docker"] * config.docker),
             writable=tuple(writable),
             variables=(*config.env, *self.granted("variable")),
-            hosts=(*config.hosts, *self.granted("host")),
-            public_hosts=self._locked or (),
+            hosts=(*config.hosts, *local),
+            public_hosts=(*(self._locked or ()), *self.granted("host")),
             ports=(*config.ports, *map(int, self.granted("port"))),
             shares_network=config.docker,
         )
