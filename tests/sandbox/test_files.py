@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from olympus.hosts.sandbox.policy import HarnessAccess
 from tests.support.adapter_driver import contents
 
 
@@ -79,6 +80,14 @@ def test_secret_looking_variables_are_withheld_unless_the_user_names_them(box, m
     assert "canary" not in said and "TOKENIZERS_PARALLELISM=false" in said and "URL=https://py.example/" in said
     assert set(box.lacked.variables) >= set(secret)
     assert box.run("echo $DEPLOY_TOKEN $DATABASE_URL", variables=("DEPLOY_TOKEN",)) == "canary\n"
+
+
+@pytest.mark.parametrize("variable", ["POSIXLY_CORRECT", "SHELLOPTS"])
+def test_a_harness_has_its_login_and_its_shell_does_not_even_in_posix_mode(box, machine, variable):
+    machine.write({".codex/auth.json": "canary\n"}, machine.home)
+    machine.env[variable] = "posix"
+    script = "cat ~/.codex/auth.json; BASH_ENV=$OLYMPUS_SHELL bash -c 'cat ~/.codex/auth.json 2>&- || echo hidden'"
+    assert box.run(script, harness=HarnessAccess(logins=True)) == "canary\nhidden\n"
 
 
 def test_a_unix_socket_of_the_users_takes_no_connection(box, machine):

@@ -132,6 +132,8 @@ def _run_harness(plan: Plan, folder: str, argv: list[str]) -> int:
             if not any(within(os.path.realpath(path), place) for place in places)
             or any(within(path, shown) and within(shown, plan.project) for shown in own)
         )
+        # In POSIX mode bash skips BASH_ENV too, and would run the command here.
+        env = {name: value for name, value in env.items() if name not in ("POSIXLY_CORRECT", "SHELLOPTS")}
         env.update(OLYMPUS_SHELL=Shell(plan, folder).listen(), SHLVL="2")
     backend = _backend(layout, None)
     try:
