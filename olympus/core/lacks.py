@@ -15,6 +15,12 @@ _WORDS: dict[Kind, tuple[str, str]] = {
     "path": ("your {}", "sandbox.read"),
 }
 _BLAMES_THE_NETWORK = re.compile(r"(?i)proxy|tunnel|\b403\b|forbidden|sandbox\.hosts|fetch failed")
+# What package managers print when an index refuses them, and the variables and files that would hold their login.
+_REFUSED_LOGINS = {
+    r"(?s)lack of valid authentication credentials|Failed to download.*401 Unauthorized": r"^UV_|/uv/|netrc$",
+    r"(?m)^User for \S+: ": r"^PIP_|/pip\.conf$|netrc$",
+    r"\bE401\b|\bERR_PNPM_FETCH_401\b": r"(?i)^(NPM|NODE_AUTH)_|npmrc$",
+}
 _MOST_NAMED = 5
 
 
@@ -51,6 +57,7 @@ def pointed_to(
     text: str, lacking: Mapping[Kind, Collection[str]], defines: Mapping[str, Collection[str]]
 ) -> tuple[Lack, ...]:
     """Returns what a failed command lacked and its text speaks of. `defines` has the variables in each .env file."""
+    logins = [holders for refusal, holders in _REFUSED_LOGINS.items() if re.search(refusal, text)]
 
     def is_named(name: str) -> bool:
         return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text))
@@ -61,6 +68,8 @@ def pointed_to(
                 return True
             case "host":
                 return is_named(name.partition(":")[0]) or bool(_BLAMES_THE_NETWORK.search(text))
+            case "variable" | "path" if any(re.search(holders, name) for holders in logins):
+                return True
             case "file" if name.isalpha():
                 # A folder such as `data` is also a word.
                 return bool(re.search(rf"""(?<![\w.-]){name}(/|['":])""", text))

@@ -42,6 +42,22 @@ def test_what_the_starting_tree_lacks_is_asked_for_before_any_writer(confined, m
     assert confined.resume(approve=True).ending == (0, "complete", None)
 
 
+@pytest.mark.parametrize(
+    ("said", "name"),
+    [
+        ("npm error code E401", ".npmrc"),
+        ("could not be queried due to a lack of valid authentication credentials", "UV_DEFAULT_INDEX"),
+        ("AssertionError: 401 Unauthorized", None),
+    ],
+)
+def test_an_index_that_refuses_is_traced_to_the_login_that_was_left_out(box, machine, said, name):
+    machine.write({".npmrc": "//npm.example/:_authToken=canary\n"}, machine.home)
+    machine.env["UV_DEFAULT_INDEX"] = "https://me:canary@py.example/"
+    box.run("true")
+    lacks = pointed_to(said, {"variable": box.lacked.variables, "path": box.lacked.paths}, {})
+    assert [lack.name.rpartition("/")[2] for lack in lacks] == [name] * bool(name)
+
+
 def test_a_yes_to_a_host_opens_no_private_address(confined):
     with socket.create_server(("127.0.0.2", 0)) as service:
         request = f"CONNECT 127.0.0.2:{service.getsockname()[1]} HTTP/1.1\\r\\n\\r\\n"

@@ -75,6 +75,6 @@ class Lacked:
     ports: tuple[int, ...] = ()
     """Ports on which the user has a service, and nothing in the sandbox did."""
     variables: tuple[str, ...] = ()
-    """All that were withheld, whether or not anything looked for them."""
+    """All that were withheld, wholly or in part, whether or not anything looked for them."""
     paths: tuple[str, ...] = ()
     """All that were hidden, likewise."""

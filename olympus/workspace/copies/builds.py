@@ -63,7 +63,7 @@ def remove_programs(folder: Path) -> None:
 
 
 def renew_python_manifests(git: Git) -> None:
-    """Has the next checkout write them anew. Until their times change, uv reuses the wheel that it built of a folder."""
+    """Has git write them anew. Until their times change, uv reuses the wheel that it built of their folder."""
     git.globbing().run("rm", "-qf", "--cached", "--ignore-unmatch", "--", "**/pyproject.toml", "**/setup.py")
 
 

@@ -28,7 +28,8 @@ class Layout:
         """For each path, what appears there and whether it can be written."""
         self.programs = _with_real([sys.executable, *(harness.programs if harness else argv[:1])])
         self.search_path = _with_real(os.environ.get("PATH", "").split(":"))
-        for number, (path, text) in enumerate(redacted_files(plan).items() if self.hides else ()):
+        self.redacted = redacted_files(plan) if self.hides else {}
+        for number, (path, text) in enumerate(self.redacted.items()):
             self.shown[path] = write(f"{folder}/redacted-{for_harness}-{number}", text), False
         self._show_what_is_needed()
         self._show(plan.readonly, writable=False)

@@ -80,8 +80,10 @@ class Tools:
         self.backend = _backend(layout, self._network)
         self._kept = without_secrets(os.environ, plan.variables)
         self._ours = {**self._network.variables(self._kept), **_tmp(layout)}
-        withheld = [f"variable {name}\n" for name in os.environ if name not in {**self._kept, **self._ours}]
-        withheld += [f"path {path}\n" for path in layout.hidden if path not in plan.hidden and "\n" not in path]
+        changed = (name for name, value in os.environ.items() if self._kept.get(name) != value)
+        withheld = [f"variable {name}\n" for name in changed if name not in self._ours]
+        paths = (*layout.hidden, *layout.redacted)
+        withheld += [f"path {path}\n" for path in paths if path not in plan.hidden and "\n" not in path]
         if plan.private:
             write(f"{plan.private}/refused", "".join(withheld))
 
