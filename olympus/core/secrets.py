@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(^|_)(PASS|PAT|AUTH|HEADERS)($|_)", re.I)
+SECRET_NAME = re.compile(
+    r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK_URL|_PWD$|(^|_)(PASS|PAT|AUTH|HEADERS)($|_)", re.I
+)
 _URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~])(?!.*://)\S{12,}")

@@ -75,11 +75,24 @@ def test_a_project_of_dotfiles_shows_the_copys_version_of_a_setting(box, machine
 
 def test_secret_looking_variables_are_withheld_unless_the_user_names_them(box, machine):
     secret = {"DEPLOY_TOKEN": "canary", "DATABASE_URL": "postgres://me:canary@db/x", "SSH_AUTH_SOCK": "/canary"}
+    secret |= {"MYSQL_PWD": "canary", "CHAT_WEBHOOK_URL": "https://chat.example/canary"}
     machine.env |= secret | {"TOKENIZERS_PARALLELISM": "false", "PIP_INDEX_URL": "https://me:canary@py.example/"}
     said = box.run("env; cat /proc/*/environ")
     assert "canary" not in said and "TOKENIZERS_PARALLELISM=false" in said and "URL=https://py.example/" in said
     assert set(box.lacked.variables) >= set(secret)
     assert box.run("echo $DEPLOY_TOKEN $DATABASE_URL", variables=("DEPLOY_TOKEN",)) == "canary\n"
+
+
+def test_git_keeps_the_settings_in_its_variables_without_their_logins(box, machine):
+    settings = {
+        "url.https://me:canary@git.example/.insteadOf": "ssh:",
+        "http.extraHeader": "Authorization: Basic canary",
+    }
+    machine.env["GIT_CONFIG_COUNT"] = "2"
+    for number, (key, value) in enumerate(settings.items()):
+        machine.env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    said = box.run("git config --list")
+    assert "url.https://git.example/.insteadof=ssh:" in said and "canary" not in said
 
 
 @pytest.mark.parametrize("variable", ["POSIXLY_CORRECT", "SHELLOPTS"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .plan import Plan
 
 _URL_LOGIN = r"(?<=://)[^/@\s:]*:[^/@\s]+@|(?<=://)[\w-]{20,}@"
+_HEADER = r"(?i)(authorization: )[^\"'\n]+"
 _NAME = r"[\w.-]*(?:(?<![a-z])key(?![a-z])|api.?key|token|secret|passw|passphrase|_auth(?![a-z])|authident)[\w.-]*"
 # Not a table or a list, which would no longer parse.
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|(?![{\[]["'\s])[^\s"'$`(;<][^\s;]*)"""
@@ -25,7 +26,7 @@ _IN_SETTINGS = (
     (rf"(?im)((?:^|[\s:])\"?{_NAME}\"?(?:[ \t]*=[ \t]*|:[ \t]+)){_VALUE}", r'\1""'),
     (rf"(?im)(^\s*(?:set\s+-\w+\s+|SETUVAR\s+(?:--export\s+)?){_NAME}[ \t:]+).+", r'\1""'),
     (r'(?i)(<(?:password|passphrase)>|password"\s+value=")[^<"]*', r"\1"),
-    (r"(?i)(authorization: )[^\"'\n]+", r"\1"),
+    (_HEADER, r"\1"),
     (r'(?m)(^BUNDLE_\w+__\w+: )"?[^"\s:/]+:[^"\s/]+"?', r'\1""'),
 )
 
@@ -90,7 +91,7 @@ def redacted_files(plan: Plan) -> dict[str, str]:
 def is_secret(name: str, value: str) -> bool:
     if name in RULES["session_variables"]:
         return True
-    if "://" in value and re.search(_URL_LOGIN, value):
+    if ("://" in value and re.search(_URL_LOGIN, value)) or (": " in value and re.search(_HEADER, value)):
         return True
     if not re.search(RULES["secret_name"], name, re.I) or name.startswith("GIT_CONFIG_KEY_"):
         return False
@@ -105,6 +106,7 @@ def without_secrets(env: Mapping[str, str], revealed: list[str] | tuple[str, ...
     for name, value in env.items():
         if not is_secret(name, value) or any(fnmatch(name, pattern) for pattern in (*revealed, "OLYMPUS_COMMAND")):
             kept[name] = value
-        elif any(fnmatch(name, pattern) for pattern in RULES["index_variables"]):
-            kept[name] = re.sub(_URL_LOGIN, "", value)
+        # Git would not start without one of those that GIT_CONFIG_COUNT announces.
+        elif any(fnmatch(name, pattern) for pattern in (*RULES["index_variables"], "GIT_CONFIG_*")):
+            kept[name] = re.sub(_HEADER, r"\1", re.sub(_URL_LOGIN, "", value))
     return kept
