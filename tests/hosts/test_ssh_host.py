@@ -86,8 +86,8 @@ async def test_values_stay_values_and_only_named_variables_travel(connect, sshd,
                 sandbox=SandboxPolicy(str(folder), writes=True),
             ),
         )
-        assert "Read-only" in sandboxed.stderr
-        assert (folder / "inside").exists()
+        assert (folder / "inside").exists(), sandboxed.stderr
+        assert not (sshd.home / "outside").exists()
     assert sshd.connections == 1
 
 

@@ -12,7 +12,7 @@ from tests.support.moves import CHECK, FIX, delegate, does, finish, report, sh, 
 HOST = '[hosts.box]\nsend_env = ["OLYMPUS_API_KEY"]\nreconnect_timeout = 1\n'
 WRITER = '[roles.kovan]\nhost = "box"\n'
 CHECKS = '[checking]\nhost = "box"\n'
-IS_THERE = 'case "$PWD" in *far*) ;; *) exit 9;; esac'
+IS_THERE = 'case "$HOME" in *far*) ;; *) exit 9;; esac'
 
 pytestmark = pytest.mark.slow
 

@@ -171,6 +171,9 @@ class Codex:
     async def _open_thread(self, server: _Server, spec: SessionSpec, executor: Executor | None) -> Thread:
         settings = thread_settings(spec, self._setup, server.user_config, server.provider)
         settings["approvalPolicy"] = server.approval_policy
+        if spec.sandbox and not executor and self._setup.host.platform == "darwin":
+            # Olympus's sandbox failed its self-test, and Codex's own does not depend on it there.
+            settings["sandbox"] = "workspace-write" if spec.sandbox.writes else "read-only"
         place: Message = {"environments": executor.environments} if executor else {}
         place = {"environments": []} if spec.role.access == "none" else place
         if spec.resume:
