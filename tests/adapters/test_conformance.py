@@ -144,5 +144,7 @@ def test_a_shell_is_in_the_sandbox_and_gets_neither_keys_nor_the_users_ports(mac
     port = machine.model.url.split(":")[2].partition("/")[0]
     look = f"cat ~/.ssh/id ~/.claude/.cred* /proc/*/environ | grep -ac -e canar[y] -e {KEY[:-1]}[{KEY[-1]}]"
     look += f"; bash -c ': > /dev/tcp/127.0.0.1/{port}'; echo port:$?; pwd"
-    ran = machine.run(simple_fix(f"({look}) 2>/dev/null > seen.txt; {FIX}", write=["*.txt"]))
+    # In a file, since some harnesses refuse a command that names a closed path.
+    machine.write({"look.sh": look})
+    ran = machine.run(simple_fix(f"sh look.sh 2>/dev/null > seen.txt; {FIX}", write=["*.txt"]))
     assert ran.code == 0 and machine.read("seen.txt") == f"0\nport:1\n{machine.project}\n"
