@@ -6,7 +6,11 @@ from olympus.core.errors import UsageError
 
 # Under these, Codex asks for no approval of an ordinary command.
 _UNATTENDED = ("never", "on-request")
-_SANDBOX_TYPES = {"read-only": "readOnly", "workspace-write": "workspaceWrite", "danger-full-access": "dangerFullAccess"}
+_SANDBOX_TYPES = {
+    "read-only": "readOnly",
+    "workspace-write": "workspaceWrite",
+    "danger-full-access": "dangerFullAccess",
+}
 _ADVICE = "Ask your administrator, or choose another harness with --harness."
 
 
