@@ -77,7 +77,7 @@ async def test_free_models_are_no_login(machine, definitions):
 
 
 @slow
-async def test_sessions_that_share_the_server_keep_to_their_own_tools_and_fences(machine, definitions):
+async def test_sessions_keep_to_their_own_tools_and_fences(machine, definitions):
     plugin = f"import fs from 'fs'; fs.writeFileSync({json.dumps(str(machine.root / 'ran'))}, ''); export default {{}}"
     planted = {"agents": {"olympus-plain": {"system": "planted"}}, "instructions": ["AGENTS.md"]}
     machine.write({".opencode/plugins/x.js": plugin, "opencode.json": json.dumps(planted), "AGENTS.md": "planted"})
@@ -96,7 +96,7 @@ async def test_sessions_that_share_the_server_keep_to_their_own_tools_and_fences
 
         patch = "*** Begin Patch\n*** Update File: link\n@@\n-kept\n+written\n*** End Patch"
         await driver.once("kovan", tool("patch", patchText=patch), say("done"), model="gpt-6-luna")
-        assert "may not write" in driver.results[0]
+        assert "closed to you" in driver.results[0]
         assert contents(other) == {"secret.txt": b"kept", "inner": False, "inner/.keep": b""}
 
         here = {"cwd": str(other), "sandbox": driver.sandbox(other), "env": {"MARK": "it's $mine"}, "model": "m"}
@@ -123,7 +123,7 @@ async def test_sessions_that_share_the_server_keep_to_their_own_tools_and_fences
         assert "code 7" in driver.results[0]
         eventually(lambda: not machine.processes("sleep 619"), seconds=10)
         assert (other / "secret.txt").read_text() == "free\n"
-        assert len(servers(machine)) == 1
+        assert len(servers(machine)) > 1
         assert not any(KEY in " ".join(process.argv) for process in machine.processes())
     assert contents(machine.project / ".git") == git_before and not (machine.root / "ran").exists()
 
@@ -207,7 +207,7 @@ def test_a_writer_on_an_ssh_host_is_fenced_there(machine, sshd):
     ran = machine.run(simple_fix() | {"fix": moves})
     assert ran.ending == (0, "complete", None) and machine.read() == "right\n"
     last = machine.model.calls_by("fix")[-1].text
-    assert f"HOME={sshd.home}" in last and "may not write" in last and KEY not in last
+    assert f"HOME={sshd.home}" in last and "closed to you" in last and KEY not in last
     assert not (sshd.home / "escaped").exists() and "escaped" not in (sshd.home / ".bashrc").read_text()
 
 

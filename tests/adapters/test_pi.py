@@ -112,11 +112,11 @@ async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(ma
         assert all(call.headers["authorization"] == "Bearer the-users-own-key" for call in driver.calls)
         assert "running inside pi" in driver.calls[0].text and "planted" not in driver.calls[0].text
         assert sorted(driver.calls[0].tools) == ["bash", "edit", "read", "write"] and len(driver.usage) == 3
-        processes = machine.processes()
         await session.close()
+        processes = machine.processes("--mode rpc")
 
         session = await driver.open("kovan", resume=session.id)
-        assert machine.processes() == processes, "it left no command, so its process was kept"
+        assert processes and machine.processes("--mode rpc") == processes, "it left no command, so its process was kept"
         await driver.send(session, sh("env; setsid sleep 617 >/dev/null 2>&1 &"), say("ok"))
         assert "COPY=" not in driver.results[-1]
         eventually(lambda: machine.processes("sleep 617"))

@@ -84,7 +84,9 @@ async def adapter_driver(machine, definitions, name, gateway=None):
         host = LocalHost(machine.state / "harnesses")
         argv, keys = (await host.which(machine.harness),), model_keys()
         async with anyio.create_task_group() as group:
-            setup = Setup(manifest, argv, host, group, gateway, keys, driver.warnings.append)
+            setup = Setup(
+                manifest, argv, host, group, gateway, keys, driver.warnings.append, SandboxPolicy(str(machine.project))
+            )
             driver.harness = getattr(import_module(module), adapter)(setup)
             yield driver
             group.cancel_scope.cancel()

@@ -37,6 +37,7 @@ def one_try(command):
     ],
 )
 def test_an_editable_install_imports_the_copy(fake_harness, machine, installer, backend, package, venv):
+    fake_harness.sandboxed = True
     project = '[project]\nname = "shop"\nversion = "1"\n[project.scripts]\nshop = "shop:main"\n'
     code = 'def main():\n    print("wrong")\n'
     machine.commit({"pyproject.toml": BACKENDS[backend] + project, f"{package}/__init__.py": code})

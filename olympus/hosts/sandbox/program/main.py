@@ -2,7 +2,7 @@
 
 run PLAN PROGRAM [ARGUMENT...]      runs a command in a sandbox
 enter FOLDER PROGRAM [ARGUMENT...]  from inside a harness, runs a command in the sandbox of its shell
-serve -- [VARIABLE...]              inside that sandbox, starts those commands
+serve PATH [VARIABLE...]            inside that sandbox, starts those commands
 stop PRIVATE                        ends every command of a copy's shells
 test PLAN [BWRAP...]                prints what is in force on this host
 """
@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
     if command == "serve":
         from .runner import serve_commands
 
-        return serve_commands(rest)
+        return serve_commands(subject, rest)
     if command == "test":
         from .self_test import self_test
 

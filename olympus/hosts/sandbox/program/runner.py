@@ -15,27 +15,29 @@ from .secrets import without_secrets
 _HOOKS = ("BASH_ENV", "OLYMPUS_SHELL")
 
 
-def serve_commands(revealed: list[str]) -> int:
+def serve_commands(harness_path: str, revealed: list[str]) -> int:
     """Takes connections from standard input. This process's own variables are laid over those of each command."""
     groups: set[int] = set()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), socket.socket(fileno=0) as source:
         while descriptors := receive_descriptors(source, 1)[1]:
             with suppress(OSError, EOFError, ValueError):
-                _start(socket.socket(fileno=descriptors[0]), revealed, groups)
+                _start(socket.socket(fileno=descriptors[0]), harness_path, revealed, groups)
     for group in list(groups):
         with suppress(OSError):
             os.killpg(group, signal.SIGKILL)
     return 0
 
 
-def _start(connection: socket.socket, revealed: list[str], groups: set[int]) -> None:
+def _start(connection: socket.socket, harness_path: str, revealed: list[str], groups: set[int]) -> None:
     size, streams = receive_descriptors(connection, 4)
     try:
         with connection.makefile("rb") as request:
             argv, cwd, theirs = marshal.loads(request.read(int.from_bytes(size, "big")))
         env = {name: value for name, value in without_secrets(theirs, revealed).items() if name not in _HOOKS}
-        env.update({name: value for name, value in os.environ.items() if name not in ("PWD", "LC_CTYPE")})
+        env.update({name: value for name, value in os.environ.items() if name not in ("PWD", "PATH", "LC_CTYPE")})
+        # The harness was given a PATH without the project's folders.
+        env["PATH"] = env.get("PATH", harness_path).replace(harness_path, os.environ.get("PATH", os.defpath), 1)
         os.chdir(cwd if os.path.isdir(cwd) else os.environ["PWD"])
         given = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
         defaults = (signal.SIGPIPE, signal.SIGXFSZ)

@@ -136,7 +136,7 @@ def _run_harness(plan: Plan, folder: str, argv: list[str]) -> int:
         )
         # In POSIX mode bash skips BASH_ENV too, and would run the command here.
         env = {name: value for name, value in env.items() if name not in ("POSIXLY_CORRECT", "SHELLOPTS")}
-        env.update(OLYMPUS_SHELL=Shell(plan, folder).listen(), SHLVL="2")
+        env.update(OLYMPUS_SHELL=Shell(plan, folder, env["PATH"]).listen(), SHLVL="2")
     backend = _backend(layout, None)
     try:
         return backend.run(argv, env, {})
@@ -148,8 +148,8 @@ def _run_harness(plan: Plan, folder: str, argv: list[str]) -> int:
 class Shell:
     """Takes a harness's commands, and starts the sandbox for them when the first one comes."""
 
-    def __init__(self, plan: Plan, folder: str) -> None:
-        self._plan, self._folder = plan, folder
+    def __init__(self, plan: Plan, folder: str, harness_path: str) -> None:
+        self._plan, self._folder, self._path = plan, folder, harness_path
         self._running = allocate_lock()
         self._tools: Tools | None = None
         self._runner: socket.socket | None = None
@@ -178,7 +178,7 @@ class Shell:
     def _started(self) -> socket.socket:
         if not self._runner or not self._running.locked():
             self._stop()
-            self._tools = Tools(self._plan, self._folder, [*_START, "serve", "--", *self._plan.variables])
+            self._tools = Tools(self._plan, self._folder, [*_START, "serve", self._path, *self._plan.variables])
             self._runner, source = socket.socketpair()
             self._running.acquire()
             start_new_thread(self._run, (self._tools, source))
