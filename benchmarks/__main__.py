@@ -8,7 +8,7 @@ import sys
 
 import psutil
 
-from benchmarks import commands, peers, project, queue, remote, share, solo
+from benchmarks import board, commands, peers, project, queue, remote, share, solo
 from benchmarks.meter import InvalidTrial
 from tests.support import tools
 
@@ -20,6 +20,7 @@ PARTS = {
     "queue": queue.run,
     "remote": remote.run,
     "solo": solo.run,
+    "board": board.run,
 }
 
 
