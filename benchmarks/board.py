@@ -88,5 +88,7 @@ def run(rounds: int) -> Findings:
             for files, name in changes.items():
                 url = f"http://{board.host}{path_of(machine, name)}?{board.query}"
                 taken = median(_milliseconds(lambda at=url: _comment_on_the_last_line(page, at)) for _ in range(rounds))
-                targets.append(Target(f"{LINES:,} lines in {files}: load, unfold, comment on the last", taken, 1000, "ms"))
+                targets.append(
+                    Target(f"{LINES:,} lines in {files}: load, unfold, comment on the last", taken, 1000, "ms")
+                )
     return Findings(targets=targets)

@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/images from one real `olympus demo`.
+"""Makes the pictures in docs/images from real runs on the demo's project, whose model is scripted.
 
 Needs tmux, chromium, otel-tui and pngquant on PATH: .venv/bin/python -m scripts.pictures
 """
@@ -11,6 +11,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -18,7 +19,11 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
+from benchmarks.environment import MODEL, ground
+from olympus.demo.sample import FILES, GOAL, SCRIPT
+from tests.support.board import Board
 from tests.support.machine import OLYMPUS, eventually
+from tests.support.moves import ask, delegate, report, sh, task
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 PALETTE = [
@@ -88,6 +93,29 @@ def receive_trace(folder, olympus):
         return window.as_html(window.once_it_shows("invoke_agent kovan"))
 
 
+def picture_board(browser):
+    """The list, with a run of each kind."""
+    question = ask("Should a discount count toward the limit for free shipping?", default="No")
+    busy = {
+        "kael": [delegate(task("tax", write=["cart.py"]))],
+        "tax": [sh("grep -n SHIPPING cart.py"), replace(report(), delay=600)],
+    }
+    with ground() as machine:
+        machine.project = machine.project.rename(machine.root / "cart")
+        machine.commit(FILES)
+        machine.with_review()
+        usual = {"check": "python3 -m unittest -q", "model": MODEL}
+        machine.run(SCRIPT, goal=GOAL, **usual)
+        machine.run({"kael": [question]}, goal="Add discount codes.", **usual)
+        machine.olympus("queue", "add", "Round totals to whole cents.", "--id", "round-totals")
+        machine.start(busy, goal="Add sales tax to the total.", **usual)
+        eventually(lambda: len(machine.model.calls_by("tax")) > 1)
+        page = browser.new_page(viewport={"width": 1020, "height": 760})
+        page.goto(Board(machine).url)
+        page.screenshot(path=IMAGES / "board.png")
+        machine.olympus("stop")
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         live, stage = watch_demo(folder)
@@ -100,6 +128,7 @@ def main():
         page = browser.new_page(viewport={"width": 1020, "height": 1090})
         page.set_content(olympus("show", "--html"))
         page.screenshot(path=IMAGES / "page.png")
+        picture_board(browser)
         for name, html in (("live", live), ("trace", receive_trace(folder, olympus))):
             page = browser.new_page(viewport={"width": 1400, "height": 1000})
             page.set_content(html)
