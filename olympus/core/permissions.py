@@ -4,6 +4,8 @@ import hashlib
 import json
 from typing import get_args
 
+from pydantic import Field
+
 from olympus.core.config import Config
 from olympus.core.definitions import Access, Bounds, Definitions, Specialist, Template
 from olympus.core.errors import UsageError
@@ -24,6 +26,7 @@ class Permissions(Schema):
     deny: tuple[str, ...]
     ask: tuple[str, ...]
     writable: tuple[str, ...]
+    mcp: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, config: Config, definitions: Definitions) -> "Permissions":
@@ -40,12 +43,13 @@ class Permissions(Schema):
             deny=config.authority.deny,
             ask=config.authority.ask,
             writable=config.workspace.writable,
+            mcp={server: tuple(sorted(roles)) for server, roles in config.mcp.items() if roles},
         )
 
     @property
     def digest(self) -> str:
         """A hash that identifies these permissions. The order in which things are listed is no part of a policy."""
-        fields = self.model_dump(mode="json")
+        fields = self.model_dump(mode="json", exclude=None if self.mcp else {"mcp"})
         return digest(
             {name: sorted(set(value)) if isinstance(value, list) else value for name, value in fields.items()}
         )
@@ -73,12 +77,13 @@ class Permissions(Schema):
             deny=_either(self.deny, now.deny),
             ask=_either(self.ask, now.ask),
             writable=_both(self.writable, now.writable),
+            mcp={name: both for name, roles in self.mcp.items() if (both := _both(roles, now.mcp.get(name, ())))},
         )
 
     def over_config(self, config: Config) -> Config:
         authority = config.authority.model_copy(update={"deny": self.deny, "ask": self.ask})
         workspace = config.workspace.model_copy(update={"writable": self.writable})
-        return config.model_copy(update={"authority": authority, "workspace": workspace})
+        return config.model_copy(update={"authority": authority, "workspace": workspace, "mcp": self.mcp})
 
     def over_definitions(self, definitions: Definitions) -> Definitions:
         if gone := sorted(self.access.keys() - definitions.roles.keys()):

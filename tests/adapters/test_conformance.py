@@ -99,6 +99,8 @@ def test_a_cut_a_truncated_and_a_stalled_reply_are_never_done(machine):
     machine.configure("[limits]\nidle_timeout = 20\n")
     claim = {"status": "done", "summary": "all good"}
     replies = {"cut": say(claim, ending="cut"), "long": say(claim, ending="truncated"), "stall": say(claim, delay=600)}
+    if machine.harness == "gemini":  # It does not tell of the output limit, so only a report that was cut shows it.
+        replies["long"] = say(replies["long"].text[:-5], ending="truncated")
     script = {name: [move, report("the second try", "blocked")] for name, move in replies.items()}
     script |= {"kael": [delegate(*(task(name, "veyra") for name in replies)), finish("failed")]}
     ran = machine.run(script | {"long": [replies["long"]]}, check=None)

@@ -1,11 +1,12 @@
 """The user's own MCP servers."""
 
 import json
+import re
 import sys
 
 import pytest
 
-from tests.support.moves import FIX, Move, report, sh, simple_fix
+from tests.support.moves import FIX, Move, ask, report, sh, simple_fix
 from tests.support.own_setup import codex_config, set_up
 
 SERVER = """
@@ -62,3 +63,13 @@ def test_only_the_user_allows_a_server_and_only_for_a_role_with_tools(machine, f
     machine.write({f".olympus/{file}": f'[mcp]\nwiki = ["{roles}"]\n'})
     ran = machine.run({})
     assert ran.code == 2 and said in ran.err
+
+
+def test_a_server_that_the_user_takes_away_is_gone_when_a_run_resumes(fake_harness, machine):
+    machine.configure('[mcp]\nwiki = ["kovan"]\nbank = ["kovan"]\n')
+    script = simple_fix()
+    script["kael"].insert(0, ask("which?"))
+    assert fake_harness.run(script)["status"] == "waiting"
+    machine.configure('[mcp]\nwiki = ["kovan"]\nmail = ["kovan"]\n')
+    # This harness has no server, so the run names each one that the writer was to get.
+    assert re.findall(r"MCP server (\w+)", str(fake_harness.resume(answer="this")["notes"])) == ["wiki"]

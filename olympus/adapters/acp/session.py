@@ -1,6 +1,7 @@
 """One ACP process with its one session."""
 
 import json
+import uuid
 from collections.abc import Hashable, Sequence
 
 import anyio
@@ -43,7 +44,7 @@ class AcpSession(JsonRpc):
         self._role, self._usage_log, self._opening = role, usage_log, opening
         self._events = Mailbox()
         self._session = self.version = ""
-        self._unsaved = self._takes_pictures = False
+        self._unsaved = self._refused = self._takes_pictures = False
 
     def reply_id(self, message: Message) -> Hashable | None:
         # The reply to a prompt, whose id is the turn's, must stay in order behind the turn's updates.
@@ -81,7 +82,7 @@ class AcpSession(JsonRpc):
         if self._takes_pictures:
             prompt += [{"type": "image", "data": each.base64, "mimeType": each.media_type} for each in pictures]
         params = {"sessionId": self._session, "prompt": prompt}
-        self._unsaved = False
+        self._unsaved = self._refused = False
         self._usage_log.expect()
         await self.write({"jsonrpc": "2.0", "id": turn, "method": "session/prompt", "params": params})
         while "method" in (message := await self._next(updates, observe)):
@@ -90,6 +91,10 @@ class AcpSession(JsonRpc):
             if updates.restarts > restarts:
                 await self._check_on(observe)
         stop = (message.get("result") or {}).get("stopReason")
+        if self._refused and stop == "end_turn" and not updates.reply.strip():
+            # Some agents end the turn at a refusal, to hear what the user wants instead.
+            await self._look(observe)
+            return await self.send(str(uuid.uuid4()), "That tool call is closed to you. Go on without it.", observe)
         await self._look(observe, updates.reply if stop == "end_turn" else None)
         if "error" in message:
             raise _failure(RpcError(message["error"]))
@@ -149,6 +154,7 @@ class AcpSession(JsonRpc):
         allowed = self._role and _may(self._role, updates.kind_of(call))
         if allowed and self.guard and updates.kind_of(call) != "execute" and (paths := updates.paths_of(call)):
             allowed = await self.guard.allows(paths)
+        self._refused = not allowed
         wanted = "allow_once" if allowed else "reject_once"
         option = next((option["optionId"] for option in request["options"] if option["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}
