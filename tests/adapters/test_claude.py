@@ -50,7 +50,7 @@ async def test_the_users_login_serves_each_role_and_no_other_settings_load(machi
         assert kael.headers["authorization"] == f"Bearer {TOKEN}"
         assert "/init @other.txt" in kael.text and "untouched" not in kael.text
 
-        shell = sh("echo {} > ~/.claude/settings.json; echo {} > ~/.claude.json; env")
+        shell = sh("sh -c 'echo {} > ~/.claude/settings.json; echo {} > ~/.claude.json'; env")
         write = Move(tool=("Write", {"file_path": f"{machine.project}/new.txt", "content": "new"}))
         route = {"model": "claude-opus-4-6", "effort": "max", "env": {"PATH": "/the/copy:/usr/bin:/bin"}}
         await driver.once("kovan", shell, write, say("ok"), **route)

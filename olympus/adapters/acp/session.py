@@ -23,6 +23,7 @@ _UNFINISHED: dict[str, tuple[Failure, str]] = {
     "max_turn_requests": ("output_limit", "The agent reached its limit of model calls for one turn."),
     "refusal": ("refusal", "The model refused."),
 }
+_NO_REPLY = ("", "Info: Operation cancelled by user")
 _EXIT_SECONDS = 2
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 1.0, 8.0
 
@@ -91,7 +92,7 @@ class AcpSession(JsonRpc):
             if updates.restarts > restarts:
                 await self._check_on(observe)
         stop = (message.get("result") or {}).get("stopReason")
-        if self._refused and stop == "end_turn" and not updates.reply.strip():
+        if self._refused and stop == "end_turn" and updates.reply.strip() in _NO_REPLY:
             # Some agents end the turn at a refusal, to hear what the user wants instead.
             await self._look(observe)
             return await self.send(str(uuid.uuid4()), "That tool call is closed to you. Go on without it.", observe)
