@@ -90,6 +90,8 @@ def test_a_folders_file_and_a_rule_apply_to_their_own_paths(machine, load):
     assert texts(found.certain(["a/**"])) == ["same"] and texts(found.possible(["a/**"])) == ["same", "deep"]
     assert [each.name for each in found.certain(["a/f.py", "b/f.py"])] == ["a/AGENTS.md", "b/AGENTS.md"]
     assert texts(found.certain(["src/ui/x.tsx"])) == [rule] and not found.possible(["src/x.py"])
+    machine.commit({".github/instructions/py.instructions.md": '---\napplyTo: "**/*.py,docs/**"\n---\n'})
+    assert [len(load("copilot").certain([path])) for path in ("src/x.py", "docs/x.md", "src/x.ts")] == [1, 1, 0]
 
 
 def test_skills_come_from_the_project_and_the_user_and_the_nearer_wins(machine, load):

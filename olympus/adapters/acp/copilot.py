@@ -31,7 +31,7 @@ _TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 _BASH = "/dev/bash"
 """Where its sandbox has the real bash. The first line of a script can hold neither a long path nor a space."""
 # It would send these as the copy has them, beside those that Olympus has loaded.
-_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md", ".github/instructions")
 
 
 class Copilot(AcpAgent):

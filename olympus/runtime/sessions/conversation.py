@@ -180,7 +180,7 @@ class Conversation:
         for server, roles in self._run.state.settings.config.mcp.items():
             if self._role.id in roles and server not in status.mcp_servers:
                 lack = f"{self._role.id} works without the MCP server {server}, which {route.harness} cannot give."
-                await self._run.recorder.note(f"{lack} `olympus doctor` lists those that can be had.")
+                await self._run.recorder.note(f"{lack} Only a server that Codex or Claude Code has can be allowed.")
         harness = await self._run.harnesses.harness(route.harness, self._place.host)
         try:
             with malformed_as_crash():
