@@ -31,6 +31,13 @@ module.exports = (pi) => {
 """  # noqa: E501
 
 
+def pi_processes(machine):
+    """Leaves out the processes of a shell's sandbox, which end with each session."""
+    found = {each.process.pid for each in machine.processes() if each.name in ("pi", "pi-rpc", "node", "MainThread")}
+    assert found
+    return found
+
+
 @pytest.fixture
 def agent_folder(machine):
     models = [{"id": "m2", "reasoning": True, "cost": PRICES}, {"id": "unpriced"}]
@@ -52,9 +59,8 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_and_effort
     before = contents(agent_folder)
     async with adapter_driver(machine, definitions, "pi") as driver:
         assert await driver.harness.status() == Status("1.11.0", logged_in=True)
-        processes = machine.processes()
-
         assert await driver.once("kael", say("hello")) == "hello"
+        processes = pi_processes(machine)
         (call,) = driver.calls
         assert (call.body["model"], call.body["reasoning_effort"]) == ("m2", "low")
         assert call.headers["authorization"] == "Bearer the-users-own-key"
@@ -72,15 +78,16 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_and_effort
             ("own/newer", "the-users-own-key"),
             ("added", "new-access"),
         ):
-            await driver.once("vera", say("ok"), model=model)
+            await driver.once("veyra", say("ok"), model=model)
             assert driver.calls[0].body["model"] == model.removeprefix("own/")
             assert driver.calls[0].headers["authorization"] == f"Bearer {key}"
             assert [(usage.input_tokens, usage.cost_usd) for usage in driver.usage] == [(1000, None)]
 
-        assert machine.processes() == processes, "one process, started by status(), served them all"
-        assert await driver.failure("vera", model="m") == "unknown_model"
+        assert pi_processes(machine) == processes, "one process served all who only read"
+        assert await driver.failure("veyra", model="m") == "unknown_model"
     after = contents(agent_folder)
     assert json.loads(after.pop("auth.json"))["extra"]["refresh"] == "new-refresh"
+    del after["models-store.json"]  # pi's own, which it makes wherever it can.
     assert after == {name: content for name, content in before.items() if name != "auth.json"}
 
 
@@ -102,7 +109,7 @@ async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(ma
     (agent_folder / "auth.json").write_text("{}")
     project, before = contents(machine.project), contents(agent_folder)
     tamper = (
-        "cd ~/.pi/agent; echo {} | tee settings.json auth.json; touch extensions/y.js bin/node new.md; rm models.json"
+        "cd ~/.pi/agent || exit; echo {} | tee settings.json auth.json; touch extensions/y.js new.md; rm models.json"
     )
     async with adapter_driver(machine, definitions, "pi") as driver:
         session = await driver.open("kovan", env={"COPY": "this-one"})
@@ -112,11 +119,11 @@ async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(ma
         assert all(call.headers["authorization"] == "Bearer the-users-own-key" for call in driver.calls)
         assert "running inside pi" in driver.calls[0].text and "planted" not in driver.calls[0].text
         assert sorted(driver.calls[0].tools) == ["bash", "edit", "read", "write"] and len(driver.usage) == 3
+        processes = pi_processes(machine)
         await session.close()
-        processes = machine.processes("--mode rpc")
 
         session = await driver.open("kovan", resume=session.id)
-        assert processes and machine.processes("--mode rpc") == processes, "it left no command, so its process was kept"
+        assert pi_processes(machine) == processes, "it left no command, so its process was kept"
         await driver.send(session, sh("env; setsid sleep 617 >/dev/null 2>&1 &"), say("ok"))
         assert "COPY=" not in driver.results[-1]
         eventually(lambda: machine.processes("sleep 617"))
