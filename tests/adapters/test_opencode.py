@@ -63,10 +63,10 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_and_effort
         assert driver.calls[0].body["model"] == "vendor/unpriced" and "running in OpenCode" in driver.calls[0].text
         assert [usage.cost_usd for usage in driver.usage] == [None, None]
         assert "HOME=" in driver.results[0] and "the-users-own-key" not in driver.results[0]
-        assert "Read-only file system" in driver.results[0]
+        assert not (machine.home / "out").exists()
 
         assert await driver.failure("kael", say("never"), model="own/absent") == "unknown_model"
-        assert len(servers(machine)) == 1
+        assert len(servers(machine)) == 2, "one for the readers, and one for the writer"
     assert contents(folder) == before and not (machine.root / "ran").exists()
 
 
