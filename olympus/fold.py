@@ -59,6 +59,8 @@ def apply(state: State, entry: ev.Entry) -> None:
                 state.agent(event.task).spend,
             ):
                 spend.add(event.usage)
+            if event.usage.tokens and (opened := state.agent(event.task).opened):
+                state.answered_routes.add(opened.route)
         case ev.SessionOpened():
             agent = state.agent(event.task)
             delegated = isinstance(agent, Task) and not agent.by_runtime
@@ -172,6 +174,7 @@ def _turn(state: State, event: ev.TurnStarted | ev.TurnEnded) -> None:
             state.kael.inbox_sent = len(state.kael.inbox)
     elif not event.error:
         state.answered_sessions.add(agent.opened.session)
+        state.answered_routes.add(agent.opened.route)
 
 
 def _consume(state: State) -> None:

@@ -15,6 +15,7 @@ from olympus.core.records import (
     Lift,
     Question,
     Review,
+    Route,
     Settings,
     TaskStatus,
     Usage,
@@ -339,6 +340,7 @@ class State:
     waits: dict[str | None, ev.Waiting] = field(default_factory=dict)
     """Of each agent that is waiting for its provider."""
     answered_sessions: set[str] = field(default_factory=set)
+    answered_routes: set[Route] = field(default_factory=set)
     guidance: list[str] = field(default_factory=list)
     denials: list[Denial] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -25,12 +25,10 @@ class Repeats:
         return _interrupted(task, f"it made one tool call {self._limit} times with the same result")
 
 
-def judge_time(task: str | None, limits: Limits, *, running: float, silent: float) -> Denial | None:
-    """Whether an agent has run, or waited for its model, for too many seconds."""
+def judge_time(task: str | None, limits: Limits, running: float) -> Denial | None:
+    """Whether an agent has run for too many seconds."""
     if running >= limits.task_timeout:
         return _interrupted(task, f"it ran past limits.task_timeout ({limits.task_timeout:g} s)")
-    if silent >= limits.idle_timeout:
-        return _interrupted(task, f"it was silent past limits.idle_timeout ({limits.idle_timeout:g} s)")
     return None
 
 

@@ -58,15 +58,11 @@ def test_repeats_are_counted_since_the_last_new_result():
     assert any(repeats.judge("t", call, "") for _ in range(8) for call in ("look", "test"))
 
 
-@pytest.mark.parametrize(
-    ("limit", "moves"), [("idle_timeout", [sh("true", delay=60)]), ("task_timeout", [sh("exec sleep 60")])]
-)
 @pytest.mark.slow
-def test_a_silent_or_endless_worker_is_interrupted_and_its_work_kept(fake_harness, limit, moves):
-    fake_harness.machine.configure(f"[limits]\n{limit} = 2")
-    script = {"kael": [delegate(task("fix")), finish("failed")], "fix": [sh(FIX), *moves]}
-    ran = fake_harness.run(script, options={"max_wait": 600})
-    assert ran.tasks["fix"]["status"] == "interrupted" and limit in ran["denials"][0]["message"]
+def test_an_endless_worker_is_interrupted_and_its_work_kept(fake_harness):
+    fake_harness.machine.configure("[limits]\ntask_timeout = 2")
+    ran = fake_harness.run({"kael": [delegate(task("fix")), finish("failed")], "fix": [sh(FIX), sh("exec sleep 60")]})
+    assert ran.tasks["fix"]["status"] == "interrupted" and "task_timeout" in ran["denials"][0]["message"]
     assert "+right" in fake_harness.machine.olympus("diff").out
 
 

@@ -10,7 +10,7 @@ from olympus.adapters.base import HarnessError
 from olympus.core.errors import UsageError
 from olympus.runtime.sessions import model_fallback
 from tests.support.machine import eventually
-from tests.support.moves import FIX, Move, does, finish, report, sh, simple_fix
+from tests.support.moves import FIX, Move, ask, does, finish, report, sh, simple_fix
 
 PATIENT = {"max_wait": 600}
 FAULTS = {
@@ -51,6 +51,22 @@ def test_only_a_route_that_has_never_answered_is_given_up_early(fake_harness, mo
     kael = [*[FAULTS["refused"]] * 4, finish()]
     assert fake_harness.run({"kael": kael}, check=None, options=PATIENT).ending == (1, "stopped", "transport")
     assert fake_harness.run({"kael": [*[FAULTS["outage"]] * 4, finish()]}, check=None, options=PATIENT).code == 0
+
+
+def test_a_new_route_has_not_answered_because_the_agents_earlier_one_did(fake_harness, monkeypatch):
+    monkeypatch.setattr(model_fallback, "UNREACHED_SECONDS", 0)
+    script = {"kael": [ask("Go on?"), *[FAULTS["refused"]] * 4, finish()]}
+    fake_harness.run(script, check=None, options=PATIENT | {"model": "big"})
+    assert fake_harness.resume(answer="yes", options={"model": "small"}).ending == (1, "stopped", "transport")
+
+
+@pytest.mark.slow
+def test_a_model_that_stays_silent_costs_no_task_however_often(fake_harness, machine):
+    machine.configure("[limits]\nidle_timeout = 0.5")
+    script = simple_fix() | {"fix": [sh(FIX), *[Move(delay=600)] * 9, report()]}
+    assert fake_harness.run(script).ending == (1, "stopped", "transport")
+    ran = fake_harness.resume(options=PATIENT)
+    assert (ran.code, list(ran.tasks), ran["denials"], len(fake_harness.heard_by("kael"))) == (0, ["fix"], [], 1)
 
 
 def test_a_request_that_is_turned_down_is_not_waited_for(fake_harness):

@@ -26,10 +26,10 @@ from olympus.runtime.run import Halt, Run
 from olympus.runtime.sessions.model_fallback import ModelFallback, PassedOver
 from olympus.runtime.sessions.preflight import unkept_limit
 from olympus.runtime.sessions.spec import session_spec
-from olympus.runtime.sessions.turn import Stalled, Turn, malformed_as_crash
+from olympus.runtime.sessions.turn import Silent, Turn, malformed_as_crash
 from olympus.workspace.copies.base import Copy
 
-_ATTEMPTS, _MOST_STALLS = 3, 4
+_ATTEMPTS = 3
 _AGAIN = "The connection failed before you could answer the message above. Answer it now."
 _PASSING: set[Failure] = {"crash", "bad_request", "session_lost", "context_overflow"}
 
@@ -70,7 +70,7 @@ class Conversation:
         self._session: Session | None = None
         self._fresh = True
         self._interrupted = self._agent.turn is not None
-        self._running, self._stalls = 0.0, 0
+        self._running = 0.0
         self._unanswered: tuple[str, str] | None = None
         """The session and the message of the last turn, if the provider failed it."""
 
@@ -121,7 +121,7 @@ class Conversation:
         except HarnessError as error:
             await self.close()
             if turn.acted:
-                self._running = turn.running
+                self._running = turn.last_heard if passes_with_time(error) else turn.running
                 self._fallback.note_progress()
             # A dead harness may have started a tool without saying so.
             self._interrupted |= turn.acted or error.kind == "crash"
@@ -132,7 +132,7 @@ class Conversation:
                 self._known = None
             raise
         self._fresh = self._interrupted = False
-        self._running, self._stalls = turn.running, 0
+        self._running = turn.running
         return reply
 
     async def _play(self, turn: Turn, session: Session, text: str, asks_for_report: bool) -> str:
@@ -140,15 +140,11 @@ class Conversation:
         repeated, self._unanswered = self._unanswered == (session.id, text) and self._fallback.is_waiting_out, None
         try:
             return await turn.play(_AGAIN if repeated else text, asks_for_report=asks_for_report)
+        except Silent:
+            raise  # It may be the harness that hangs, and then the session never got the message.
         except HarnessError as error:
             kept = passes_with_time(error) and not turn.acted and not getattr(session, "may_lose_messages", False)
             self._unanswered = (session.id, text) if kept else None
-            raise
-        except Stalled as stall:
-            self._stalls = 1 if turn.acted else self._stalls + 1
-            if stall.silent and self._stalls <= _MOST_STALLS:
-                idle = self._run.state.settings.config.limits.idle_timeout
-                raise HarnessError("transport", f"The model was silent for {idle:g} s (limits.idle_timeout).") from None
             raise
 
     async def _open(self) -> Session:

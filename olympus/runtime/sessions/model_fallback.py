@@ -87,11 +87,7 @@ class ModelFallback:
 
     def _patience(self, error: HarnessError) -> float:
         state = self._recorder.state
-        answered = any(
-            agent.opened.route.leads_where(self.route)
-            for agent in (state.kael, *state.tasks.values())
-            if agent.opened and (agent.spend.tokens or agent.opened.session in state.answered_sessions)
-        )
+        answered = any(map(self.route.leads_where, state.answered_routes))
         reached = answered or error.status or error.kind != "transport"
         return min(state.settings.config.limits.max_wait, float("inf") if reached else UNREACHED_SECONDS)
 

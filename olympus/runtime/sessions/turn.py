@@ -23,10 +23,16 @@ _LOOK_SECONDS = 0.5
 class Stalled(Exception):
     """A turn was interrupted by the `loop` gate."""
 
-    def __init__(self, denial: Denial, *, silent: bool = False) -> None:
-        """A `silent` turn waited for the model, so its stream may have stalled."""
+    def __init__(self, denial: Denial) -> None:
         super().__init__(denial.message)
-        self.denial, self.silent = denial, silent
+        self.denial = denial
+
+
+class Silent(HarnessError):
+    """Nothing came from the model for too long, so its stream may have stalled."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__("transport", f"The model was silent for {seconds:g} s (limits.idle_timeout).")
 
 
 @contextmanager
@@ -44,7 +50,9 @@ class Turn:
     def __init__(self, run: Run, task: str | None, session: Session, running: float) -> None:
         """`running` is the seconds that the task has already worked, since its time limit spans all its turns."""
         self._run, self._task, self._session, self.running = run, task, session, running
-        self._silent_since, self._looked = running, anyio.current_time()
+        self.last_heard = running
+        """What `running` was at the agent's latest sign of life."""
+        self._looked = anyio.current_time()
         self._limits = run.state.settings.config.limits
         self._repeats = loop.Repeats(run.definitions.policy.bounds.repeated_calls)
         self._live: dict[str, ToolBegan] = {}
@@ -95,7 +103,7 @@ class Turn:
                 call = f"{began.name} {began.detail}"
                 if not signal.polling and (denial := self._repeats.judge(self._task, call, signal.result)):
                     raise Stalled(denial)
-        self._silent_since = self.running + self._since_look()
+        self.last_heard = self.running + self._since_look()
 
     def _with_cost(self, usage: Usage) -> Usage:
         state, definitions = self._run.state, self._run.definitions
@@ -106,13 +114,14 @@ class Turn:
         return priced(usage, prices, one_request=definitions.harnesses[route.harness].usage == "request")
 
     async def _watch_time(self) -> None:
-        """Raises Stalled at a time-out."""
+        """Raises Silent or Stalled at a time-out."""
         while True:
             await anyio.sleep(_LOOK_SECONDS)
             self.running, self._looked = self.running + self._since_look(), anyio.current_time()
-            silent = 0 if self._live else self.running - self._silent_since
-            if denial := loop.judge_time(self._task, self._limits, running=self.running, silent=silent):
-                raise Stalled(denial, silent=self.running < self._limits.task_timeout)
+            if not self._live and self.running - self.last_heard >= self._limits.idle_timeout:
+                raise Silent(self._limits.idle_timeout)
+            if denial := loop.judge_time(self._task, self._limits, self.running):
+                raise Stalled(denial)
 
     def _since_look(self) -> float:
         # A longer gap is time in which this process was suspended, and the agent could not be heard.
