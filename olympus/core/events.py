@@ -392,6 +392,11 @@ Event = (
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 
+TREE_FIELDS = (
+    *("tree", "base", "candidate", "before", "after", "against", "rewritten"),
+    *("new_tests_on_old_code", "old_tests_on_new_code"),
+)
+
 
 class Entry(NamedTuple):
     """An event as the journal holds it."""
@@ -404,5 +409,4 @@ class Entry(NamedTuple):
 
 def trees_in(entries: Iterable[Entry]) -> set[str]:
     """Returns the git trees that a run needs, to be shown, applied or resumed."""
-    fields = ("tree", "base", "candidate", "before", "after", "against", "rewritten")
-    return {tree for entry in entries for name in fields if (tree := getattr(entry.event, name, None))}
+    return {tree for entry in entries for name in TREE_FIELDS if (tree := getattr(entry.event, name, None))}

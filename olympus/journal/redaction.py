@@ -15,15 +15,16 @@ Fields = tuple[str, ...]
 # Names, paths and ids, which the run looks things up by.
 _STRUCTURE = {
     *("id", "task", "role", "continues", "drop", "session", "turn", "call", "run", "provider", "harness", "reason"),
-    *("tree", "base", "candidate", "before", "after", "against", "commit", "head", "branch", "copy_name", "approves"),
+    *ev.TREE_FIELDS,
+    *("commit", "previous", "verify_from", "patch", "head", "branch", "copy_name", "approves"),
     *("write", "changed", "ignored", "edited_tests", "cwd", "grant", "duties", "api_key_env"),
-    *("trees", "tied", "rejected"),
+    *("trees", "tied", "rejected", "added", "test_files", "conflicts"),
 }
 # Only here is a secret hidden that may be an ordinary word.
 _PROSE = {
     *("text", "summary", "output", "detail", "problem", "message", "question", "default", "goal", "criteria", "avoid"),
     *("prompt", "reply", "claim", "ref", "quote", "remark", "details", "command", "checks", "setup", "reproduction"),
-    *("reasons", "why"),
+    *("reasons", "why", "goals", "subject", "chained", "withdrawn"),
 }
 # What tools and workers said. It goes on to models, so a secret there stays hidden for good.
 _HEARSAY = {"output", "detail", "problem", "summary", "claim"}
@@ -42,6 +43,8 @@ class Redaction:
         secrets = self._secrets
 
         def hide(text: str, fields: Fields) -> str:
+            if fields[-1] == "approves":  # The key of an approval may quote a check.
+                return _swapped(text, {original: shown for shown, original in self._users_commands.items()})
             if _is_the_users(event, fields) or text in self._users_commands.values():
                 text = secrets.escape(text)
             elif fields[-1] not in _HEARSAY:
@@ -61,7 +64,9 @@ class Redaction:
                 if fields[-1] in ("command", "setup"):
                     self._users_commands[text] = original
                 return original
-            if fields[-1] == "command" and text in self._users_commands:
+            if fields[-1] == "approves":
+                return _swapped(text, self._users_commands)
+            if fields[-1] in ("command", "chained") and text in self._users_commands:
                 return self._users_commands[text]
             return text if fields[-1] in _HEARSAY else self._secrets.reveal(text, self._secrets.words)
 
@@ -94,6 +99,12 @@ def map_text(value: _T, change: Callable[[str, Fields], str], fields: Fields = (
     elif isinstance(value, str):
         changed = change(value, fields)
     return changed  # type: ignore[no-any-return]
+
+
+def _swapped(text: str, commands: dict[str, str]) -> str:
+    """Replaces the longest of these commands that a text has."""
+    found = max((command for command in commands if command in text), key=len, default=None)
+    return text if found is None else text.replace(found, commands[found])
 
 
 def _has_literal(annotation: object) -> bool:

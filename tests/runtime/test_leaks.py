@@ -28,6 +28,16 @@ def test_a_change_with_something_private_is_neither_delivered_nor_applied(fake_h
     assert machine.read("local.yml") == PRIVATE and machine.read("other.txt") == "untouched\n"
 
 
+@pytest.mark.parametrize("holder", ["untracked.txt", "other.txt"])
+def test_a_secret_that_only_uncommitted_text_has_is_neither_delivered_nor_applied(fake_harness, machine, holder):
+    machine.env["TRACKER_TOKEN"] = VALUE
+    machine.write({holder: VALUE})
+    kael = [delegate(task("fix", write=["*"])), ask("Go on?"), finish()]
+    fake_harness.run({"kael": kael, "fix": does(f"{FIX}; cp {holder} out.ini")})
+    assert not fake_harness.resume(answer="yes")["delivered"]
+    assert "out.ini was left out" in machine.olympus("apply").out and not (machine.project / "out.ini").exists()
+
+
 def test_a_value_that_is_a_plain_word_an_address_or_already_committed_is_delivered(fake_harness, machine):
     machine.env |= {"TEST_KEY": VALUE, "DB_PASSWORD": "postgres", "AUTH_URL": "http://localhost:3000"}
     machine.commit({"fixtures.txt": VALUE})

@@ -10,6 +10,7 @@ from olympus.core.state import State
 from olympus.core.text import encodable, listing
 from olympus.files import mode_of
 from olympus.workspace.checkout import Checkout
+from olympus.workspace.project import Project
 from olympus.workspace.store import Difference, Store, parents
 
 _FILES_AT_ONCE = 200
@@ -36,15 +37,25 @@ def leaks(checkout: Checkout, secrets: Secrets, state: State, before: str, after
     }
     private |= _included_files(checkout, state.settings.config.workspace.include)
     holders: dict[bytes, set[str]] = {}
+    committed: set[bytes] = set()
     for path, content in _contents(store, changes) if private else ():
         for value in filter(content.__contains__, private):
             if value not in holders:
                 holders[value] = _holders(store, before, value)
-            # What the project has already committed, such as a key for its tests, is no secret.
-            shared = (name for name in holders[value] - checkout.untracked if not is_env_file(os.path.basename(name)))
-            if path not in holders[value] and not any(shared):
+                if _is_committed(checkout.project, state.settings.ref or "HEAD", holders[value], value):
+                    committed.add(value)
+            if path not in holders[value] and value not in committed:
                 found.setdefault(path, f"has {private[value]}")
     return found
+
+
+def _is_committed(project: Project, commit: str, files: set[str], value: bytes) -> bool:
+    """Whether a commit has a value in one of these files, like a key for its tests, so that it is no secret."""
+    return bool(project.repository) and any(
+        value in project.git.attempt("cat-file", "--filters", f"{commit}:{name}").stdout
+        for name in files
+        if not is_env_file(os.path.basename(name))
+    )
 
 
 def _ignored_files(checkout: Checkout, changes: Sequence[Difference]) -> dict[str, str]:
