@@ -41,8 +41,8 @@ def asked_of_the_users_codex(machine, method, **params):
 def test_the_users_settings_hold_and_their_list_of_threads_stays_theirs(machine, rule):
     policy = f'[shell_environment_policy]\n{rule}\nset = {{ COLOUR = "mauve" }}'
     own(machine, top='developer_instructions = "Say please."', tables=policy)
-    machine.env["TEAM_NAME"] = "the-hidden-team"
-    assert machine.run(simple_fix(f"env; {FIX}")).code == 0
+    machine.env |= {"TEAM_NAME": "the-hidden-team", "RUST_LOG": "shop=debug"}
+    assert machine.run(simple_fix(f'env; test "$RUST_LOG" = shop=debug && {FIX}')).code == 0
     told = machine.model.calls[-1].text
     assert "COLOUR=mauve" in told and told.count("Say please.") == 1
     assert "the-hidden-team" not in told and KEY not in told

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -169,7 +170,10 @@ class Codex:
             raise
 
     async def _open_thread(self, server: _Server, spec: SessionSpec, executor: Executor | None) -> Thread:
-        settings = thread_settings(spec, self._setup, server.user_config, server.provider)
+        # The server has these for its own log, and a worker's shell must get the user's.
+        users = {name: value for name in RETRY_LOG if (value := await self._setup.host.getenv(name))}
+        with_users = replace(spec, env={**users, **spec.env})
+        settings = thread_settings(with_users, self._setup, server.user_config, server.provider)
         settings["approvalPolicy"] = server.approval_policy
         if spec.sandbox and not executor and self._setup.host.platform == "darwin":
             # Olympus's sandbox failed its self-test, and Codex's own does not depend on it there.
