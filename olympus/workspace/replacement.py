@@ -68,8 +68,8 @@ class Replacement:
             place(self._old, self._target)
 
     def restore_if_missing(self) -> None:
-        """Puts the old file back where a kill came between its leaving and the new one's arrival."""
-        if mode_of(self._old) and mode_of(self._new) and not mode_of(self._target):
+        """Puts the old file back where a kill came between one file's leaving and the other's arrival."""
+        if mode_of(self._old) and (mode_of(self._new) or mode_of(self._withdrawn)) and not mode_of(self._target):
             place(self._old, self._target)
 
     def clear(self) -> list[Path]:

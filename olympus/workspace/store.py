@@ -104,9 +104,9 @@ class Store:
             return git.line("write-tree", "--missing-ok")
 
     def write_out(self, files: Mapping[str, Blob], folder: Path) -> None:
-        """Writes files into a folder that does not exist yet."""
+        """Writes files into a folder, which it creates. None of them may be there yet."""
         if files:
-            folder.mkdir(parents=True)
+            folder.mkdir(parents=True, exist_ok=True)
             with self.scratch_index(folder) as git:
                 _enter(git, files)
                 git.run("checkout-index", "-z", "--stdin", stdin=nul_separated(files))

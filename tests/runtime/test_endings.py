@@ -88,6 +88,14 @@ def test_undo_in_place_spares_ignored_files_and_edits_between_tasks_and_keeps_wh
     assert machine.sh(f"cat '{said.split('as they were in ')[1].strip()}/other.txt'") == "typed meanwhile"
 
 
+def test_undo_in_place_takes_back_what_a_worker_hid_and_spares_what_the_user_made_later(fake_harness, machine):
+    fake_harness.run(simple_fix(f"{FIX}; echo '*.out' > .gitignore; echo made > a.out", write=["**"]), in_place=True)
+    machine.sh("touch -t 209901010000 mine.out")
+    said = machine.olympus("undo").out
+    assert machine.sh("git status --porcelain").strip() == "?? mine.out" and "a.out" in said.splitlines()[0]
+    assert machine.sh(f"cat '{said.split('as they were in ')[1].strip()}/a.out'").strip() == "made"
+
+
 @pytest.mark.slow
 def test_undo_of_killed_maintenance_spares_what_the_user_did_afterwards(machine):
     process = machine.start({"aegis": [sh(FIX), Move(delay=600)]}, goal="/maintain fix it", check=None)

@@ -126,3 +126,23 @@ def test_a_write_reaches_a_folder_on_another_mount(trees):
         assert found(checkout.project.root) == AFTER
     finally:
         subprocess.run(["umount", "--lazy", deep], check=True)
+
+
+def test_a_kill_while_a_write_is_being_taken_back_leaves_no_file_missing(trees, monkeypatch):
+    checkout, before, after = trees
+
+    def kill():
+        raise Killed
+
+    for number in count():
+        fill(checkout.project.root, BEFORE)
+        with monkeypatch.context() as patch, suppress(Killed, delivery.SavedMeanwhile):
+            patch.setattr(delivery, "_clear", lambda *_: None)
+            patch.setattr(delivery.Replacement, "replaced_what_was_read", lambda _: False)
+            acted = at_step(patch, number, kill)
+            delivery.write(checkout, before, after)
+        delivery.clear_up(checkout)
+        expected = AFTER if delivery.settle(checkout, before, after) else BEFORE
+        assert found(checkout.project.root) == expected
+        if not acted:
+            break

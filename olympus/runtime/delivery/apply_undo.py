@@ -15,7 +15,7 @@ from olympus.runtime.delivery.deliver import (
     undisturbed,
     write_tree,
 )
-from olympus.runtime.delivery.in_place import keep_replaced, split_by_author
+from olympus.runtime.delivery.in_place import split_by_author, take_back
 from olympus.runtime.delivery.leaks import leaks
 from olympus.runtime.delivery.work import Work
 from olympus.workspace import branch, delivery
@@ -70,7 +70,8 @@ async def undo(recorder: Recorder, checkout: Checkout) -> tuple[ev.DeliveryStart
             now = await run_sync(checkout.read_tree, done.before, done.after)
             work = Work(now, await run_sync(store.merge, work.before, now, work.after), work.remarks)
             if state.settings.in_place:
-                work.remarks += await run_sync(keep_replaced, store, work, folder)
-            await run_sync(delivery.write, checkout, work.before, work.after)
+                work = await run_sync(take_back, checkout, state, work)
+            else:
+                await run_sync(delivery.write, checkout, work.before, work.after)
         await recorder.record(ev.Undone())
     return done, work

@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from olympus.core import events as ev
 from olympus.core import globs
@@ -11,8 +10,8 @@ from olympus.core.state import State
 from olympus.core.text import encodable, listing
 from olympus.journal.control_files import ControlFiles
 from olympus.runtime.delivery.work import Work
+from olympus.workspace import delivery
 from olympus.workspace.checkout import Checkout
-from olympus.workspace.store import Store
 
 # The processes of a killed run end within a second of it.
 _GRACE_SECONDS = 2
@@ -25,28 +24,49 @@ def split_by_author(checkout: Checkout, state: State, done: ev.DeliveryStarted) 
     changed = {path for task in tasks if task.end for path in task.end.changed}
     # A task that was cut off was never compared, so anything in its scope may be its work.
     scopes = [pattern for task in tasks if not task.end for pattern in (("**",) if maintains else task.spec.write)]
-    last_seen = None if state.ending else ControlFiles(checkout.project.run_folder(state.id)).last_seen()
+    last_seen = None if state.ending else _last_seen(checkout, state)
 
     def is_the_runs(path: str) -> bool:
         if encodable(path) in changed:
             return True
-        with suppress(OSError):
-            if last_seen and os.lstat(checkout.project.root / path).st_mtime > last_seen + _GRACE_SECONDS:
-                return False
-        return globs.covers(scopes, encodable(path))
+        return globs.covers(scopes, encodable(path)) and not (last_seen and _is_newer(checkout, path, last_seen))
 
     spared = {c.path: c.new for c in checkout.store.differences(done.before, done.after) if not is_the_runs(c.path)}
     remarks = [f"These changed while no task could have changed them, so they stay: {encodable(listing(spared))}."]
     return Work(done.after, checkout.store.edit(done.before, spared), remarks if spared else [])
 
 
-def keep_replaced(store: Store, work: Work, run_folder: Path) -> list[str]:
-    """Saves the files that an undo is about to replace, and returns what to tell the user."""
-    if not (files := {path: old for path, old, _ in store.differences(work.before, work.after) if old}):
-        return []
-    folder = run_folder / f"before-undo-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    store.write_out(files, folder)
-    return [
+def take_back(checkout: Checkout, state: State, work: Work) -> Work:
+    """Writes an undo, after saving each file that it replaces. Returns all that was written."""
+    store, name = checkout.store, f"before-undo-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    folder = checkout.project.run_folder(state.id) / name
+
+    def write(before: str, after: str) -> None:
+        store.write_out({path: old for path, old, _ in store.differences(before, after) if old}, folder)
+        delivery.write(checkout, before, after)
+
+    write(work.before, work.after)
+    # What a worker made and hid with .gitignore shows only now that the old rules are back.
+    now, last_seen = checkout.read_tree(work.after), _last_seen(checkout, state)
+    uncovered = {
+        path: new
+        for path, old, new in store.differences(work.after, now)
+        if not old and last_seen and not _is_newer(checkout, path, last_seen)
+    }
+    if uncovered:
+        write(now, store.edit(now, dict.fromkeys(uncovered)))
+    kept = (
         "The run worked in your checkout, so any edit of your own that you made to these files while a task ran"
         f" was taken back too. They are kept as they were in {folder}"
-    ]
+    )
+    return Work(store.edit(work.before, uncovered), work.after, work.remarks + [kept] * folder.exists())
+
+
+def _last_seen(checkout: Checkout, state: State) -> float | None:
+    return ControlFiles(checkout.project.run_folder(state.id)).last_seen()
+
+
+def _is_newer(checkout: Checkout, path: str, last_seen: float) -> bool:
+    with suppress(OSError):
+        return os.lstat(checkout.project.root / path).st_mtime > last_seen + _GRACE_SECONDS
+    return False
