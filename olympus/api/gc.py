@@ -13,7 +13,7 @@ from olympus.config.definitions import load_definitions
 from olympus.core import events as ev
 from olympus.core.config import WorkspaceConfig
 from olympus.core.errors import OlympusError
-from olympus.core.state import State
+from olympus.core.phases import IllegalEvent
 from olympus.files import remove
 from olympus.fold import fold
 from olympus.hosts.local import LocalHost
@@ -21,10 +21,10 @@ from olympus.journal import Journal
 from olympus.journal.control_files import ControlFiles
 from olympus.journal.database import DamagedRun
 from olympus.runtime.delivery.deliver import undisturbed
-from olympus.workspace.checkout import Checkout
+from olympus.workspace.checkout import Checkout, pinned_trees
 from olympus.workspace.copies.local import LocalCopies
 from olympus.workspace.copies.private import salvaged_trees
-from olympus.workspace.damage import set_broken_claims_aside
+from olympus.workspace.damage import keep_work_of_damaged_run, set_broken_claims_aside
 from olympus.workspace.project import Project, known_projects
 
 KEPT_DAYS = 30
@@ -96,7 +96,7 @@ async def _free_runs(project: Project, before: float, freed: Freed, *, undeliver
                 live = {run for run, lock in taken.items() if not lock or not locks.enter_context(lock)}
                 needed = await _forget_old(journal, project, live, before, undelivered, freed)
                 # A live run makes objects before its journal names them, so only old ones can go meanwhile.
-                if needed is not None and not (live and thorough):
+                if not (live and thorough):
                     await run_sync(partial(checkout.keep_only, needed, spare_recent=not thorough))
                     await run_sync(_forget_sessions, project, before, thorough and not needed)
         if thorough or freed.runs:
@@ -105,24 +105,26 @@ async def _free_runs(project: Project, before: float, freed: Freed, *, undeliver
 
 async def _forget_old(
     journal: Journal, project: Project, live: set[str], before: float, undelivered: bool, freed: Freed
-) -> set[str] | None:
-    """Returns the trees that the remaining runs need, or None if a damaged run leaves that unknown."""
+) -> set[str]:
+    """Returns the trees that the remaining runs need."""
     needed: set[str] = set()
-    known = True
     for run in (row.id for row in await journal.runs()):
         try:
-            entries, salvage = await journal.read(run), salvaged_trees(project, run)
-        except DamagedRun:
-            known = False
+            entries = await journal.read(run)
+        except DamagedRun as damaged:
+            await run_sync(keep_work_of_damaged_run, project, run)
+            needed |= damaged.object_ids
             continue
         if entries[-1].at < before and run not in live:
-            if undelivered or not _has_undelivered_work(fold(run, entries), salvage):
+            if undelivered or not _has_undelivered_work(run, entries, salvaged_trees(project, run)):
                 await StoredRun(project, journal, run).forget()
                 freed.runs += 1
                 continue
             freed.spared.append(run)
-        needed |= ev.trees_in(entries) | salvage
-    return needed if known else None
+        needed |= ev.trees_in(entries)
+    # By folder, since a journal that was set aside leaves runs that the new one does not know.
+    salvage = (salvaged_trees(project, folder.name) for folder in project.state.glob("runs/*/"))
+    return needed.union(pinned_trees(project), *salvage)
 
 
 def _forget_sessions(project: Project, before: float, everything: bool) -> None:
@@ -134,8 +136,14 @@ def _forget_sessions(project: Project, before: float, everything: bool) -> None:
             file.unlink()
 
 
-def _has_undelivered_work(state: State, salvage: set[str]) -> bool:
-    if (state.settings.in_place or state.finished) and not state.delivery.undone:
+def _has_undelivered_work(run: str, entries: list[ev.Entry], salvage: set[str]) -> bool:
+    try:
+        state = fold(run, entries)
+    except (IllegalEvent, LookupError):  # Events are missing, so nobody can tell.
+        return True
+    if state.settings.in_place:
+        return bool(state.delivery.undone)  # Its folder has what the undo replaced, which may be the user's own.
+    if state.finished and not state.delivery.undone:
         return False
     started = [(task.start, task.end) for task in state.tasks.values() if task.writes and task.start]
     bases = {start.base for start, _ in started}

@@ -1,5 +1,6 @@
 """Appends and reads events."""
 
+import re
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -37,6 +38,11 @@ def decode(kind: str, body: str) -> Event:
 class DamagedRun(OlympusError):
     """A run's events cannot be read."""
 
+    def __init__(self, run: str, text: str) -> None:
+        super().__init__(f"The record of run {run} is damaged, or was written by a newer Olympus.")
+        self.object_ids: set[str] = set(re.findall(r"\b[0-9a-f]{40,64}\b", text))
+        """Whatever in the events' text may name a git tree."""
+
 
 def is_damage(error: BaseException) -> bool:
     """Whether an error says that the journal's file is damaged."""
@@ -50,7 +56,7 @@ def _entries(run: str, rows: Sequence[sqlite3.Row]) -> list[Entry]:
         bodies = mended([(kind, body) for _, _, kind, body in rows])
         return [Entry(seq, at, decode(kind, body)) for (seq, at, kind, _), body in zip(rows, bodies, strict=True)]
     except (ValidationError, KeyError):
-        raise DamagedRun(f"The record of run {run} is damaged, or was written by a newer Olympus.") from None
+        raise DamagedRun(run, " ".join(str(body) for *_, body in rows)) from None
 
 
 class Journal:

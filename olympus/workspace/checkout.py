@@ -16,6 +16,7 @@ from olympus.workspace.store import Blob, Store, parents, sort_by_kind, stage
 
 MOST_PLAIN_FILES = 100_000
 LARGEST_UNTRACKED = 50 * 2**20
+_PIN = "ignored-at-start"
 
 
 class Checkout:
@@ -63,7 +64,7 @@ class Checkout:
 
         A worker in the checkout can edit .gitignore. That must make no file of the user's look new, or look deleted.
         """
-        if not (record := run_folder / "ignored-at-start").exists():
+        if not (record := run_folder / _PIN).exists():
             ignored = set(self.ignored())
             # A folder with nothing but ignored files is listed too, though a new file in it may well count.
             ignored -= {folder for name in ignored for folder in parents(name)}
@@ -219,6 +220,11 @@ class Checkout:
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
         personal = self.project.git.lookup("config", "--path", "core.excludesFile") or default
         return [self.project.root / personal, self.project.repository.common_dir / "info/exclude"]
+
+
+def pinned_trees(project: Project) -> set[str]:
+    """Returns the trees that `Checkout.pin_ignored` has recorded for the project's runs."""
+    return {os.fsdecode(file.read_bytes().partition(b"\0")[0]) for file in project.state.glob(f"runs/*/{_PIN}")}
 
 
 def _can_read(path: Path) -> bool:

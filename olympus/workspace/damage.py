@@ -45,8 +45,20 @@ def set_journal_aside(project: Project) -> None:
     files = [Path(f"{project.journal}{ending}") for ending in ("-wal", "-shm", "")]
     folder = set_aside(project, files, "The journal was damaged, so this project's earlier runs cannot be read.")
     with suppress(FileNotFoundError):
-        # Links, which cost no space and outlast the store's next clean-up.
-        shutil.copytree(project.state / "store.git", folder / "store.git", copy_function=os.link)
+        _link_store(project, folder)
+
+
+def keep_work_of_damaged_run(project: Project, run: str) -> None:
+    """Keeps the store as it is now, once, since nothing says any longer which of its objects the run made."""
+    if not (mark := project.run_folder(run) / "set-aside").exists():
+        what = f"The record of run {run} cannot be read, so a copy of the store keeps its work."
+        _link_store(project, set_aside(project, [], what))
+        write_atomically(mark, b"")
+
+
+def _link_store(project: Project, folder: Path) -> None:
+    # Links, which cost no space and outlast the store's next clean-up.
+    shutil.copytree(project.state / "store.git", folder / "store.git", copy_function=os.link)
 
 
 def set_broken_claims_aside(project: Project) -> None:

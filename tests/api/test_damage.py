@@ -66,10 +66,13 @@ def test_a_journal_in_which_a_word_of_its_own_was_taken_for_a_secret_opens(fake_
 def test_one_unreadable_run_hides_no_other_and_keeps_its_work(fake_harness, machine):
     first = fake_harness.run(simple_fix("echo almost > word.txt"))["run"]
     change_journal(machine, "UPDATE events SET body = substr(body, 1, 9)")
-    objects = set(machine.state.glob("projects/*/store.git/objects/??/*"))
+    (state,) = machine.state.glob("projects/*")
+    objects = {path.relative_to(state) for path in state.glob("store.git/objects/??/*")}
     assert "is damaged" in machine.olympus("show", first).err and first in machine.olympus("runs").out
     assert fake_harness.run(simple_fix()).code == 0 and machine.olympus("gc", "--days", "0").code == 0
-    assert all(path.exists() for path in objects)
+    assert machine.olympus("gc").code == 0 and not any((state / path).exists() for path in objects)
+    (aside,) = state.glob("damaged/*")
+    assert objects and all((aside / path).exists() for path in objects)
 
 
 def test_runs_follow_a_repository_that_is_renamed(fake_harness, machine):

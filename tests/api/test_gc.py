@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.machine import eventually
-from tests.support.moves import FIX, Move, report, sh, simple_fix
+from tests.support.moves import FIX, Move, does, report, sh, simple_fix
 
 
 def size(folder):
@@ -60,3 +60,13 @@ def test_old_runs_are_freed_unasked_unless_their_work_is_undelivered(fake_harnes
     latest = fake_harness.run(simple_fix("echo >> word.txt"))["run"]
     assert [run in machine.olympus("runs").out for run in (failed, delivered, latest)] == [True, False, True]
     assert "+almost" in machine.olympus("diff", failed).out and machine.olympus("undo").code == 0
+
+
+def test_gc_spares_what_an_undo_kept_and_a_run_that_has_lost_events(fake_harness, machine):
+    gapped = fake_harness.run(simple_fix("echo almost > word.txt"))["run"]
+    with closing(sqlite3.connect(next(machine.state.glob("projects/*/journal.db")))) as journal, journal:
+        journal.execute("DELETE FROM events WHERE type = 'Proposed'")
+    undone = fake_harness.run({"aegis": does(FIX)}, goal="/maintain fix it", check=None)["run"]
+    assert machine.olympus("undo").code == 0
+    said = machine.olympus("gc", "--days", "0").out
+    assert gapped in said and undone in said and list(machine.state.glob("projects/*/runs/*/before-undo-*/word.txt"))
