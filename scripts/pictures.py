@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from benchmarks.environment import MODEL, ground
+from benchmarks.environment import ground
 from olympus.demo.sample import FILES, GOAL, SCRIPT
 from tests.support.board import Board
 from tests.support.machine import OLYMPUS, eventually
@@ -30,6 +30,9 @@ PALETTE = [
     tuple(bytes.fromhex(rgb))
     for rgb in ("16181d", "ff8580", "5ccb84", "e6b450", "6aa8ff", "ab92f5", "5cc8d7", "e4e6ea")
 ]
+# The next commands name a temporary folder.
+WITHOUT_PATHS = "document.querySelector('#next').remove()"
+CHECK = "python3 -m unittest -q"
 FRAME = (
     '<pre style="display:inline-block;margin:0;padding:18px 22px;background:{background};color:{foreground};'
     "font:15px/18px 'DejaVu Sans Mono',monospace\">{code}</pre>"
@@ -104,11 +107,10 @@ def picture_board(browser):
         machine.project = machine.project.rename(machine.root / "cart")
         machine.commit(FILES)
         machine.with_review()
-        usual = {"check": "python3 -m unittest -q", "model": MODEL}
-        machine.run(SCRIPT, goal=GOAL, **usual)
-        machine.run({"kael": [question]}, goal="Add discount codes.", **usual)
+        machine.run(SCRIPT, goal=GOAL, check=CHECK)
+        machine.run({"kael": [question]}, goal="Add discount codes.", check=CHECK)
         machine.olympus("queue", "add", "Round totals to whole cents.", "--id", "round-totals")
-        machine.start(busy, goal="Add sales tax to the total.", **usual)
+        machine.start(busy, goal="Add sales tax to the total.", check=CHECK)
         eventually(lambda: len(machine.model.calls_by("tax")) > 1)
         page = browser.new_page(viewport={"width": 1020, "height": 760})
         page.goto(Board(machine).url)
@@ -127,6 +129,7 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1020, "height": 1090})
         page.set_content(olympus("show", "--html"))
+        page.evaluate(WITHOUT_PATHS)
         page.screenshot(path=IMAGES / "page.png")
         picture_board(browser)
         for name, html in (("live", live), ("trace", receive_trace(folder, olympus))):

@@ -24,6 +24,7 @@ POLICY = (
     f"default-src 'none'; style-src {allowed(_STYLE)}; script-src {allowed(_SCRIPT)}; img-src data:;"
     " connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
+_LIFTS = {"findings": "overrule Vera", "quota": "renew the budget", "consultations": "renew the consultations"}
 FIRST_RUNS = 25
 """How many runs of each group the list shows until the user asks for more."""
 
@@ -75,6 +76,7 @@ class Pages:
                 act=act,
                 comments=comments,
                 notes=notes,
+                lifts=[_LIFTS[limit] for limit in report.outcome.renewable],
                 waits=list(waits(report.state)),
             )
 

@@ -15,6 +15,7 @@ from olympus.workspace.project import Project
 from olympus.workspace.store import LINK, Difference, parents
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_EDITS_SUBJECT = "Uncommitted edits that the Olympus run started from"
 
 
 class Commits(NamedTuple):
@@ -67,7 +68,7 @@ def commit(checkout: Checkout, changes: Sequence[Difference], message: str, star
         edited = git.line("write-tree")
         clean = head or git.line("mktree")
         files = git.names("diff-tree", "-r", "--name-only", clean, edited)
-        edits = _commit(git, edited, head, "Uncommitted edits that the Olympus run started from") if files else None
+        edits = _commit(git, edited, head, _EDITS_SUBJECT) if files else None
         git.run(
             "update-index",
             "-z",
@@ -75,6 +76,13 @@ def commit(checkout: Checkout, changes: Sequence[Difference], message: str, star
             stdin=nul_separated(_entry(checkout, c, len(edited)) for c in changes),
         )
         return Commits(_commit(git, git.line("write-tree"), edits or head, message), edits, files)
+
+
+def holds_users_edits(project: Project, commit: str) -> bool:
+    """Whether a commit's history has a commit of the user's uncommitted edits that no remote has yet."""
+    return bool(
+        project.git.line("rev-list", "--fixed-strings", f"--grep={_EDITS_SUBJECT}", commit, "--not", "--remotes")
+    )
 
 
 def skipped_hooks(project: Project) -> list[str]:

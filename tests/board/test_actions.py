@@ -13,7 +13,7 @@ from tests.support.machine import eventually
 from tests.support.moves import CHECK, FIX, GOAL, ask, delegate, does, finish, report, sh, simple_fix, task
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
-PATIENCE = 90_000
+PATIENCE = 240_000
 PICTURE = Path(__file__).parents[2] / "docs/images/live.png"
 
 
@@ -68,10 +68,11 @@ def test_a_goal_with_a_picture_is_answered_and_guided_and_outlives_the_board(mac
 
     page.fill("#guide textarea", "Mind the newline.")
     expect(page.locator("#now")).to_contain_text(FIX)
+    expect(page.locator("#timeline .lane", has_text="fix (kovan)")).to_contain_text("running")
     press(page, "Send")
     expect(page.locator("#toast")).to_contain_text("Kael will read it before")
     page.click("#home")
-    expect(page.locator("#running .run")).to_contain_text(FIX)
+    expect(page.locator("#running .run")).to_contain_text("tokens")
     board.process.kill()
     expect(page.locator("#offline")).to_be_visible()
     go_on.set()

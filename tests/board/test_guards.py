@@ -59,6 +59,17 @@ def test_maintenance_and_a_reply_to_an_outdated_page_are_refused(machine, fake_h
     assert machine.olympus("runs").out == before
 
 
+def test_a_branch_that_holds_uncommitted_edits_is_not_pushed(machine, fake_harness):
+    machine.sh("git clone -q --bare . ../origin.git && git remote add origin ../origin.git")
+    clean = fake_harness.run(simple_fix(), branch="clean")["run"]
+    machine.write({"other.txt": "private\n"})
+    private = fake_harness.run(simple_fix(), branch="private")["run"]
+    board = Board(machine)
+    assert "had not committed" in board.post(f"{path_of(machine, private)}/publish").text
+    assert "is pushed" in board.post(f"{path_of(machine, clean)}/publish").text
+    assert machine.sh("git -C ../origin.git branch --format='%(refname:short)'").split() == ["clean", "main"]
+
+
 def test_the_browser_gets_an_address_that_works_once_and_has_no_token(machine):
     machine.write({"browser": '#!/bin/sh\necho "$1" > ~/part && mv ~/part ~/opened\n'}, machine.home)
     (machine.home / "browser").chmod(0o700)

@@ -96,6 +96,7 @@ def test_a_refused_change_says_so_and_keeps_what_kael_was_told_out_of_sight(fake
     page = shown()
     assert page.inner_text("#status") == "Not done: the change did not pass"
     assert "decisions in a row" in ran["message"] and "decisions in a row" not in page.inner_text("main")
+    assert "grep -qx right word.txt fails, as it did before the change." in page.inner_text("#obstacles")
     assert page.locator("#checks pre").bounding_box()["width"] > 300
 
 

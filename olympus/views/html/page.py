@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from olympus.core.records import JudgedFinding
 from olympus.core.report import Report
 from olympus.core.state import Agent, State
-from olympus.gates import review
+from olympus.gates import completion, review
 from olympus.views.html.diff import DiffBudget, ShownFile
 from olympus.views.html.patch import read_patch
 from olympus.views.html.standing import standing
@@ -62,6 +62,7 @@ def facts(run_report: RunReport, patch: Patcher, running: bool) -> dict[str, Any
         "running": running,
         "standing": standing(outcome, running),
         "default": state.decision.default if state.decision and asking and not asking.approves else None,
+        "obstacles": completion.faults(state, state.candidate) if outcome.status == "stopped" and change else [],
         "next_steps": list(_next_steps(outcome)),
         "remarks": list(remarks(outcome.model_copy(update={"attempts": (), "edited_tests": ()}))),
         "whereabouts": whereabouts(outcome),
@@ -71,7 +72,7 @@ def facts(run_report: RunReport, patch: Patcher, running: bool) -> dict[str, Any
         "placed": placed,
         "places": {finding.id: _place(finding, files) for finding in placed},
         "earlier_findings": _earlier_findings(state, findings),
-        "lanes": lanes(run_report),
+        "lanes": lanes(run_report, running),
         "agents": [(name, agent) for name, agent in [("kael", state.kael), *state.tasks.items()] if agent.opened]
         + [("Total", Agent(spend=state.budget.spend))],
         "contract": contract,

@@ -18,7 +18,7 @@ _CAUSES = {
     "transport": "the provider cannot be reached",
 }
 _AFTER_A_DENIAL = {
-    "completion": "Kael proposed to finish, but the evidence below did not allow it.",
+    "completion": "Kael proposed to finish, but the evidence did not allow it.",
     "no_progress": "Further tries brought no new change and no new evidence, so Olympus stopped the run.",
     "loop": "The run has used all of its retries.",
     "consultation_limit": "The run has used all of its consultations.",
@@ -56,4 +56,4 @@ def _explanation(outcome: Outcome, reason: str) -> str:
     """Returns the run's last message, unless it is a gate's, which tells Kael what to do next."""
     if outcome.status != "stopped" or reason == "quota" or reason not in get_args(Rule):
         return outcome.message
-    return _AFTER_A_DENIAL.get(reason, f"The gate `{reason}` kept refusing what Kael proposed. See the steps below.")
+    return _AFTER_A_DENIAL.get(reason, f"The gate `{reason}` kept refusing what Kael proposed.")

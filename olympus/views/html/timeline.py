@@ -25,7 +25,7 @@ class Lane(NamedTuple):
     result: str
 
 
-def lanes(run_report: RunReport) -> list[Lane]:
+def lanes(run_report: RunReport, running: bool) -> list[Lane]:
     trace, clock = run_report.trace, run_report.clock
     total = run_report.state.budget.spend.seconds or 1
     critical = {span.id for span in critical_path(trace)}
@@ -38,7 +38,10 @@ def lanes(run_report: RunReport) -> list[Lane]:
         end = clock[span.end]
         # A check is journalled when it ends, so its start is not the time of any event.
         start = clock.get(span.start, max(end - span.seconds, 0))
-        tone = "bad" if span.error else "aside" if span.attributes.get("olympus.check.baseline") else span.operation
+        # A trace ends whatever is still open as interrupted.
+        goes_on = running and span.end == run_report.state.at and span.error == "interrupted"
+        usual = "aside" if span.attributes.get("olympus.check.baseline") else span.operation
+        tone = "bad" if span.error and not goes_on else usual
         is_check = span.operation == "check" and run_report.outcome.checks
         return Lane(
             label(span),
@@ -48,7 +51,7 @@ def lanes(run_report: RunReport) -> list[Lane]:
             round(max((end - start) / total * 100, 0.5), 2),
             sorted(ticks[span.id]),
             end - start,
-            result(span).replace("_", " "),
+            "running" if goes_on else result(span).replace("_", " "),
         )
 
     return [lane(span) for span in trace.steps]

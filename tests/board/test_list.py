@@ -1,0 +1,48 @@
+import re
+import shutil
+
+import pytest
+
+from olympus.journal.control_files import ControlFiles
+from tests.support.board import Board, path_of
+from tests.support.machine import eventually
+from tests.support.moves import Move, ask, simple_fix
+
+
+def sections(board, query=""):
+    """Returns the runs in each section of the list."""
+    parts = re.findall(
+        r'<section id="(\w+)"(.*?)</section>', board.request("GET", f"/?{board.query}{query}").text, re.S
+    )
+    return {name: runs for name, text in parts if (runs := re.findall(r'id="run-([\w-]+)"', text))}
+
+
+def test_the_runs_of_all_projects_are_sorted_by_what_they_need_and_what_was_seen(machine, fake_harness):
+    done = fake_harness.run(simple_fix())["run"]
+    machine.project = shutil.copytree(first := machine.project, machine.root / "second")
+    waiting = fake_harness.run({"kael": [ask("Which word?")]})["run"]
+    shutil.rmtree(first)
+    board = Board(machine)
+    assert list(sections(board).items()) == [("asking", [waiting]), ("unseen", [done])]
+    assert sections(board, f"&project={path_of(machine, done).split('/')[2]}") == {"unseen": [done]}
+    assert "is not a folder" in board.post(f"{path_of(machine, done)}/undo").text
+
+    board.post("/seen")
+    assert sections(board) == {"asking": [waiting], "past": [done]}
+    page = board.request("GET", f"{path_of(machine, waiting)}?{board.query}").text
+    board.post(f"{path_of(machine, waiting)}/seen", "entries=" + re.search(r'"entries" value="(\d+)"', page)[1])
+    assert sections(Board(machine)) == {"past": [waiting, done]}
+    assert sections(board, "&most=1") == {"past": [waiting]}
+
+
+@pytest.mark.slow
+def test_a_wait_for_the_provider_is_shown_and_a_killed_run_stops_counting_as_running(machine):
+    machine.env["OLYMPUS_MAX_WAIT"] = "9000"
+    board, process = Board(machine), machine.start({"kael": [Move(status=429, retry_after=3000)]})
+    eventually(lambda: "Kael waits for its provider until" in board.request("GET", f"/?{board.query}").text, 240)
+    (run,) = sections(board)["running"]
+    process.kill()
+    eventually(lambda: not ControlFiles(next(machine.state.glob("projects/*/runs/*"))).is_held())
+    assert sections(board) == {"unseen": [run]}
+    page = board.request("GET", f"{path_of(machine, run)}?{board.query}").text
+    assert "Cut off" in page and ">Resume</button>" in page
