@@ -254,6 +254,8 @@ class CheckRan(Schema):
     """Why it gave no result: it did not end, its program is missing, or the copy could not be set up."""
     lacks: tuple[Lack, ...] = ()
     """What the sandbox or the copy kept from it, and its failure points to."""
+    lacks_of_skipped: tuple[Lack, ...] = ()
+    """Where it skipped tests: what was kept from it, and the tests' source speaks of."""
     cached: bool = False
     """Whether an earlier run found this."""
     rewritten: str | None = None

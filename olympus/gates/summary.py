@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from olympus.core.lacks import described
 from olympus.core.state import State
 from olympus.core.text import listing
 from olympus.gates import completion, follow_up, review, wording
@@ -45,6 +46,10 @@ def caveats(state: State) -> Iterator[str]:
             yield f"These tests both passed and failed on one tree, so they are flaky: {listing(sorted(found.flaky))}."
         elif found.after.wavers:
             yield f"{name} both passed and failed on the same tree, so it is flaky."
+        if (last := found.after.last) and last.lacks:
+            yield f"{name} failed while it was kept from {described(last.lacks)}."
+        if last and tests and (lacks := [lack for lack in last.lacks_of_skipped if lack not in last.lacks]):
+            yield f"{name} skipped {listing(tests.skipped)}, perhaps because it was kept from {described(lacks)}."
         if not (verified and state.is_change(tree)):
             continue
         if found.standing in ("fails", "failed before") or (found.standing, found.check.by) == ("old failures", "user"):

@@ -39,7 +39,9 @@ def test_what_the_starting_tree_lacks_is_asked_for_before_any_writer(confined, m
     ran = confined.run(simple_fix(), check=f"{needs} && {CHECK}")
     assert (ran["status"], confined.heard_by("kovan")) == ("waiting", [])
     assert name in ran["question"] and setting in ran["question"]
-    assert confined.resume(approve=True).ending == (0, "complete", None)
+    assert any(setting in doubt for doubt in ran["unverified"])
+    ran = confined.resume(approve=True)
+    assert ran.ending == (0, "complete", None) and setting not in ran.out
 
 
 @pytest.mark.parametrize(
@@ -96,6 +98,26 @@ def test_a_change_cannot_bring_up_a_question_about_a_secret(confined, machine):
     script = simple_fix("echo 'echo DEPLOY_TOKEN is missing; false' > t.sh", write=["t.sh"])
     ran = confined.run(script, check="sh t.sh")
     assert ran.code == 1 and not ran["question"]
+
+
+@pytest.mark.parametrize(
+    ("needs", "named"),
+    [
+        ("os.environ.get('SHOP_TOKEN')", "the variable SHOP_TOKEN (sandbox.env)"),
+        ("os.environ.get('DB_NAME')", "the ignored file .env (workspace.include)"),
+        ("not socket.socket().connect_ex(('127.0.0.1', {port}))", "your local port {port} (sandbox.ports)"),
+        ("os.name == 'nt'", None),
+    ],
+)
+def test_a_test_that_skips_itself_for_a_lack_is_not_passed_over_in_silence(machine, port, needs, named):
+    tests = "import os, socket, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
+    tests += f"    @unittest.skipUnless({needs.format(port=port)}, 'not here')\n    def test_b(self): pass\n"
+    machine.commit({".gitignore": ".env\n", "test_shop.py": tests, "deploy.sh": "echo $SHOP_TOKEN $DB_NAME\n"})
+    machine.write({".env": "DB_NAME=shop\n", "word.txt": "right\n"})
+    machine.env["SHOP_TOKEN"] = "made-up-token"
+    ran = machine.olympus("verify", "--json", "--check", "python3 -m unittest")
+    doubts = [doubt.partition("kept from ")[2] for doubt in ran["unverified"] if "test_b" in doubt]
+    assert (ran.code, doubts) == (0, [f"{named.format(port=port)}."] if named else [])
 
 
 def test_a_failed_set_up_is_reported_before_a_writer_starts(confined, machine):

@@ -1,4 +1,4 @@
-"""Finds what a failed command lacked, and keeps the approvals that the user wants remembered."""
+"""Finds what a command lacked, and keeps the approvals that the user wants remembered."""
 
 import json
 import re
@@ -23,6 +23,28 @@ _DEFINITION = re.compile(r"(?m)^\s*(?:export\s+)?([A-Z][A-Z0-9_]+)\s*=")
 
 async def lacks_of(run: Run, copy: Copy, text: str) -> tuple[Lack, ...]:
     """Returns what the last command in a copy lacked. `text` is that command with its output."""
+    return pointed_to(text, *await _kept_from(run, copy))
+
+
+async def lacks_of_skipped(run: Run, copy: Copy, tree: str) -> tuple[Lack, ...]:
+    """Returns what the last command in a copy lacked and the tests of `tree` speak of. A skip seldom prints why."""
+    lacking, defines = await _kept_from(run, copy)
+    names = {name.partition(":")[0] for each in (*lacking.values(), *defines.values()) for name in each}
+    return pointed_to(await run_sync(_lines_of_tests, run, tree, names), lacking, defines)
+
+
+def _lines_of_tests(run: Run, tree: str, names: Collection[str]) -> str:
+    """Returns the lines of a tree's tests that have any of the names."""
+    if not names:
+        return ""
+    tests = [globs.anywhere(pattern) for pattern in run.definitions.policy.paths.tests]
+    found = run.checkout.store.git.attempt("grep", "-zIwF", "-f", "-", tree, stdin="\n".join(names).encode()).stdout
+    lines = (line.partition(":")[2].partition("\0") for line in found.decode(errors="replace").split("\n"))
+    return "\n".join(text for path, _, text in lines if globs.covers(tests, path))
+
+
+async def _kept_from(run: Run, copy: Copy) -> tuple[dict[Kind, Collection[str]], dict[str, list[str]]]:
+    """Returns all that the last command in a copy went without, and the variables of the .env files among it."""
     refused = await copy.host.sandbox.lacked(copy.sandbox("write"))
     paths, keys = run.definitions.policy.paths, model_keys(run.state.settings.config)
     # A check must build for itself, and ignored files are never sent to another host.
@@ -36,7 +58,7 @@ async def lacks_of(run: Run, copy: Copy, text: str) -> tuple[Lack, ...]:
         "file": files,
         "path": refused.paths,
     }
-    return pointed_to(text, lacking, await run_sync(_definitions, run.checkout.project.root, files))
+    return lacking, await run_sync(_definitions, run.checkout.project.root, files)
 
 
 async def refused_to_worker(copy: Copy) -> tuple[Lack, ...]:

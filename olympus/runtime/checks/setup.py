@@ -19,7 +19,7 @@ _GO_ON = "failed set-up"
 async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
     """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
     if copy.name.startswith("check") and run.state.is_change(tree) and (builds := await copy.included_builds()):
-        text = f"The checks used {listing(builds)}, which you included and which was built before the change."
+        text = f"The checks used build products that you included, and that predate the change: {listing(builds)}."
         await run.recorder.note(encodable(text), is_caveat=True)
     commands = [(".", command) for command in copy.setup]
     if not commands:

@@ -15,7 +15,7 @@ from olympus.core.suite_commands import could_not_start
 from olympus.core.text import encodable, listing
 from olympus.gates.trials import Trial
 from olympus.runtime.checks.edits import own_edits
-from olympus.runtime.checks.lacks import lacks_of
+from olympus.runtime.checks.lacks import lacks_of, lacks_of_skipped
 from olympus.runtime.checks.shell import Result, run_shell
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
@@ -33,7 +33,10 @@ async def run_trial(
     lacks = await lacks_of(run, copy, f"{check.command}\n{result.output}") if result.code != 0 else ()
     problem = await _problem(copy, result, lacks)
     obstacle = "setup" if failure else _obstacle(result)
-    rewritten = await own_edits(run, copy, check, trial.tree) if trial.tree == judged and not trial.only else None
+    is_judged = trial.tree == judged and not trial.only
+    skips = is_judged and result.tests and result.tests.skipped
+    of_skipped = await lacks_of_skipped(run, copy, trial.tree) if skips else ()
+    rewritten = await own_edits(run, copy, check, trial.tree) if is_judged else None
     await run.record(
         ev.CheckRan(
             command=check.command,
@@ -43,17 +46,16 @@ async def run_trial(
             output="\n".join(filter(None, (result.output.strip(), problem))),
             code=result.code,
             seconds=round(seconds, 3),
-            baseline=trial.tree != judged or bool(trial.only),
+            baseline=not is_judged,
             mix=_mix(run.state, trial, judged),
             tests=None if obstacle else result.tests,
             only=trial.only,
             obstacle=obstacle,
             lacks=lacks,
+            lacks_of_skipped=of_skipped,
             rewritten=rewritten,
         )
     )
-    if lacks and trial.tree in (run.state.old, judged):
-        await run.recorder.note(f"{check.name} failed while it was kept from {described(lacks)}.")
     if obstacle == "timeout" and trial.tree == run.state.old:
         limit = run.state.settings.config.limits.check_timeout
         await run.recorder.note(
@@ -88,7 +90,7 @@ async def _problem(copy: Copy, result: Result, lacks: Sequence[Lack]) -> str | N
         if not tests.passed if tests else ran_no_tests(result.output):
             return "[It ran no tests, which is not a pass.]"
         return "[It stopped before its tests had ended, which is not a pass.]" if tests and not tests.complete else None
-    left_out = await copy.left_out()
+    left_out = [name for name in await copy.left_out() if name not in {lack.name for lack in lacks}]
     hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
     if lacks:
         hint = f" It was kept from {described(lacks)}, which only the user can give.{hint}"

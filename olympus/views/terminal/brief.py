@@ -29,6 +29,11 @@ _REMEDIES = {
     "transport": ("Once the provider can be reached, or with another --harness or --model", ""),
     "conflict": ("Put that right, then", ""),
 }
+_RENEWALS = {
+    "consultations": "renew the consultations and retries",
+    "findings": "close the open findings",
+    "quota": "grant the same limits once more",
+}
 _MOST_FILES = 12
 _LONGEST_BAR = 20
 
@@ -94,7 +99,7 @@ def remarks(outcome: Outcome) -> Iterator[str]:
     }
     yield from (f"{label}: {listing(names)}" for label, names in lists.items() if names)
     yield from [f"Pull request: {outcome.pull_request}"] * bool(outcome.pull_request)
-    yield from outcome.notes
+    yield from (note for note in outcome.notes if note not in outcome.unverified)
 
 
 def next_steps(outcome: Outcome) -> Iterator[str]:
@@ -157,7 +162,8 @@ def _stands_in_the_way(check: CheckOutcome) -> bool:
 
 def _ways_on(outcome: Outcome, line: Callable[..., str]) -> Iterator[str]:
     if outcome.renewable:
-        yield f"To lift the limit on {' and '.join(outcome.renewable)} and go on: {line('resume', flags='--approve')}"
+        granted = " and ".join(_RENEWALS[each] for each in outcome.renewable)
+        yield f"To {granted}, and go on: {line('resume', flags='--approve')}"
         if outcome.reason in (outcome.status, *(denial.rule for denial in outcome.denials)):
             return  # That limit is what ended it.
     if outcome.reason == outcome.status != "unconfirmed":
