@@ -168,7 +168,7 @@ CASES = {
 
 
 def play(machine, case, kael):
-    others = {role: [report()] for role in ("veyra", "nox", "vera", "argus", "talos", "thales", "atlas")}
+    others = {role: [report()] for role in ("veyra", "nox", "argus", "talos", "thales", "atlas")}
     return machine.run(others | case.workers | {"kael": kael}, goal=case.goal, check=case.check)
 
 
