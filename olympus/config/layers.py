@@ -94,6 +94,18 @@ def resume_layer(own: Config, today: Config, flags: Mapping[str, object], defini
     return layer
 
 
+def with_personal(config: Config, own: Config) -> Config:
+    """Returns a configuration in which every setting that only the user may give is that of `own`."""
+
+    def taken(into: Any, source: Any, key: tuple[str, ...]) -> Any:
+        name, inner = key[0], getattr(source, key[0])
+        return into.model_copy(update={name: taken(getattr(into, name), inner, key[1:]) if key[1:] else inner})
+
+    for key in _PERSONAL:
+        config = taken(config, own, key)
+    return config
+
+
 def _built_in() -> dict[str, Any]:
     return {"limits": read_toml(builtin("gates") / "limits.toml")["limits"]}
 

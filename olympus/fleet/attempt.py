@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from olympus.api import public
 from olympus.api.driving import project_definitions
 from olympus.api.stored_run import ProjectRuns, open_runs
-from olympus.config.layers import load_config
+from olympus.config.layers import load_config, with_personal
 from olympus.core import events as ev
 from olympus.core.config import Config
 from olympus.core.errors import UsageError, ungrouped
@@ -27,7 +27,6 @@ from olympus.workspace.git import GitError
 # Git hosts limit how often one may push, so what is only spend waits this long.
 _PACE_SECONDS = 30
 _MILESTONES = (ev.TaskEnded, ev.Answered)
-_OF_THE_MACHINE = ("gateway", "harnesses", "hosts", "telemetry")
 
 Confirm = Callable[[], Awaitable[bool]]
 """Asks Temporal whether this attempt is still wanted."""
@@ -171,9 +170,8 @@ def _undelivered(entries: Sequence[ev.Entry]) -> list[ev.Entry]:
 def _on_machine(started: ev.RunStarted, own: Config) -> ev.RunStarted:
     """Returns the first event with this machine's settings.
 
-    Where keys go and which programs run is each machine's own affair. It is neither published nor taken over.
+    Where keys go, which programs run and what they may reach is each machine's own affair. It is neither published nor
+    taken over.
     """
-    config = started.settings.config
-    workspace = config.workspace.model_copy(update={"writable": own.workspace.writable})
-    config = config.model_copy(update={name: getattr(own, name) for name in _OF_THE_MACHINE} | {"workspace": workspace})
+    config = with_personal(started.settings.config, own)
     return started.model_copy(update={"settings": started.settings.model_copy(update={"config": config})})

@@ -67,9 +67,12 @@ async def test_a_delivered_goal_leaves_neither_checkpoints_nor_rejected_work_on_
     assert "first-try" not in machine.sh(f"git -C {remote} log --all --patch")
 
 
-async def test_a_reply_that_is_sent_again_never_answers_a_later_question(machine, try_goal):
+async def test_a_reply_that_is_sent_again_never_answers_a_later_question(machine, remote, try_goal):
     machine.model.load({"kael": [ask("First?"), ask("Second?")]})
+    machine.configure('[queue]\nnotify = "echo private"\n[sandbox]\nhosts = ["private.example"]\n')
     first = await try_goal(1)
+    journal = machine.sh(f"git -C {remote} show refs/olympus-runs/one:journal.jsonl")
+    assert "First?" in journal and "echo private" not in journal and "private.example" not in journal
     for scheduled in (2, 3):
         assert (await try_goal(scheduled, entries=first.entries, answer="yes")).question == "Second?"
     assert len(machine.model.calls) == 2
