@@ -16,18 +16,19 @@ _TYPES = {"feature": "feat", "functional_bug": "fix", "security_bug": "fix", "op
 _SKIPS_CI = re.compile(r"\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]|^(skip-checks):", re.I | re.M)
 
 
-def commit_message(state: State) -> str:
-    said = summary.summary(state).strip()
+def commit_message(state: State, hide: Callable[[str], str]) -> str:
+    """Returns the message. `hide` takes secrets out of each part first, since wrapping or clipping would split them."""
+    said = hide(summary.summary(state)).strip()
     given = (task.report.subject for task in state.tasks.values() if task.merged and task.report)
     first = next((text for text in (*given, said, state.settings.goal.text) if text and text.strip()), "")
-    sentence = re.split(r"(?<=[.!?])\s+(?=[A-Z])|\n", first.strip())[0]
+    sentence = re.split(r"(?<=[.!?])\s+(?=[A-Z])|\n", hide(first).strip())[0]
     subject = in_style(sentence, state.settings.subjects, _TYPES.get(state.verification.kind or ""))
     evidence = [*summary.shown(state), *(f"Not verified: {caveat}" for caveat in summary.caveats(state))]
     repeated = said.rstrip(".").lower() in subject.lower()
     parts = [
         subject,
         "" if repeated else "\n".join(_wrapped(line) for line in clip(said, 4000).split("\n")),
-        "\n".join(_wrapped(f"- {clip(line, 1000)}", "  ") for line in evidence),
+        "\n".join(_wrapped(f"- {clip(hide(line), 1000)}", "  ") for line in evidence),
     ]
     return _SKIPS_CI.sub(lambda found: f"({found[1] or found[2]})", printable("\n\n".join(filter(None, parts))))
 

@@ -29,3 +29,10 @@ def test_the_writer_words_the_subject_and_the_body_is_the_evidence(machine, fake
     subject, said, evidence = machine.sh("git log -1 --format=%B topic").strip().split("\n\n")
     assert (subject, said) == ("fix(words): use the right one", "The word was wrong. (skip ci)\\x1b[2J")
     assert CHECK in evidence
+
+
+def test_a_secret_that_a_line_break_would_split_stays_out_of_the_message(machine, fake_harness):
+    secret = machine.env["VAULT_PASSPHRASE"] = " ".join(f"hush{number}" for number in range(16))
+    assert fake_harness.run(simple_fix(), check=f"{CHECK} # {secret}", branch="topic").code == 0
+    message = machine.sh("git log -1 --format=%B topic")
+    assert "VAULT_PASSPHRASE" in message and "hush" not in message

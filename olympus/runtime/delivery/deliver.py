@@ -116,7 +116,7 @@ async def _paths(run: Run, old: str, new: str) -> set[str]:
 async def _commit(run: Run, name: str) -> None:
     state, checkout = run.state, run.checkout
     changes = await run_sync(checkout.store.differences, state.base, state.candidate)
-    message = run.recorder.secrets.hide(commit_message(state), words=False)
+    message = commit_message(state, partial(run.recorder.secrets.hide, words=False))
     project, ref = checkout.project, state.settings.ref
     commits = await run_sync(branch.commit, checkout, changes, message, ref)
     if commits.users_edits:
