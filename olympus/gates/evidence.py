@@ -19,7 +19,7 @@ class Comparison:
     """One check on the old tree, on a new one, and on the two mixes of them."""
 
     def __init__(self, state: State, check: Check, tree: str) -> None:
-        self.check, self.inspection = check, state.verification.inspections.get(tree)
+        self.check, self.tree, self.inspection = check, tree, state.verification.inspections.get(tree)
         self.after = observe(state, check, tree, settled_by=1)
         # A reproduction has to pass whatever it did before, and an answer has no other tree to compare with.
         self.compares = check.by != "vera" and tree != state.old

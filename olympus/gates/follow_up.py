@@ -54,7 +54,7 @@ def is_retired(state: State, check: Check) -> bool:
 
 def is_excused(state: State, found: Comparison) -> bool:
     """Whether an inherited check that fails is no obstacle, or none until the reviewer has seen it."""
-    undecided = state.settings.config.review and not review.latest(state, state.candidate)
+    undecided = state.settings.config.review and not review.latest(state, found.tree)
     stale = found.check.by == "earlier" and found.standing == "failed before"
     return found.check.inherited and (undecided or stale or is_retired(state, found.check))
 
