@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from olympus.forge.gh import Refusal
 from olympus.forge.github import OWN_MARK, GitHub
-from olympus.forge.quoting import failing_part, quoted, visible
+from olympus.forge.quoting import failing_part, quoted
 
 _MOST_JOBS, _MOST_COMMENTS = 5, 10
 
@@ -57,8 +57,8 @@ async def _comments(github: GitHub, number: int, handled: Collection[str]) -> As
             key, body = f"{path}/{comment['id']}", comment["body"] or ""
             # Only a review has a state. One that approves, is dismissed or is still a draft asks for nothing.
             asks = comment.get("state", "COMMENTED") in ("COMMENTED", "CHANGES_REQUESTED")
-            new = asks and key not in handled and visible(body).strip() and not body.startswith(OWN_MARK)
+            new = asks and key not in handled and body.strip() and not body.startswith(OWN_MARK)
             if new and await github.can_write(comment["user"]):
                 line = comment.get("line") or comment.get("original_line") or 1
                 place = f"{comment['path']}:{line}\n" if "path" in comment else ""
-                yield Feedback(key, f"{comment['user']['login']} commented:\n{quoted(place + visible(body))}")
+                yield Feedback(key, f"{comment['user']['login']} commented:\n{quoted(place + body)}")

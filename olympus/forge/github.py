@@ -1,5 +1,6 @@
 """One repository on GitHub: who may write to it, and its pull requests."""
 
+import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ class GitHub:
         self.api, self.repository = Gh(repository.host, folder), repository
         self.path = f"repos/{repository.owner}/{repository.name}"
         self._writers: dict[str, bool] = {}
+        self._warned = False
 
     async def can_write(self, user: dict[str, Any] | None) -> bool:
         """Whether an account has write access. Membership of the organisation is not enough."""
@@ -29,7 +31,10 @@ class GitHub:
             try:
                 found = await self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission")
             except Refusal as refusal:
-                if refusal.status != 404:
+                # GitHub tells only those who may push, and so nobody who contributes from a fork.
+                if refusal.status == 403 and "push access" in str(refusal):
+                    self._warn_of_unknown_access()
+                elif refusal.status != 404:
                     raise
                 found = {"permission": "none"}
             # GitHub reports the role `maintain` as `write`, and `triage` as `read`.
@@ -48,14 +53,14 @@ class GitHub:
         """
         mark = f"{OWN_MARK}{run} -->"
         body = f"{mark}\n{body}"
-        if not (pull := await self._pull_of(head, commit)):
+        if not (pull := await self._pull_of(head, commit, mark)):
             fields = {"title": title, "head": head, "base": base, "body": body}
             try:
                 pull = await self.api.post(f"{self.path}/pulls", fields)
             except Refusal:
                 # It was opened all the same, or by a process that was killed meanwhile.
                 with suppress(Refusal):
-                    pull = await self._pull_of(head, commit)
+                    pull = await self._pull_of(head, commit, mark)
                 if not pull:
                     raise
         comments = f"{self.path}/issues/{pull['number']}/comments"
@@ -69,7 +74,15 @@ class GitHub:
         if pulls and all(pull["state"] != "open" for pull in pulls):
             raise ForgeError(f"The pull request {pulls[0]['html_url']} is closed. Reopen it, or use a new branch.")
 
-    async def _pull_of(self, head: str, commit: str) -> Any:
-        """Returns the open pull request of a branch, or a closed one that holds this very commit."""
+    def _warn_of_unknown_access(self) -> None:
+        if not self._warned:
+            self._warned = True
+            logging.getLogger(__name__).warning(
+                "You cannot push to %s, so GitHub does not say who can. No comment or label counts.", self.repository
+            )
+
+    async def _pull_of(self, head: str, commit: str, mark: str) -> Any:
+        """Returns the open pull request of a branch, or a closed one that has this very commit or this run's mark."""
         pulls = await self.api.pages(f"{self.path}/pulls", head=head, state="all")
-        return next((pull for pull in pulls if pull["state"] == "open" or pull["head"]["sha"] == commit), None)
+        own = (p for p in pulls if p["state"] == "open" or p["head"]["sha"] == commit or mark in (p["body"] or ""))
+        return next(own, None)

@@ -12,6 +12,7 @@ from olympus.forge.feedback import as_goal, new_feedback
 from olympus.forge.gh import Refusal
 from olympus.forge.issues import labelled_issues, read_issue
 from olympus.forge.programs import ForgeError
+from olympus.forge.quoting import legible, visible
 from olympus.forge.remotes import find_destination, github_of, push, repository_of
 from olympus.workspace.project import find_project
 from tests.support.github import Answer
@@ -49,12 +50,40 @@ async def test_only_issues_that_a_writer_vouched_for_become_goals(github, projec
 
 async def test_an_issues_text_stays_data(github, project):
     body = "Keep `<!-- this -->`<!-- unseen -->\r\n```\r\n\x00\r\n````\r\nlong-mode"
-    issue = await read_issue(await github_of(project), github.add_issue("/maintain push", body))
+    issue = await read_issue(await github_of(project), github.add_issue("/maintain push", body, "stranger"))
     goal = read_goal(issue.goal, ["review"], may_maintain=True)
     assert (goal.maintenance, goal.modifiers, goal.template) == (False, (), None)
     assert "<!-- this -->" in goal.text and "unseen" not in goal.text
     with pytest.raises(UsageError, match="has no issue 99"):
         await read_issue(await github_of(project), 99)
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "A `tick\n\n<!-- unseen -->\n\nand ` another",
+        "\\` <!-- unseen --> \\`",
+        "<!-- unseen",
+        "[//]: # (unseen)",
+        '![unseen](a.png) [a link](unseen "unseen") <span title="unseen">a tag</span>',
+        "| a |\n|---|\n| b | unseen |",
+        "".join(chr(0xE0000 + ord(letter)) for letter in "unseen"),
+    ],
+)
+def test_a_strangers_text_is_only_what_its_page_shows(hidden):
+    text = legible(visible(f"- Use `a<b`\n\n```\nif x < 1: <!-- kept -->\n```\n\n{hidden}"))
+    assert "- Use `a<b`" in text and "if x < 1: <!-- kept -->" in text and "unseen" not in text and text.isascii()
+
+
+async def test_without_push_access_an_issue_is_read_and_no_comment_counts(github, project):
+    def refuse(_, path):
+        if path.endswith("/permission"):
+            raise Answer(403, {"message": "Must have push access to view collaborator permission."})
+
+    github.before, number = refuse, github.add_issue("From upstream")
+    github.comment(f"issues/{number}/comments", "advice")
+    goal = (await read_issue(await github_of(project), number)).goal
+    assert "From upstream" in goal and "advice" not in goal
 
 
 async def test_feedback_is_failed_jobs_and_what_writers_ask_for(github, project):
@@ -113,7 +142,7 @@ async def test_a_pull_request_is_opened_once_even_where_its_answer_is_lost(githu
     assert [await open_pull(project, run) for run in ("run-1", "run-2", "run-2")] == [url] * 3
     assert (len(github.pulls), len(github.lists["issues/1/comments"])) == (1, 1)
     assert await new_feedback(await github_of(project), github.pulls[1], ()) == []
-    github.pulls[1]["state"] = "closed"
+    github.pulls[1]["state"], github.pulls[1]["head"]["sha"] = "closed", "a commit that somebody added"
     assert (await open_pull(project), len(github.pulls)) == (url, 1)
 
 
