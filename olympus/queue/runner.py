@@ -17,13 +17,14 @@ from olympus.config.secrets import known_secrets
 from olympus.core import events as ev
 from olympus.core.config import Allowance
 from olympus.core.errors import LoginNeeded, OlympusError, UsageError, ungrouped
-from olympus.core.state import Spend
-from olympus.gates import quota
+from olympus.core.text import encodable
 from olympus.queue import progress
+from olympus.queue.budget import Budget
 from olympus.queue.notify import notify
 from olympus.queue.status import ACTIVE, GoalStatus
 from olympus.queue.store import Progress, QueuedGoal, UnknownGoal
 from olympus.queue.watch import Watch
+from olympus.views.units import spent
 from olympus.workspace import branch
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 1
 _HOLD_SECONDS = 900
 """How long a watching queue leaves a goal that could not go on."""
-_ROUTE = ("harness", "model", "preset", "base_url", "pr")
+_ROUTE = ("harness", "model", "preset", "base_url", "escalate", "attempts", "review", "solo", "pr")
+"""The options that decide which providers and logins a goal needs."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,9 @@ class Runner:
         self._queue, self._store, self._watchers = queue, queue.store, watchers
         self._config = effective_config(queue.project.start, options).layered.config
         totals = {name: options.pop(name, None) for name in ("max_tokens", "max_cost")}
-        self._budget = Allowance(tokens=totals["max_tokens"], cost_usd=totals["max_cost"])
+        self._budget = Budget(queue.store, Allowance(tokens=totals["max_tokens"], cost_usd=totals["max_cost"]))
         self._defaults, self._schedule = {"pr": self._config.queue.pr} | options, schedule
-        self._spend, self._halt, self._changed = Spend(), anyio.Event(), anyio.Event()
+        self._halt, self._changed = anyio.Event(), anyio.Event()
         self._in_hand: set[str] = set()
         self._waiting: set[tuple[str, str | None]] = set()
         """The goal and task of each agent that a provider has turned away, and not answered since."""
@@ -88,6 +90,8 @@ class Runner:
         limit = self._config.queue.follow_ups if limit is None else limit
         watch = Watch(self._queue, limit, self._watchers.tell, self._announce)
         await self._queue.goals()
+        if (earlier := self._budget.open()).tokens:
+            self._watchers.tell(f"A `queue run` with this budget has not finished. Its {spent(earlier.usage)} count.")
         if schedule.label:
             await watch.add_issues(schedule.label)
         with ungrouped():
@@ -98,12 +102,15 @@ class Runner:
                 async with anyio.create_task_group() as goals:
                     await self._hand_out(goals)
                 helpers.cancel_scope.cancel()
+        # A reboot stops the queue as Ctrl-C does.
+        if not self._watchers.stop.is_set():
+            self._budget.close()
 
     async def _hand_out(self, group: TaskGroup) -> None:
-        while not self._halt.is_set():
+        while self._may_go_on():
             self._changed, busy = anyio.Event(), bool(self._in_hand)
             for name in self._store.ids(ACTIVE):
-                if self._halt.is_set() or not self._has_room():
+                if not (self._has_room() and self._may_go_on()):
                     break
                 with suppress(UnknownGoal):
                     busy |= name in self._in_hand or await self._try(name, group)
@@ -111,6 +118,13 @@ class Runner:
                 return
             with anyio.move_on_after(_LOOK_SECONDS):
                 await self._changed.wait()
+
+    def _may_go_on(self) -> bool:
+        """Whether the queue has not halted. It halts here once the budget is spent, by this process or another."""
+        if not self._halt.is_set() and (over := self._budget.excess()):
+            self._watchers.tell(f"The queue {over}, so it stops here.")
+            self._halt.set()
+        return not self._halt.is_set()
 
     def _has_room(self) -> bool:
         # While one goal waits for a provider, another would only be turned away too.
@@ -130,7 +144,8 @@ class Runner:
                 self._leave(now, "after", f"It starts once {goal.spec.after} has delivered its branch.")
                 return False
             if cause := self._hold_on(self._route(goal)):
-                self._leave(now, cause.reason, f"It was held back, since {cause.id} could not go on. {cause.summary}")
+                why = f"It was held back, since {cause.id} could not go on. " * (cause.id != name)
+                self._leave(now, cause.reason, why + cause.summary)
                 return False
             self._in_hand.add(name)
             group.start_soon(self._take, goal, now, holding.pop_all())
@@ -146,7 +161,7 @@ class Runner:
                     await self._drive(goal, before)
             except Exception as error:  # Whatever keeps one goal from starting must hold up no other.
                 said = str(error) if isinstance(error, OlympusError | OSError) else repr(error)
-                problem = known_secrets(self._config, self._queue.project.root).hide(said)
+                problem = known_secrets(self._config, self._queue.project.root).hide(encodable(said))
                 reason = "auth" if isinstance(error, LoginNeeded) else reason
             now = await progress.catch_up(self._store, self._queue.runs, goal.id)
             if put_back := self._halt.is_set() and (bool(problem) or now.status.reason == "interrupted"):
@@ -169,7 +184,7 @@ class Runner:
         folder, run = self._queue.project.root / goal.folder, before.status.run
         hooks = driving.Hooks([partial(self._listen, goal.id, before.status.entries)], stop=self._halt)
         if run and await self._queue.runs.journal.read(run, max(before.status.entries - 1, 0)):
-            flags = {k: v for k, v in self._options(goal).items() if k in public.Adjustments.__optional_keys__}
+            flags = await self._adjustments(goal, run)
             await driving.resume(
                 run, hooks, directory=folder, answer=before.answer, approve=before.approve, options=flags
             )
@@ -179,6 +194,13 @@ class Runner:
         hooks = replace(hooks, listeners=[partial(self._listen, goal.id, 0)])
         request = public.request(goal.spec.goal, cast(public.Options, options))
         await driving.start(replace(request, issue=goal.issue, quoted=bool(goal.issue or goal.follows)), hooks)
+
+    async def _adjustments(self, goal: QueuedGoal, run: str) -> dict[str, Any]:
+        """Returns the flags to resume with. A limit that the run has is left out, or it would lose its renewals."""
+        limits = (await self._queue.runs.get(run).state()).settings.config.limits
+        had = {"max_tokens": limits.tokens, "max_cost": limits.cost_usd, "timeout": limits.timeout}
+        options = self._options(goal).items()
+        return {k: v for k, v in options if k in public.Adjustments.__optional_keys__ and v != had.get(k)}
 
     def _listen(self, goal: str, known: int, run: str, entry: ev.Entry) -> None:
         if entry.seq < known:
@@ -191,10 +213,8 @@ class Runner:
             case ev.TurnEnded(task=task, error=None) | ev.ToolStarted(task=task) | ev.TaskEnded(task=task):
                 self._waiting.discard((goal, task))
             case ev.UsageReported(usage=usage):
-                self._spend.add(usage)
-                if not self._halt.is_set() and (over := quota.excess(self._budget, self._spend, 1)):
-                    self._watchers.tell(f"The queue {over}, so it stops here.")
-                    self._halt.set()
+                self._budget.add(usage)
+                self._may_go_on()
         self._watchers.entry(goal, run, entry)
 
     async def _start_of(self, goal: QueuedGoal) -> str | None:
@@ -215,8 +235,8 @@ class Runner:
     def _options(self, goal: QueuedGoal) -> Mapping[str, Any]:
         return goal.spec.over(self._defaults | goal.flags)
 
-    def _route(self, goal: QueuedGoal) -> tuple[object, ...]:
-        return tuple(map(self._options(goal).get, _ROUTE))
+    def _route(self, goal: QueuedGoal) -> tuple[str, ...]:
+        return tuple(map(repr, map(self._options(goal).get, _ROUTE)))
 
     def _hold_on(self, what: object) -> GoalStatus | None:
         since, cause = self._held.get(what, (0, None))

@@ -1,8 +1,10 @@
 """The queue on disk: a SQLite file of goals, and a lock file for each goal that some process has in hand."""
 
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -13,6 +15,7 @@ from olympus.config.secrets import known_secrets
 from olympus.core.errors import UsageError
 from olympus.core.schema import Schema
 from olympus.core.secrets import MARK, Secrets
+from olympus.core.state import Spend
 from olympus.files import try_lock
 from olympus.journal.redaction import map_text
 from olympus.queue.goals import GoalSpec
@@ -27,6 +30,8 @@ CREATE TABLE IF NOT EXISTS goals (
 );
 CREATE INDEX IF NOT EXISTS by_status ON goals (status);
 CREATE TABLE IF NOT EXISTS issues (number INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS feedback (pull TEXT, key TEXT, follow_up INTEGER, PRIMARY KEY (pull, key));
+CREATE TABLE IF NOT EXISTS budgets (budget TEXT PRIMARY KEY, spend TEXT, closed INTEGER);
 """
 
 
@@ -53,8 +58,6 @@ class QueuedGoal(Schema):
     issue: int | None = None
     follows: str | None = None
     """For a follow-up, the goal whose pull request it adds to."""
-    handles: tuple[str, ...] = ()
-    """The keys of the feedback that a follow-up answers."""
 
     @property
     def id(self) -> str:
@@ -90,6 +93,26 @@ class Store:
     def had_issue(self, number: int) -> bool:
         """Whether an issue was ever added, even if its goal has been removed since."""
         return bool(self._db.execute("SELECT 1 FROM issues WHERE number = ?", (number,)).fetchall())
+
+    def feedback(self, pull: str) -> dict[str, int]:
+        """Returns the number of the follow-up that took each piece of feedback, even if that has been removed since."""
+        return dict(self._db.execute("SELECT key, follow_up FROM feedback WHERE pull = ?", (pull,)))
+
+    def take_feedback(self, pull: str, keys: Iterable[str], follow_up: int) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO feedback VALUES (?, ?, ?)", ((pull, k, follow_up) for k in keys))
+
+    def spend(self, budget: str) -> Spend:
+        rows = self._db.execute("SELECT spend FROM budgets WHERE budget = ?", (budget,)).fetchall()
+        return Spend(**json.loads(rows[0][0])) if rows else Spend()
+
+    def save_spend(self, budget: str, spend: Spend) -> None:
+        self._db.execute("REPLACE INTO budgets VALUES (?, ?, 0)", (budget, json.dumps(asdict(spend))))
+
+    def close_spend(self, budget: str) -> None:
+        self._db.execute("UPDATE budgets SET closed = 1 WHERE budget = ?", (budget,))
+
+    def forget_closed_spend(self, budget: str) -> None:
+        self._db.execute("DELETE FROM budgets WHERE budget = ? AND closed", (budget,))
 
     def goal(self, name: str) -> QueuedGoal:
         return self._decoded(QueuedGoal, self._column("goal", name))

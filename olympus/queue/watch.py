@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import anyio
 
@@ -38,7 +39,7 @@ class Watch:
     async def keep_looking(self, label: str | None, seconds: float) -> None:
         while True:
             with self._surviving():
-                await self._follow_up_all()
+                await self.follow_up_all()
             await anyio.sleep(seconds)
             for client in self._clients.values():
                 client.forget_access()
@@ -53,40 +54,40 @@ class Watch:
             with self._surviving():
                 adding.insert(queue.store, queue.project, adding.prepare_issues(queue.project, [issue], {}))
 
-    async def _follow_up_all(self) -> None:
+    async def follow_up_all(self) -> None:
         chains: dict[str, list[Listed]] = defaultdict(list)
         for each in await self._queue.goals():
             chains[each.goal.follows or each.goal.id].append(each)
         open_pulls: dict[Repository, dict[str, Any]] = {}
         for chain in chains.values():
-            first = chain[0].status
-            settled = all(each.status.status in _SETTLED for each in chain)
-            if not (settled and first.pull_request and first.branch and first.run):
-                continue
-            # Its run is gone where `olympus gc` has freed it.
-            if not await self._queue.runs.journal.read(first.run, first.entries - 1):
-                continue
-            destination = (await self._queue.runs.get(first.run).settings()).destination
-            assert destination and destination.repository
-            github = self._client(destination.repository)
-            if github.repository not in open_pulls:
-                pulls = await github.api.pages(f"{github.path}/pulls", state="open")
-                open_pulls[github.repository] = {pull["html_url"]: pull for pull in pulls}
-            if pull := open_pulls[github.repository].get(first.pull_request):
+            if (url := chain[0].status.pull_request) and all(each.status.status in _SETTLED for each in chain):
                 with self._surviving():
-                    await self._follow_up(chain, github, pull)
+                    github = self._client(_repository_of(url))
+                    if github.repository not in open_pulls:
+                        open_pulls[github.repository] = {}  # One that fails is not asked again in this look.
+                        pulls = await github.api.pages(f"{github.path}/pulls", state="open")
+                        open_pulls[github.repository] = {pull["html_url"]: pull for pull in pulls}
+                    if pull := open_pulls[github.repository].get(url):
+                        await self._follow_up(chain, github, pull)
 
     async def _follow_up(self, chain: Sequence["Listed"], github: GitHub, pull: dict[str, Any]) -> None:
-        store, first = self._queue.store, chain[0].goal
-        if not (feedback := await new_feedback(github, pull, {key for each in chain for key in each.goal.handles})):
+        store, first, url = self._queue.store, chain[0].goal, pull["html_url"]
+        taken = store.feedback(url)
+        if not (feedback := await new_feedback(github, pull, taken)):
+            return
+        earlier = next(each.status for each in reversed(chain) if each.status.status in FINISHED)
+        if not (earlier.run and await self._queue.runs.journal.read(earlier.run, earlier.entries - 1)):
+            self._tell_once(f"{url} has new feedback, but its run has been freed, so it gets no follow-up.")
             return
         with store.transaction():
             # Another watching process may have been quicker.
             if sum(store.goal(name).follows == first.id for name in store.ids()) != len(chain) - 1:
                 return
-            name = next(name for n in count(len(chain) + 1) if not store.has(name := f"{first.id[:90]}-{n}"))
-            status = GoalStatus(id=name) if len(chain) <= self._limit else self._over_the_limit(name, pull)
-            store.insert(_follow_up_goal(name, chain, feedback), status)
+            number = max(taken.values(), default=0) + 1
+            name = next(name for n in count(number + 1) if not store.has(name := f"{first.id[:90]}-{n}"))
+            status = GoalStatus(id=name) if number <= self._limit else self._over_the_limit(name, pull)
+            store.insert(_follow_up_goal(name, first, earlier.run, url, feedback), status)
+            store.take_feedback(url, (each.key for each in feedback), number)
         if status.reason:
             await self._announce(status)
 
@@ -107,21 +108,24 @@ class Watch:
         """Tells of an error and goes on, since the next look may well succeed."""
         try:
             yield
-        except OlympusError as error:
-            self._tell_once(str(error))
+        except Exception as error:  # No answer of GitHub's, however odd, may end the goals in hand.
+            self._tell_once(str(error) if isinstance(error, OlympusError) else f"A look at GitHub failed: {error!r}")
 
 
-def _follow_up_goal(name: str, chain: Sequence["Listed"], feedback: Sequence[Feedback]) -> QueuedGoal:
-    first = chain[0].goal
-    earlier = next(each.status.run for each in reversed(chain) if each.status.status in FINISHED)
+def _repository_of(pull_request: str) -> Repository:
+    address = urlsplit(pull_request)
+    owner, name = address.path.split("/")[1:3]
+    return Repository(host=address.hostname or "", owner=owner, name=name)
+
+
+def _follow_up_goal(name: str, first: QueuedGoal, earlier: str, url: str, feedback: Sequence[Feedback]) -> QueuedGoal:
     spec = {"id": name, "goal": as_goal(feedback), "branch": first.spec.target, "after": None}
     return first.model_copy(
         update={
             "spec": first.spec.model_copy(update=spec),
-            "title": f"Feedback on {chain[0].status.pull_request}",
+            "title": f"Feedback on {url}",
             "flags": first.flags | {"continues": earlier, "pr": True},
             "issue": None,
             "follows": first.id,
-            "handles": tuple(each.key for each in feedback),
         }
     )

@@ -1,10 +1,13 @@
 """The queue's Python interface, on the fake harness. The journal, the checks and the branches are real."""
 
 import json
+from unittest import mock
 
+import anyio
 import pytest
 
 from olympus.adapters.base import HarnessError
+from olympus.api.publishing import publish_afterwards
 from olympus.core.errors import UsageError
 from olympus.forge.issues import Issue
 from olympus.queue.adding import insert, prepare, prepare_issues
@@ -12,6 +15,7 @@ from olympus.queue.goals import GoalSpec
 from olympus.queue.runner import Schedule, Watchers
 from olympus.queue.status import exit_code
 from olympus.queue.table import queue_table
+from olympus.queue.watch import Watch
 from tests.support.machine import KEY
 from tests.support.moves import ask, delegate, report, task
 
@@ -74,6 +78,48 @@ async def test_one_budget_covers_all_goals_and_the_next_run_goes_on(machine, que
     assert 400 <= sum(each.status.usage.tokens for each in goals) <= 660 and not goals[2].status.run
     again = await queue.run()
     assert (set(statuses(again).values()), again[1].status.run) == ({"complete"}, goals[1].status.run)
+
+
+async def test_a_budget_outlives_an_interruption_and_is_renewed_only_after_it_has_stopped_the_queue(queue):
+    await add(queue, "alder", "birch", "cedar")
+    stop, told = anyio.Event(), []
+    await queue.run(watchers=Watchers(ended=lambda _: stop.set(), stop=stop), max_tokens=400)
+    goals = await queue.run(watchers=Watchers(tell=told.append), max_tokens=400)
+    assert statuses(goals) == {"alder": "complete", "birch": "queued", "cedar": "queued"}
+    assert "330 tokens" in told[0] and "limit of 400" in told[1]
+    assert (await queue.run(max_tokens=400))[1].status.status == "complete"
+
+
+async def test_a_goals_own_limit_can_be_renewed_more_than_once(queue):
+    await add(queue, "alder", max_tokens=100)
+    for limit in (100, 200, 300):
+        assert f"with a limit of {limit}" in (await queue.run())[0].status.summary
+        await queue.resume("alder", approve=True)
+
+
+async def test_a_refusal_on_a_goals_own_attempts_holds_up_no_other_goal(queue):
+    await add(queue, "alder", attempts=["model=other"])
+    await add(queue, "birch")
+    queue.intercept = lambda call: "create alder" in call.text and HarnessError("quota", "No credit is left.")
+    assert statuses(await queue.run()) == {"alder": "queued", "birch": "complete"}
+
+
+async def test_feedback_is_taken_once_and_counted_even_if_its_follow_up_is_removed(github, queue):
+    await add(queue, "alder")
+    (first,) = await queue.run()
+    await publish_afterwards(queue.runs.get(first.status.run))
+    told = []
+
+    async def look():
+        await Watch(queue, 1, told.append, mock.AsyncMock()).follow_up_all()
+        return list(statuses(await queue.goals()).items())[1:]
+
+    github.comment("issues/1/comments", "create birch")
+    assert await look() == [("alder-2", "queued")]
+    await queue.remove(["alder-2"])
+    assert await look() == []
+    github.comment("issues/1/comments", "create cedar")
+    assert (await look(), told) == ([("alder-3", "stopped")], [])
 
 
 async def test_a_provider_that_is_out_is_asked_once_and_costs_no_goal(queue, fake_harness):
