@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from statistics import median
 from time import monotonic, sleep
 
@@ -25,7 +25,8 @@ def _change(machine: Machine, name: str, files: int) -> str:
     """Makes a run that adds `LINES` lines of Python in so many files, and returns its id."""
     write = f"seq {LINES // files} | sed 's/.*/value_& = max(&, len(\"text\"))  # a remark/' > {name}_$n.py"
     script = simple_fix(f"for n in $(seq {files}); do {write}; done", write=["*.py"])
-    ran = FakeHarness(machine).run(script, check=f"test -s {name}_1.py")
+    with redirect_stdout(None):
+        ran = FakeHarness(machine).run(script, check=f"test -s {name}_1.py")
     if ran.code:
         raise InvalidTrial(ran["summary"])
     return ran["run"]
@@ -51,7 +52,7 @@ def _list(board: Board) -> None:
 def _comment_on_the_last_line(page: Page, url: str) -> None:
     page.goto(url)
     page.evaluate("document.querySelectorAll('#change .file').forEach(file => file.open = true)")
-    page.locator("#change .file:last-child .diff > :last-child").click(position={"x": 70, "y": 8})
+    page.locator("#change .file:last-child .diff > :last-child > :last-child").click(position={"x": 70, "y": 8})
     page.wait_for_selector("#comment-dialog[open]")
 
 

@@ -1,5 +1,9 @@
+import re
+from html import unescape
+
 import pytest
 
+from olympus.views.html.diff import DiffBudget
 from olympus.views.html.patch import read_patch
 from tests.support import shop
 from tests.support.journal_builder import HOSTILE
@@ -118,6 +122,14 @@ def test_an_oversized_patch_hides_no_file_no_edited_test_and_no_finding(machine,
     assert page.inner_text(":target .added .keyword") == "assert"
     page.click("#review a")
     assert page.evaluate("document.querySelector(':target').previousElementSibling.dataset.new") == "2"
+
+
+def test_highlighted_code_is_text():
+    (file,) = read_patch(f"diff --git a/a.py b/a.py\n@@ -0,0 +1,2 @@\n+x = '{MARKUP}'\n+{MARKUP}\n")
+    rows = DiffBudget().show("change", [file])[0].rows[1:]
+    assert 'class="string"' in rows[0][1]
+    assert [unescape(re.sub("</?span[^>]*>", "", html)) for _, html in rows] == [f"x = '{MARKUP}'", MARKUP]
+    assert not any("<b" in html or "</pre" in html for _, html in rows)
 
 
 def test_a_patch_is_read_with_gits_own_names_and_line_numbers(machine):

@@ -1,13 +1,14 @@
 """Colours the lines of a diff by their language."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from html import escape
 from pathlib import PurePosixPath
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Token
+from pygments.token import Token, _TokenType
 
 from olympus.views.html.patch import Line
 
@@ -47,10 +48,14 @@ def _coloured(lexer: Lexer, texts: list[str]) -> list[Markup]:
     if "".join(text for _, text in tokens) != source:
         return []  # Some lexers drop or change text, and a review must see what is there.
     for token, text in tokens:
-        name = next((_CLASSES[kind] for kind in reversed(token.split()) if kind in _CLASSES), None)
-        parts = str(escape(text)).split("\n")
+        name, parts = _class_of(token), escape(text).split("\n")
         html.append("\n".join(f'<span class="{name}">{part}</span>' if name and part else part for part in parts))
     return [Markup(line) for line in "".join(html).split("\n")]
+
+
+@cache
+def _class_of(token: _TokenType) -> str | None:
+    return next((_CLASSES[kind] for kind in reversed(token.split()) if kind in _CLASSES), None)
 
 
 @lru_cache(maxsize=256)
