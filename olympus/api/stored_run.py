@@ -248,7 +248,8 @@ class StoredRun:
             try:
                 yield await self.recorder(), Checkout(self.project, definitions.policy.paths.litter)
             except Conflict as conflict:
-                raise OlympusError(f"Nothing was written. {conflict}.") from None
+                diff = command("diff", self.id, encodable(str(self.project.root)))
+                raise OlympusError(f"Nothing was written. {conflict}. To see the run's change: {diff}") from None
 
     async def _work(self, state: State, definitions: "Definitions", task: str | None) -> "Work":
         from olympus.hosts.local import LocalHost

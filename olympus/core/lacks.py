@@ -6,10 +6,11 @@ from typing import Literal
 
 from olympus.core.schema import Schema
 
-Kind = Literal["host", "port", "variable", "file", "path"]
+Kind = Literal["host", "port", "socket", "variable", "file", "path"]
 _WORDS: dict[Kind, tuple[str, str]] = {
     "host": ("the host {}", "sandbox.hosts"),
     "port": ("your local port {}", "sandbox.ports"),
+    "socket": ("your socket {}", "sandbox.read"),
     "variable": ("the variable {}", "sandbox.env"),
     "file": ("the ignored file {}", "workspace.include"),
     "path": ("your {}", "sandbox.read"),

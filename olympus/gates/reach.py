@@ -45,7 +45,7 @@ def asking_for(state: State, lacks: Iterable[Lack], occasion: str) -> Question |
         return None
     asked = [lack for lack in unanswered if lack.kind == unanswered[0].kind]
     what, setting = " and ".join(lack.words for lack in asked), asked[0].setting
-    risk = " A test could change or wipe what is there." * (asked[0].kind == "port")
+    risk = " A test could change or wipe what is there." * (asked[0].kind in ("port", "socket"))
     text = f"{occasion}, and was kept from {what}. Let this run's workers and checks have that?{risk}"
     return Question(
         text=f"{text} The setting {setting} does so for every run.",

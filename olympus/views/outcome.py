@@ -221,7 +221,7 @@ def _check(state: State, found: Comparison) -> CheckOutcome:
     last = last if last and (state.verification.verified or not last.baseline) else None
     before = observe(state, check, state.old).last or observe(state, check, state.start).last
     fails = last is not None and (last.verdict == "fail" or found.standing == "fails")
-    by_test = last and found.by_test
+    by_test = last and found.by_test and found.standing != "unusable"
     return CheckOutcome(
         command=check.command,
         cwd=check.cwd,

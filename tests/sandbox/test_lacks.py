@@ -1,6 +1,8 @@
 """A failure that the copy caused is named, asked about, and never laid on the writer."""
 
 import socket
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -118,6 +120,34 @@ def test_a_test_that_skips_itself_for_a_lack_is_not_passed_over_in_silence(machi
     ran = machine.olympus("verify", "--json", "--check", "python3 -m unittest")
     doubts = [doubt.partition("kept from ")[2] for doubt in ran["unverified"] if "test_b" in doubt]
     assert (ran.code, doubts) == (0, [f"{named.format(port=port)}."] if named else [])
+
+
+def test_a_databases_socket_is_asked_for_and_is_no_longer_blamed_once_it_is_shown(confined, machine):
+    path = machine.root / ".s.PGSQL.5432"
+    machine.commit({"t.py": f"import socket\nprint('socket \"{path}\"')\nsocket.socket(1).connect('{path}')\n"})
+    with socket.socket(socket.AF_UNIX) as service:
+        service.bind(str(path))
+        service.listen(50)
+        question = confined.run(simple_fix(), check=f"python3 t.py && {CHECK}")["question"]
+        assert f"your socket {path}" in question and "wipe" in question and "sandbox.read" in question
+        assert confined.resume(approve=True).ending == (0, "complete", None)
+        machine.configure(f'[sandbox]\nread = ["{path}"]')
+        ran = machine.olympus("verify", "--check", "python3 t.py && echo connected && false")
+        assert "| connected" in ran.out and "kept from" not in ran.out
+
+
+def test_a_write_outside_the_project_names_the_setting_that_allows_it(machine):
+    machine.write({"word.txt": "right\n"})
+    ran = machine.olympus("verify", "--check", f"touch {machine.root}/out")
+    assert ran.code == 1 and "workspace.writable" in ran.out
+
+
+def test_the_projects_tests_say_why_they_could_not_run(machine):
+    machine.commit({"pytest.ini": "", "tests/test_shop.py": "import no_such_package\n"})
+    machine.write({"word.txt": "right\n"})
+    machine.env["PATH"] = f"{Path(sys.executable).parent}:{machine.env['PATH']}"
+    ran = machine.olympus("verify")
+    assert ran.code == 1 and "No module named 'no_such_package'" in ran.out
 
 
 def test_a_failed_set_up_is_reported_before_a_writer_starts(confined, machine):

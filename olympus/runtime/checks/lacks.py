@@ -1,6 +1,7 @@
 """Finds what a command lacked, and keeps the approvals that the user wants remembered."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -14,16 +15,35 @@ from olympus.core.config import LOCAL
 from olympus.core.lacks import Kind, Lack, pointed_to
 from olympus.core.text import encodable
 from olympus.files import write_atomically
+from olympus.hosts.sandbox.policy import SandboxPolicy
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
 from olympus.workspace.copies.in_place import ENV_FILES
 
 _DEFINITION = re.compile(r"(?m)^\s*(?:export\s+)?([A-Z][A-Z0-9_]+)\s*=")
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.-])(?:/[\w.-]*\w){2,20}")
+# Whoever has these can leave the sandbox, so only `sandbox.docker` opens them.
+_CONTAINER_DAEMONS = re.compile("docker|podman|containerd")
 
 
 async def lacks_of(run: Run, copy: Copy, text: str) -> tuple[Lack, ...]:
     """Returns what the last command in a copy lacked. `text` is that command with its output."""
-    return pointed_to(text, *await _kept_from(run, copy))
+    lacking, defines = await _kept_from(run, copy)
+    policy = copy.sandbox("write")
+    if policy and copy.host.name == LOCAL and not policy.shares_network and (await copy.host.sandbox.ability()).remaps:
+        lacking["socket"] = await run_sync(_closed_sockets, text, policy)
+    return pointed_to(text, lacking, defines)
+
+
+def _closed_sockets(text: str, policy: SandboxPolicy) -> list[str]:
+    """Returns the user's Unix sockets that a text names and the sandbox does not show, such as a database's."""
+    shown = [os.path.realpath(os.path.expanduser(path)) for path in (*policy.readonly, *policy.writable)]
+    found = []
+    for name in dict.fromkeys(_ABSOLUTE_PATH.findall(text)):
+        with suppress(OSError):
+            if Path(name).is_socket() and not any(map(Path(name).resolve().is_relative_to, shown)):
+                found.append(name)
+    return [name for name in found if not _CONTAINER_DAEMONS.search(name)]
 
 
 async def lacks_of_skipped(run: Run, copy: Copy, tree: str) -> tuple[Lack, ...]:

@@ -94,6 +94,8 @@ async def _problem(copy: Copy, result: Result, lacks: Sequence[Lack]) -> str | N
     hint = f" Ignored files that the copy lacks (see workspace.include): {listing(left_out)}." if left_out else ""
     if lacks:
         hint = f" It was kept from {described(lacks)}, which only the user can give.{hint}"
+    if "read-only file system" in result.output.lower():
+        hint = f" Folders outside the project are read-only unless the user lists them in workspace.writable.{hint}"
     if _NEEDS_DOCKER.search(result.output):
         hint = f" Docker is out of reach unless the user sets sandbox.docker.{hint}"
     return encodable(f"[{'It did not end' if result.code is None else f'Exit status {result.code}'}.{hint}]")

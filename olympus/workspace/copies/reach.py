@@ -54,7 +54,7 @@ class Reach:
         local = [host for host in self.granted("host") if re.sub(r":\d+$", "", host).strip("[]") in LOOPBACK]
         return replace(
             base,
-            readonly=(*base.readonly, *self.granted("path"), *["~/.docker"] * config.docker),
+            readonly=(*base.readonly, *self.granted("path"), *self.granted("socket"), *["~/.docker"] * config.docker),
             writable=tuple(writable),
             variables=(*config.env, *self.granted("variable")),
             hosts=(*config.hosts, *local),
