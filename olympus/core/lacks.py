@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from olympus.core.schema import Schema
+from olympus.core.secrets import MARK
 
 Kind = Literal["host", "port", "socket", "variable", "file", "path"]
 _WORDS: dict[Kind, tuple[str, str]] = {
@@ -58,6 +59,7 @@ def pointed_to(
     text: str, lacking: Mapping[Kind, Collection[str]], defines: Mapping[str, Collection[str]]
 ) -> tuple[Lack, ...]:
     """Returns what a failed command lacked and its text speaks of. `defines` has the variables in each .env file."""
+    text = MARK.sub("", text)  # The variable that a mark names was put there by Olympus.
     logins = [holders for refusal, holders in _REFUSED_LOGINS.items() if re.search(refusal, text)]
 
     def is_named(name: str) -> bool:
