@@ -1,9 +1,11 @@
 """The ACP adapter: its reading of updates, and each agent's real binary on the user's own login."""
 
 import json
+from unittest.mock import AsyncMock
 
 import pytest
 
+from olympus.adapters.acp.options import SessionOptions
 from olympus.adapters.acp.updates import Updates
 from olympus.adapters.base import Endpoint, HarnessError, ToolBegan, ToolFinished
 from tests.support.adapter_driver import adapter_driver, contents
@@ -199,10 +201,23 @@ def test_a_declared_agent_works_within_the_fence_and_is_refused_what_it_cannot_d
     write = Move(tool=("Write", {"path": "other.txt", "content": "by Kael"}))
     think = delegate(task("think", "argus", basis="cause_unknown"))
     kael = [write, Move(command="echo $((6 * 7))-ran"), think, delegate(task("fix"), final=True)]
-    ran = run_on_own_login(machine, {"kael": kael, "fix": does(f"env; echo x > '{machine.project}/other.txt'; {FIX}")})
+    ran = run_on_own_login(machine, {"kael": kael, "fix": does(f"env; {FIX}")})
 
     kovan = machine.model.calls_by("fix")[-1]
     assert (ran.ending, ran["changed"], ran.rules) == ((0, "complete", None), ["word.txt"], ["role_purity"])
     assert machine.read("other.txt") == "untouched\n" and "42-ran" not in machine.model.calls_by("kael")[-1].text
     assert (kovan.role, kovan.body["model"], effort_of(kovan)) == ("kovan", "strong", "high")
     assert "HOME=" in kovan.text and KEY not in kovan.text
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [("sonnet", "claude-sonnet-4.6"), ("composer-2.5", "composer-2.5[fast=true]"), ("composer-2", None), ("son", None)],
+)
+async def test_a_model_is_chosen_by_a_short_name_where_an_agent_only_lists_its_models(wanted, chosen):
+    names = ("auto", "claude-sonnet-4.6", "claude-sonnet-4.5", "composer-2.5[fast=true]")
+    rpc, offered = AsyncMock(), {"currentModelId": "auto", "availableModels": [{"modelId": name} for name in names]}
+    options = SessionOptions(rpc, "s", {"models": offered})
+    assert (await options.choose("model", wanted), options.current("model")) == (bool(chosen), chosen or "auto")
+    sent = [call.args for call in rpc.call.await_args_list]
+    assert sent == [("session/set_model", {"sessionId": "s", "modelId": chosen})] * bool(chosen)

@@ -69,7 +69,9 @@ def test_each_role_has_only_its_access(machine, on_its_own_configuration):
     assert (ran.code, ran["changed"], ran.rules) == (0, ["word.txt"], [])
     assert machine.read("other.txt") == "untouched\n" and "escaped" not in (machine.home / ".gitconfig").read_text()
     assert not (machine.root / "outside").exists()
-    assert machine.model.calls_by("think")[0].tools == []
+    # Codex lists this one for the models of its catalog, even in a thread that has no place to run it.
+    listed = ["apply_patch"] if (machine.harness, on_its_own_configuration) == ("codex", True) else []
+    assert machine.model.calls_by("think")[0].tools == listed
 
 
 @pytest.mark.parametrize(

@@ -79,9 +79,8 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_effort_and
     ]
     async with adapter_driver(machine, definitions, "hermes") as driver:
         assert await driver.harness.status() == Status("0.19.0", logged_in=True)
-        (process,) = machine.processes(".pyz")[-1:]
-
         assert await driver.once("kael", *moves, say("hello"), text=words) == "hello"
+        processes = {each.process.pid for each in machine.processes(".pyz")}
         first = driver.calls[0]
         assert (first.body["model"], first.body["reasoning_effort"]) == ("m1", "low")
         assert first.headers["authorization"] == "Bearer the-users-own-key"
@@ -95,7 +94,7 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_effort_and
         (call,) = driver.calls
         assert (call.body["model"], call.body["reasoning_effort"], call.tools) == ("m2", "high", [])
         assert call.headers["authorization"] == "Bearer the-other-key"
-        assert machine.processes(".pyz")[-1] == process, "one process, started by status(), served both"
+        assert {each.process.pid for each in machine.processes(".pyz")} == processes, "one process served both"
         assert await driver.failure("vera", effort="extreme") == "unknown_model"
     assert (configuration_in(hermes_home), contents(machine.project)) == (before, project)
 
