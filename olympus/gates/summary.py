@@ -65,5 +65,9 @@ def caveats(state: State) -> Iterator[str]:
         return
     if not any(found.standing in ("passes", "old failures") for found in compared):
         yield "No check passed on this change; only Vera's review vouches for it."
-    elif not any(found.proof for found in compared):
+    elif any(found.proof for found in compared):
+        return
+    elif state.settings.in_place and any(found.before.fails and not found.after.fails for found in compared):
+        yield "In place, a failure cannot be repeated on the old code, so no check proves that the goal is met."
+    else:
         yield "No test or check fails without the change and passes with it, so none shows that the goal is met."

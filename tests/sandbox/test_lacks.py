@@ -76,7 +76,8 @@ def test_a_yes_holds_for_later_runs_only_if_it_is_remembered(confined, machine, 
         return confined.run(simple_fix(), check=f": > /dev/tcp/127.0.0.1/{port} && {CHECK}")["status"]
 
     assert run() == "waiting" and confined.resume(approve=True).code == 0
-    assert run() == "waiting" and "approved.json" in " ".join(confined.resume(approve=True, remember=True)["notes"])
+    assert run() == "waiting" and not confined.heard_by("kovan")
+    assert "approved.json" in " ".join(confined.resume(approve=True, remember=True)["notes"])
     assert run() == "complete"
 
 

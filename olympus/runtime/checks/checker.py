@@ -142,7 +142,10 @@ class Checker:
         if not seen.last or seen.due or seen.only_cached or seen.obstacle or seen.flaky or seen.wavers:
             return
         repeated = seen.failed == seen.failed_twice if seen.failed else not seen.fails or seen.always_fails
-        if repeated and not seen.last.lacks:
+        # A yes holds for one run, so the next must find out for itself what the check lacks.
+        answers = self._run.state.approvals.answers
+        supplied = any(question.supplies and answer.approved for question, answer in answers)
+        if repeated and not (seen.last.lacks or supplied):
             self._cache.put(check, seen.last)
 
     @asynccontextmanager
