@@ -9,10 +9,9 @@ from olympus.core.forge import Destination
 from olympus.core.state import State
 from olympus.core.text import encodable
 from olympus.forge.github import GitHub
-from olympus.forge.remotes import find_destination, is_pushed, push
+from olympus.forge.remotes import find_destination, push_once
 from olympus.journal.recorder import Recorder
 from olympus.views.markdown import audit
-from olympus.workspace.branch import holds_users_edits
 
 
 async def publish(run: StoredRun, recorder: Recorder, stop: anyio.Event | None) -> None:
@@ -42,10 +41,6 @@ async def publish_afterwards(run: StoredRun) -> str | None:
         done = next((done for done in state.delivery.done if done.commit), None)
         if not (state.finished and done and done.branch and done.commit):
             raise UsageError(f"Run {run.id} has delivered no branch, so it has nothing to open a pull request for.")
-        if holds_users_edits(project, done.commit):
-            raise UsageError(
-                f"{done.branch} also holds edits that you had not committed. To publish it, push it yourself."
-            )
         # The base is the branch that was checked out, unless the run started from a commit that is not on it.
         head, start = state.head or "", state.settings.ref or state.head or ""
         is_base = state.settings.extends or project.git.lookup("merge-base", "--is-ancestor", start, head) is not None
@@ -63,8 +58,7 @@ async def _publish(run: StoredRun, state: State, destination: Destination, commi
     github = GitHub(repository, run.project.root) if repository and destination.head_owner else None
     if github and state.settings.extends:
         await github.refuse_closed(head)
-    if not await is_pushed(run.project, destination.remote, branch, commit):
-        await push(run.project, destination.remote, branch, commit)
+    await push_once(run.project, destination.remote, branch, commit, new=not state.settings.extends)
     if not github:
         return None
     title = run.project.git.line("rev-list", "--max-count=1", "--no-commit-header", "--format=%s", commit)

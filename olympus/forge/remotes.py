@@ -21,6 +21,8 @@ async def find_destination(project: Project, start: str | None, branch: str, com
 
     `start` is the local branch that the work starts from, at `commit`. A `new` branch must not be on the remote yet.
     """
+    if branches.holds_users_edits(project, commit):
+        raise UsageError(f"{branch} would publish edits that you had not committed. To allow that, push them yourself.")
     upstream, remote = _remotes_of(project, start)
     tracked = start and project.git.lookup("config", f"branch.{start}.merge")
     wanted = (tracked or start or "HEAD").removeprefix("refs/heads/")
@@ -54,10 +56,17 @@ async def push(project: Project, remote: str, branch: str, commit: str, *flags: 
     await _git(project, "push", "--quiet", "--no-follow-tags", *flags, "--", remote, f"{commit}:refs/heads/{branch}")
 
 
-async def is_pushed(project: Project, remote: str, branch: str, commit: str) -> bool:
-    """Whether the remote's branch holds a commit, perhaps below commits that others have pushed since."""
+async def push_once(project: Project, remote: str, branch: str, commit: str, *, new: bool) -> None:
+    """Pushes a commit unless the remote's branch holds it, perhaps below commits that others have pushed since.
+
+    A `new` branch is never pushed onto one of the same name, which may be one that people share.
+    """
     theirs = await _fetched_tip(project, remote, branch)
-    return bool(theirs) and project.git.lookup("merge-base", "--is-ancestor", commit, theirs) is not None
+    if theirs and project.git.lookup("merge-base", "--is-ancestor", commit, theirs) is not None:
+        return
+    if theirs and new:
+        raise ForgeError(f"{remote} has a branch {branch} that this run did not make, so nothing was pushed.")
+    await push(project, remote, branch, commit)
 
 
 async def catch_up(project: Project, start: str | None, branch: str) -> None:

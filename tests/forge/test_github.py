@@ -13,7 +13,7 @@ from olympus.forge.gh import Refusal
 from olympus.forge.issues import labelled_issues, read_issue
 from olympus.forge.programs import ForgeError
 from olympus.forge.quoting import legible, visible
-from olympus.forge.remotes import find_destination, github_of, push, repository_of
+from olympus.forge.remotes import find_destination, github_of, push, push_once, repository_of
 from olympus.workspace.project import find_project
 from tests.support.github import Answer
 
@@ -159,6 +159,13 @@ async def test_a_push_runs_the_users_hook_and_is_never_forced(machine, github, p
     with pytest.raises(ForgeError, match="non-fast-forward"):
         await push(project, "origin", "topic", machine.sh("git rev-parse HEAD^").strip())
     assert github.git("rev-parse", "topic") == project.commit()
+
+
+async def test_a_new_branch_is_not_pushed_onto_a_shared_one_of_the_same_name(machine, github, project):
+    machine.sh("git push -q origin main:staging && git commit -qm second --allow-empty")
+    with pytest.raises(ForgeError, match="that this run did not make"):
+        await push_once(project, "origin", "staging", project.commit(), new=True)
+    assert github.git("rev-parse", "staging") == github.git("rev-parse", "main")
 
 
 @pytest.mark.parametrize(

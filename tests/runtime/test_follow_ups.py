@@ -85,3 +85,14 @@ def test_the_writer_remembers_its_earlier_work_on_a_real_harness(machine, harnes
     first = machine.run({**simple_fix(), "fix": [sh(f"{FIX}; echo learned-$((6 * 7))"), report()]}, "--branch", "topic")
     second = machine.run(more(), "--continue", first["run"], goal="change other.txt too", check=OTHER)
     assert second.code == 0 and "learned-42" in machine.model.calls_by("more")[0].text
+
+
+def test_a_follow_up_does_not_publish_the_uncommitted_edits_on_its_branch(machine, fake_harness):
+    machine.sh("git clone -q --bare . ../origin.git && git remote add origin ../origin.git")
+    machine.write({"other.txt": "private\n"})
+    first = fake_harness.run(simple_fix(), branch="topic")
+    with pytest.raises(UsageError, match="edits that you had not committed"):
+        follow(fake_harness, first, more(), pr=True)
+    machine.sh("git push -q origin topic")
+    assert follow(fake_harness, first, more(), pr=True).code == 0
+    assert machine.sh("git -C ../origin.git show topic:other.txt") == "more\n"
