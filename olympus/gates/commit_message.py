@@ -14,6 +14,10 @@ _PREFIX = re.compile(r"(?:[\w./-]+(?:\([^)]*\))?!?: |\[[^\]]*\] )?")
 _TYPES = {"feature": "feat", "functional_bug": "fix", "security_bug": "fix", "optimization": "perf"}
 # With any of these in its message, a commit would start no CI.
 _SKIPS_CI = re.compile(r"\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]|^(skip-checks):", re.I | re.M)
+# Merging such words would close an issue that a model chose.
+_CLOSES_AN_ISSUE = re.compile(
+    r"\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+((?:[\w.-]+/[\w.-]+)?#\d+|https?://\S+/issues/\d+)", re.I
+)
 
 
 def commit_message(state: State, hide: Callable[[str], str]) -> str:
@@ -30,7 +34,8 @@ def commit_message(state: State, hide: Callable[[str], str]) -> str:
         "" if repeated else "\n".join(_wrapped(line) for line in clip(said, 4000).split("\n")),
         "\n".join(_wrapped(f"- {clip(hide(line), 1000)}", "  ") for line in evidence),
     ]
-    return _SKIPS_CI.sub(lambda found: f"({found[1] or found[2]})", printable("\n\n".join(filter(None, parts))))
+    message = _CLOSES_AN_ISSUE.sub(r"\1 (see \2)", printable("\n\n".join(filter(None, parts))))
+    return _SKIPS_CI.sub(lambda found: f"({found[1] or found[2]})", message)
 
 
 def in_style(subject: str, log: Sequence[str], kind: str | None = None) -> str:

@@ -23,11 +23,11 @@ def test_a_subject_takes_the_style_of_the_log(log, subject, expected):
 def test_the_writer_words_the_subject_and_the_body_is_the_evidence(machine, fake_harness):
     for subject in ("feat: add words", "fix(words): drop a typo"):
         machine.sh(f"git commit -q --allow-empty -m '{subject}'")
-    done = report("The word was wrong. [skip ci]\x1b[2J", subject="fix(words): use the right one")
+    done = report("The word was wrong. Fixes #7. [skip ci]\x1b[2J", subject="fix(words): use the right one")
     assert fake_harness.run({**simple_fix(), "fix": [sh(FIX), done]}, branch="topic").code == 0
     assert len(fake_harness.heard) == 2 and "fix(words): drop a typo" in fake_harness.heard_by("fix")[0].text
     subject, said, evidence = machine.sh("git log -1 --format=%B topic").strip().split("\n\n")
-    assert (subject, said) == ("fix(words): use the right one", "The word was wrong. (skip ci)\\x1b[2J")
+    assert (subject, said) == ("fix(words): use the right one", "The word was wrong. Fixes (see #7). (skip ci)\\x1b[2J")
     assert CHECK in evidence
 
 

@@ -36,8 +36,10 @@ def _start(connection: socket.socket, harness_path: str, revealed: list[str], gr
             argv, cwd, theirs = marshal.loads(request.read(int.from_bytes(size, "big")))
         env = {name: value for name, value in without_secrets(theirs, revealed).items() if name not in _HOOKS}
         env.update({name: value for name, value in os.environ.items() if name not in ("PWD", "PATH", "LC_CTYPE")})
-        # The harness was given a PATH without the project's folders.
-        env["PATH"] = env.get("PATH", harness_path).replace(harness_path, os.environ.get("PATH", os.defpath), 1)
+        # The harness was given a PATH without the project's folders, and a login shell's profile may have replaced it.
+        given_path, session_path = env.get("PATH", harness_path), os.environ.get("PATH", os.defpath)
+        kept = harness_path in given_path
+        env["PATH"] = given_path.replace(harness_path, session_path, 1) if kept else f"{session_path}:{given_path}"
         os.chdir(cwd if os.path.isdir(cwd) else os.environ["PWD"])
         given = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
         defaults = (signal.SIGPIPE, signal.SIGXFSZ)
