@@ -15,12 +15,12 @@ from pydantic import ValidationError
 
 from olympus.config.definitions import load_definitions
 from olympus.config.files import state_home
-from olympus.config.secrets import is_env_file, known_secrets
+from olympus.config.secrets import known_secrets
 from olympus.core.config import WorkspaceConfig
 from olympus.core.errors import Conflict, OlympusError, UsageError, leaves
 from olympus.core.events import Entry, ToolEnded, ToolStarted, UsageReported
 from olympus.core.records import Settings
-from olympus.core.secrets import Secrets
+from olympus.core.secrets import Secrets, is_env_file
 from olympus.core.state import State
 from olympus.core.text import command, encodable, listing
 from olympus.files import locked, remove, write_atomically
@@ -135,7 +135,7 @@ class StoredRun:
 
         def patch(before: str, after: str) -> str | None:
             try:
-                changes = (c for c in self._store.differences(before, after) if is_env_file(os.path.basename(c.path)))
+                changes = (c for c in self._store.differences(before, after) if is_env_file(c.path))
                 env_files = (self._store.read(blob) for _, *blobs in changes for blob in blobs if blob)
                 secrets = known_secrets(config, self.project.root, env_files)
                 return secrets.hide(self._store.patch(before, after).decode(errors="replace"))

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from olympus.config.files import builtin, read_toml
 from olympus.core.config import Config
-from olympus.core.secrets import Secrets
+from olympus.core.secrets import Secrets, is_env_file
 
 _DEEPEST, _MOST_READ = 3, 2**20
-_SAMPLES = {"example", "sample", "template", "dist"}
 _NOT_THE_PROJECTS = {"node_modules", "vendor", "venv", "target", "__pycache__"}
 
 
@@ -26,11 +25,6 @@ def known_secrets(config: Config | None = None, root: Path | None = None, env_fi
     """Returns the secrets in this process's environment, in the .env files of the project at `root`, and in others."""
     contents = [*(_read_env_files(root) if root else ()), *env_files]
     return Secrets(os.environ, model_keys(config), [entry for content in contents for entry in _entries(content)])
-
-
-def is_env_file(name: str) -> bool:
-    named_so = name.startswith(".env.") or name.endswith(".env") or name == ".envrc"
-    return named_so and _SAMPLES.isdisjoint(name.split("."))
 
 
 def _read_env_files(root: Path) -> Iterator[bytes]:

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK_URL|_PWD$|(^|_)(PASS|PAT|AUTH|HEADERS)($|_)", re.I
 )
+ENV_FILE = re.compile(r"(?!(.*\.)?(example|sample|template|dist)(\.|$))(\.env\..*|.*\.env|\.envrc)$", re.S)
+"""Matches the name of a .env file that is no mere sample."""
 _URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
 _RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~])(?!.*://)\S{12,}")
@@ -15,6 +17,10 @@ _SETTING = re.compile(r"\w+://[^?@\s]*|\.{,2}/\S*|[\d.]+")
 MARK = re.compile(r"\[secret( +)(\w+)\]")
 # Shorter values ("true", "4096") are settings, and would match ordinary text.
 _SHORTEST = 8
+
+
+def is_env_file(path: str) -> bool:
+    return bool(ENV_FILE.match(path.rpartition("/")[2]))
 
 
 def _secret_in(name: str, value: str) -> str:

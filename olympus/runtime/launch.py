@@ -57,7 +57,12 @@ class Launch:
     ) -> None:
         self._recorder, self._settings, self._project = recorder, settings, project
         self._definitions = definitions.declaring(settings.config)
-        self._checkout = Checkout(project, definitions.policy.paths.litter, tracked_only=bool(settings.branch))
+        self._checkout = Checkout(
+            project,
+            definitions.policy.paths.litter,
+            tracked_only=bool(settings.branch),
+            with_env_files=settings.goal.maintenance,
+        )
         self._host = warm.host if warm else LocalHost(project.state / "harnesses", held=(lock.fileno(),))
         self._warm, self._warnings = warm, warm.warnings if warm else []
         self._control = ControlFiles(project.run_folder(recorder.run))

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from olympus.core.errors import UsageError
+from olympus.core.secrets import is_env_file
 from olympus.files import locked, mode_of, write_atomically
 from olympus.workspace.damage import drop_broken_index, drop_broken_settings, mend_store
 from olympus.workspace.git import Git, GitError, nul_separated
@@ -22,10 +23,15 @@ _PIN = "ignored-at-start"
 class Checkout:
     """The user's working tree, and the store of its snapshots."""
 
-    def __init__(self, project: Project, litter: Sequence[str], *, tracked_only: bool = False) -> None:
-        """With `tracked_only`, a snapshot is what a commit of the user's edits would hold."""
+    def __init__(
+        self, project: Project, litter: Sequence[str], *, tracked_only: bool = False, with_env_files: bool = False
+    ) -> None:
+        """With `tracked_only`, a snapshot is what a commit of the user's edits would hold.
+
+        With `with_env_files`, it holds the untracked .env files too, so that an edit to one can be undone.
+        """
         self.project, self.store = project, Store(project.state / "store.git")
-        self._litter, self._tracked_only = litter, tracked_only
+        self._litter, self._tracked_only, self._with_env_files = litter, tracked_only, with_env_files
         self._pinned: tuple[str, ...] = ()
         self._ignored_at_start: set[str] = set()
         self.untracked: set[str] = set()
@@ -122,7 +128,7 @@ class Checkout:
         git.run("gc", "--quiet", "--prune=1.day.ago" if spare_recent else "--prune=now")
 
     def ignored(self) -> list[str]:
-        """Returns each file that is ignored or too large to store, and each ignored folder as one entry."""
+        """Returns each file that is ignored or is treated so, and each ignored folder as one entry."""
         root = self.project.root
         options = ("--ignored", "--exclude-standard", "--directory")
         if not self.project.repository:
@@ -138,7 +144,7 @@ class Checkout:
             for folder in folders
             if not folder or (root / folder / ".git").exists()
             for name in self._list(folder, "--others", *options)
-        ] + self._large_files()
+        ] + self._as_ignored()
 
     def _files(self, prefix: str, unchanged: set[str], *, in_git: bool) -> list[str]:
         """Lists the project's files below a folder.
@@ -171,6 +177,10 @@ class Checkout:
 
     def _wanted(self, files: list[str]) -> list[str]:
         """Returns the files that a snapshot holds, and notes in `left_out` those that the user should hear of."""
+        # Outside a repository, the rules that are written below keep a file from being listed again.
+        untracked = self.untracked.union(() if self.project.repository else self._as_ignored())
+        env_files = set(sort_by_kind(self.project.root, filter(is_env_file, untracked))[0])
+        files = list(env_files.union(files)) if self._with_env_files else files
         if self._ignored_at_start:
             files = [name for name in files if self._ignored_at_start.isdisjoint((name, *parents(name)))]
         found = {}
@@ -181,11 +191,11 @@ class Checkout:
         logs = {name for name, file in found.items() if (file.st_dev, file.st_ino) in outputs}
         large = sorted(name for name, file in found.items() if file.st_size > LARGEST_UNTRACKED)
         large = large if self.project.repository else []
-        if large != self._large_files():
-            write_atomically(self.store.path / "info/large", nul_separated(large))
+        if (as_ignored := sorted(env_files.union(large))) != self._as_ignored():
+            write_atomically(self.store.path / "info/as-ignored", nul_separated(as_ignored))
             self._write_ignore_rules()
         self.left_out = sorted(set(found if self._tracked_only else large) - logs)
-        unwanted = logs.union(self.left_out)
+        unwanted = logs.union(self.left_out, () if self._with_env_files else env_files)
         return [name for name in files if name not in unwanted] if unwanted else files
 
     def _withheld_edits(self) -> dict[str, Blob | None]:
@@ -200,15 +210,16 @@ class Checkout:
                     found[path] = Blob(mode, self.store.git.line("hash-object", "-w", "--stdin", stdin=content))
         return dict(found)
 
-    def _large_files(self) -> list[str]:
-        record = self.store.path / "info/large"
+    def _as_ignored(self) -> list[str]:
+        """Returns the untracked files that are treated as ignored: large ones, and .env files."""
+        record = self.store.path / "info/as-ignored"
         return os.fsdecode(record.read_bytes()).split("\0")[:-1] if record.exists() else []
 
     def _write_ignore_rules(self) -> None:
         rules = [path.read_bytes() for path in self._ignore_files() if path.is_file()]
-        # A copy that is given a large file must not take it for a worker's.
-        large = ("/" + re.sub(r"[\\*?\[ \n]", "?", name) for name in self._large_files())
-        own = os.fsencode("\n".join([*self._litter, *large]))
+        # A copy that is given such a file must not take it for a worker's.
+        named = ("/" + re.sub(r"[\\*?\[ \n]", "?", name) for name in self._as_ignored())
+        own = os.fsencode("\n".join([*self._litter, *named]))
         write_atomically(self.store.path / "info/exclude", b"\n".join([*rules, own]))
 
     def litter_options(self) -> list[str]:

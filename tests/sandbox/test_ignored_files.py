@@ -1,9 +1,11 @@
 """Which of the user's ignored files a writer and a check get."""
 
+import pytest
+
 from olympus.hosts.local import bundled
 from tests.support import machine as machines
 from tests.support.bubblewrap import olympus_with
-from tests.support.moves import CHECK, FIX, simple_fix
+from tests.support.moves import CHECK, FIX, report, sh, simple_fix
 
 FOR_ALL = [".python-version", ".bundle/config", ".direnv/py/pyvenv.cfg", "Cargo.lock", "src/_version.py", "src/api.ts"]
 FOR_WRITERS = ["dist/app.js", "src/fast.so", "vendor/lib/build/x"]
@@ -47,3 +49,28 @@ def test_paths_that_the_user_cannot_read_do_not_end_the_run(machine, monkeypatch
         ran["notes"]
     )
     assert machine.sh("chmod 700 closed; cat closed/tracked") == "1"
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_an_untracked_env_file_is_treated_as_an_ignored_one(confined, machine, in_git):
+    machine.write({".env": "NAME=canary\n", "app/.env.staging": "NAME=canary\n", ".env.example": "NAME=sample\n"})
+    machine.sh("true" if in_git else "rm -rf .git")
+    look = "cat .env* app/.env*; git cat-file --batch-all-objects --batch | grep -a NAME="
+    assert confined.run(simple_fix(f"{look}; {FIX}"))["changed"] == ["word.txt"]
+    assert "sample" in confined.outputs[0] and "canary" not in confined.outputs[0]
+
+    machine.write({"word.txt": "wrong\n"})
+    ran = confined.run(simple_fix(), check=f"cat .env && {CHECK}")
+    assert ran.code == 3 and ".env" in ran.out and "workspace.include" in ran.out
+    ran = confined.resume(approve=True)
+    assert (ran.code, ran["changed"]) == (0, ["word.txt"])
+    assert machine.read(".env") == machine.read("app/.env.staging") == "NAME=canary\n"
+
+
+def test_an_untracked_env_file_is_hidden_in_place_and_maintenance_can_undo_an_edit_to_it(confined, machine):
+    machine.write({".env": "NAME=canary\n"})
+    assert confined.run(simple_fix(f"cat .env; {FIX}"), in_place=True)["changed"] == ["word.txt"]
+    assert "canary" not in confined.outputs[0]
+    script = {"aegis": [sh("echo NAME=new > .env"), report("renamed")]}
+    assert confined.run(script, goal="/maintain rename it", check=None)["changed"] == [".env"]
+    assert machine.olympus("undo").code == 0 and machine.read(".env") == "NAME=canary\n"

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from olympus.config.secrets import is_env_file
 from olympus.core.records import Denial
-from olympus.core.secrets import Secrets
+from olympus.core.secrets import Secrets, is_env_file
 from olympus.core.state import State
 from olympus.core.text import encodable, listing
 from olympus.files import mode_of
@@ -54,7 +53,7 @@ def _is_committed(project: Project, commit: str, files: set[str], value: bytes) 
     return bool(project.repository) and any(
         value in project.git.attempt("cat-file", "--filters", f"{commit}:{name}").stdout
         for name in files
-        if not is_env_file(os.path.basename(name))
+        if not is_env_file(name)
     )
 
 
