@@ -30,6 +30,7 @@ def test_a_reset_forgets_what_was_written_at_home_but_for_caches(box, machine, e
 
 def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_way):
     places = [".ssh/id", ".netrc", ".bash_history", ".claude.json", ".cargo/credentials.toml", "code/other/.env"]
+    places += ["../sibling/.env.staging", "../sibling/prod.env", "code/other/.env.test.local"]
     places += ["../sibling/.env", "../dotfiles/aws/credentials", "../dotfiles/key", "../kube", "../state/journal.db"]
     machine.write(
         dict.fromkeys([*places, ".cache/huggingface/token", "../config/gh/hosts.yml"], "canary\n"), machine.home
@@ -38,6 +39,8 @@ def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_wa
     (machine.home / ".ssh/linked").symlink_to(machine.root / "dotfiles/key")
     machine.write({".env": "canary\n"})
     machine.env |= {"KUBECONFIG": f"{machine.root}/kube", "XDG_CONFIG_HOME": f"{machine.root}/config"}
+    machine.write({"../sibling/.env.example": "sample\n"})
+    assert box.run("cat ../sibling/.env.example") == "sample\n"
     search = f"grep -rls canary '{machine.root}'"
     assert box.run(search) == ""
     assert box.run(search, readonly=("~/.netrc",)) == f"{machine.home}/.netrc\n"

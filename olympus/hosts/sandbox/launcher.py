@@ -12,7 +12,7 @@ from importlib.resources import files
 
 import anyio
 
-from olympus.core.secrets import SECRET_NAME
+from olympus.core.secrets import ENV_FILE, SECRET_NAME
 from olympus.core.text import one_line
 from olympus.hosts.base import Command, Host, run
 from olympus.hosts.sandbox.policy import Lacked, SandboxPolicy
@@ -134,7 +134,7 @@ class Launcher:
 @cache
 def _rules() -> str:
     rules = tomllib.loads((files(__package__) / "rules.toml").read_text(encoding="utf-8"))
-    return json.dumps(rules | {"secret_name": SECRET_NAME.pattern})
+    return json.dumps(rules | {"secret_name": SECRET_NAME.pattern, "env_file": ENV_FILE.pattern})
 
 
 @cache

@@ -46,19 +46,24 @@ def hidden_paths(plan: Plan, *, logins: bool) -> list[str]:
 
 
 def _env_files(plan: Plan) -> list[str]:
+    """Returns the .env files in the home folder and two levels below it, above the project, and beside it."""
+
     def below(folder: str) -> list[str]:
         return [path for path in listing(folder)[:300] if "/." not in path[len(folder) :]]
 
     folders = [home(), *below(home())]
-    # On macOS, a look into Documents or Desktop would make the system ask the user.
+    # On macOS, a look into some folders would make the system ask the user.
+    guarded = [f"{home()}/{name}" for name in ("Desktop", "Documents", "Downloads") if plan.backend == "seatbelt"]
+    guarded = [folder for folder in guarded if not any(within(path, folder) for path in plan.hidden)]
     folders += [inner for folder in below(home()) for inner in below(folder)] if plan.backend == "bubblewrap" else []
     # A checkout that no copy lies over is among the hidden folders.
     for above in filter(None, (plan.project or plan.folder, *plan.hidden)):
         folders += below(os.path.dirname(above))
         while above.strip("/"):
             folders.append(above := os.path.dirname(above))
-    paths = (f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in RULES["env_files"])
-    return [os.path.realpath(path) for path in paths if os.path.isfile(path)]
+    is_named_so = re.compile(RULES["env_file"], re.S).match
+    paths = (path for folder in dict.fromkeys(folders) if folder not in guarded for path in listing(folder))
+    return [os.path.realpath(path) for path in paths if is_named_so(path.rpartition("/")[2]) and os.path.isfile(path)]
 
 
 def sockets() -> list[str]:
