@@ -103,8 +103,8 @@ class SessionSpec:
     cwd: str
     sandbox: SandboxPolicy | None
     """What the session's tools may see, write and reach. None is for Aegis, who is not confined."""
-    env: Mapping[str, str] = field(default_factory=dict)
-    """For the session's shell: it makes the project's tools use this copy."""
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    """For the session's shell: it makes the project's tools use this copy. None takes a variable away."""
     model: str | None = None
     effort: str | None = None
     resume: str | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from olympus.core.lacks import pointed_to
+from olympus.hosts import local
 from olympus.runtime.checks import checker
 from tests.support.moves import CHECK, FIX, delegate, does, finish, report, sh, simple_fix, task
 
@@ -179,3 +180,16 @@ def test_an_included_build_product_is_named(confined, machine):
 def test_only_what_a_failure_speaks_of_counts(text, named):
     lacking = {"file": [".env", "data"], "variable": ["API_TOKEN"], "host": ["api.example"]}
     assert [lack.name for lack in pointed_to(text, lacking, {})] == named
+
+
+def test_without_a_sandbox_secret_variables_are_still_withheld_and_asked_for(confined, machine, monkeypatch):
+    monkeypatch.setattr(local, "bubblewraps", list)
+    machine.configure('[sandbox]\nenv = ["SHOWN_TOKEN"]\n')
+    machine.env |= {"DEPLOY_TOKEN": "canary", "SHOWN_TOKEN": "shown", "PIP_INDEX_URL": "https://me:canary@py.example/"}
+    machine.env["ftp_proxy"] = "http://me:kept@proxy.example"
+    ran = confined.run(simple_fix(f"env; {FIX}"), check="grep right word.txt && ! env | grep 'c[a]nary'")
+    assert ran.code == 0 and any("no sandbox" in caveat for caveat in ran["unverified"])
+    said = confined.outputs[0]
+    assert "canary" not in said and all(text in said for text in ("=shown", "=https://py.example/", "me:kept@"))
+    ran = confined.run(simple_fix("echo >> other.txt", write=["other.txt"]), check='test -n "$DEPLOY_TOKEN"')
+    assert ran.code == 3 and "sandbox.env" in ran.out and confined.resume(approve=True).code == 0

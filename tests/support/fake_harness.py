@@ -128,7 +128,8 @@ class Session:
             done = await run(self.fake_harness.host, Command(argv, spec.cwd, spec.env, spec.sandbox))
             self.fake_harness.outputs.append(done.stdout + done.stderr)
             return done.code, done.stdout
-        env = {**os.environ, **{name: value.replace(spec.cwd, str(self.folder)) for name, value in spec.env.items()}}
+        env = {name: value for name, value in os.environ.items() if name not in spec.env}
+        env |= {name: text.replace(spec.cwd, str(self.folder)) for name, text in spec.env.items() if text is not None}
         done = await anyio.run_process(command, cwd=self.folder, env=env, stderr=subprocess.STDOUT, check=False)
         return done.returncode, done.stdout.decode(errors="replace")
 

@@ -53,10 +53,10 @@ def thread_settings(spec: SessionSpec, setup: Setup, user_config: Message, provi
         # Olympus has loaded the instruction files.
         "project_doc_max_bytes": 0,
         "projects": {spec.cwd: {"trust_level": "untrusted"}},
-        "shell_environment_policy.set": dict(spec.env),
+        "shell_environment_policy.set": {name: value for name, value in spec.env.items() if value is not None},
     }
     # `filters` is the newer form of `exclude`, and either would displace the other.
-    hidden = hidden_variables(setup, user_config)
+    hidden = hidden_variables(setup, user_config) + [name for name, value in spec.env.items() if value is None]
     if filters := (user_config.get("shell_environment_policy") or {}).get("filters"):
         config["shell_environment_policy.filters"] = filters | dict.fromkeys(hidden, "exclude")
     else:

@@ -7,6 +7,7 @@ import tomllib
 import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatch
 from functools import cache
 from importlib.resources import files
 
@@ -60,6 +61,7 @@ class Launcher:
         """Without `python`, the host's own is used. The first of `bubblewraps` that works best is chosen."""
         self._host, self._python, self._bubblewraps = host, python or "", bubblewraps
         self._ability = None if wanted else Ability(problem="it is turned off")
+        self._secret_variables: dict[str, str | None] = {}
         self._testing = anyio.Lock(fast_acquire=True)
 
     async def ability(self) -> Ability:
@@ -71,9 +73,13 @@ class Launcher:
         return bool((await self.ability()).backend)
 
     async def wrap(self, command: Command) -> Command:
-        """Returns the command that runs this one in its sandbox. Where there is none, that is the command itself."""
-        if not command.sandbox or not (ability := await self.ability()).backend:
+        """Returns the command that runs this one in its sandbox. Where there is none, it only loses variables."""
+        if not command.sandbox:
             return command
+        if not (ability := await self.ability()).backend:
+            # A harness needs them, and keeps them from its shell itself.
+            withheld = {} if command.sandbox.harness else self.withheld(command.sandbox)
+            return replace(command, env={**command.env, **withheld})
         # Its folder may exist only inside.
         more = {
             "backend": ability.backend,
@@ -85,6 +91,14 @@ class Launcher:
         users = [(name, await self._host.getenv(name) or "") for name in command.env if f'"${name}' in _rules()]
         plan = json.dumps(asdict(command.sandbox) | more | {"users": users})
         return Command([*self._program, "run", plan, *command.argv], "/", command.env)
+
+    def withheld(self, policy: SandboxPolicy | None) -> dict[str, str | None]:
+        """Returns what to lay over a tool's variables, once the self-test has found no sandbox to withhold secrets."""
+        return {
+            name: value
+            for name, value in self._secret_variables.items()
+            if policy and not any(fnmatch(name, pattern) for pattern in policy.variables)
+        }
 
     async def end_commands(self, policy: SandboxPolicy | None) -> bool:
         """Ends all that a harness's shell left running, and lets the harness live. Returns whether that can be done."""
@@ -102,7 +116,7 @@ class Launcher:
             return tuple(entry[-1] for entry in entries if entry[0] == kind)
 
         ports = tuple(int(port) for port in of("port") if port not in of("served"))
-        return Lacked(of("host"), ports, of("variable"), of("path"))
+        return Lacked(of("host"), ports, (*of("variable"), *self.withheld(policy)), of("path"))
 
     @property
     def _folder(self) -> str:
@@ -124,6 +138,9 @@ class Launcher:
             host, Command([*self._program, "test", json.dumps(asdict(SandboxPolicy())), *self._bubblewraps])
         )
         if done.code:
+            # With no proxy of ours, tools need the login of the user's.
+            listed = await run(host, Command([*self._program, "withheld", "*_proxy", "*_PROXY"]))
+            self._secret_variables = {} if listed.code else json.loads(listed.stdout)
             return Ability(problem=one_line(done.stderr.strip().rpartition("\n")[2], 300))
         found = json.loads(done.stdout)
         # A version manager's shim would be slow to start, and would choose by the copy's files.

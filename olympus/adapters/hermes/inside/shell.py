@@ -43,12 +43,13 @@ class WorkerShell:
         # Hermes refuses `&` because it would lose track of the process. Olympus does not.
         disable("tools.terminal_tool._foreground_background_guidance")
 
-    def enter(self, cwd: str, env: Mapping[str, str], keys: Iterable[str]) -> None:
+    def enter(self, cwd: str, env: Mapping[str, str | None], keys: Iterable[str]) -> None:
         os.chdir(cwd)
         os.environ["TERMINAL_CWD"] = cwd
         configuration = Path(os.environ["HERMES_HOME"], "config.yaml")
         named = _KEY_VARIABLE.findall(configuration.read_text(errors="replace")) if configuration.exists() else []
         hidden = {*keys, *(name for name in named if name in os.environ)}
+        hidden |= {name for name, value in env.items() if value is None}
         offered = local._sanitize_subprocess_env(self._inherited) | dict(env) | {"TMPDIR": os.environ.get("TMPDIR")}
         self._env = {name: value for name, value in offered.items() if value is not None and name not in hidden}
         path = shlex.quote(self._env.get("PATH", os.defpath))

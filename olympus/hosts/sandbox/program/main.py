@@ -5,6 +5,7 @@ enter FOLDER PROGRAM [ARGUMENT...]  from inside a harness, runs a command in the
 serve PATH [VARIABLE...]            inside that sandbox, starts those commands
 stop PRIVATE                        ends every command of a copy's shells
 test PLAN [BWRAP...]                prints what is in force on this host
+withheld REVEALED...                prints the other secret variables, with what tools get in their place
 """
 
 from __future__ import annotations
@@ -24,6 +25,10 @@ def main(arguments: list[str]) -> int:
         from .self_test import self_test
 
         return self_test(subject, rest)
+    if command == "withheld":
+        from .secrets import print_withheld
+
+        return print_withheld([subject, *rest])
     from .plan import parse
     from .supervise import supervise
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import stat
@@ -115,3 +116,9 @@ def without_secrets(env: Mapping[str, str], revealed: list[str] | tuple[str, ...
         elif any(fnmatch(name, pattern) for pattern in (*RULES["index_variables"], "GIT_CONFIG_*")):
             kept[name] = re.sub(_HEADER, r"\1", re.sub(_URL_LOGIN, "", value))
     return kept
+
+
+def print_withheld(revealed: list[str]) -> int:
+    kept = without_secrets(os.environ, revealed)
+    print(json.dumps({name: kept.get(name) for name in os.environ if kept.get(name) != os.environ[name]}), flush=True)
+    return 0
