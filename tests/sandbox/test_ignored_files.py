@@ -74,3 +74,12 @@ def test_an_untracked_env_file_is_hidden_in_place_and_maintenance_can_undo_an_ed
     script = {"aegis": [sh("echo NAME=new > .env"), report("renamed")]}
     assert confined.run(script, goal="/maintain rename it", check=None)["changed"] == [".env"]
     assert machine.olympus("undo").code == 0 and machine.read(".env") == "NAME=canary\n"
+
+
+@pytest.mark.parametrize(("changed", "named"), [("shop.proto", ["shop_pb2.py."]), ("README.md", [])])
+def test_generated_source_is_named_if_the_change_could_outdate_it(fake_harness, machine, changed, named):
+    machine.commit({".gitignore": "*.py\n.nvmrc\n"})
+    machine.write(dict.fromkeys(("shop_pb2.py", "_version.py", ".nvmrc"), "x\n"))
+    ran = fake_harness.run(simple_fix(f"echo new > {changed}", write=[changed]), check=f"grep new {changed}")
+    assert ran.code == 0
+    assert [line.rpartition(": ")[2] for line in ran["unverified"] if "generated source" in line] == named

@@ -3,6 +3,7 @@
 from anyio.to_thread import run_sync
 
 from olympus.core import events as ev
+from olympus.core import globs
 from olympus.core.lacks import described
 from olympus.core.records import Question
 from olympus.core.text import encodable, listing, one_line
@@ -18,9 +19,8 @@ _GO_ON = "failed set-up"
 
 async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
     """Installs what `tree` needs beyond the user's own dependencies. Returns the step that failed, if one did."""
-    if copy.name.startswith("check") and run.state.is_change(tree) and (builds := await copy.included_builds()):
-        text = f"The checks used build products that you included, and that predate the change: {listing(builds)}."
-        await run.recorder.note(encodable(text), is_caveat=True)
+    if copy.name.startswith("check") and run.state.is_change(tree):
+        await _name_what_predates(run, copy, tree)
     commands = [(".", command) for command in copy.setup]
     if not commands:
         lacking = await copy.installs(await copy.missing_dependencies(), run.definitions.policy.installers)
@@ -30,6 +30,20 @@ async def set_up(run: Run, copy: Copy, tree: str) -> Result | None:
         if result.code != 0:
             return Result(result.code, encodable(f"Setting up failed: {command}\n{result.output}"))
     return None
+
+
+async def _name_what_predates(run: Run, copy: Copy, tree: str) -> None:
+    """Tells the user of what a check is given that was made from the code before the change."""
+    if builds := await copy.included_builds():
+        text = f"The checks used build products that you included, and that predate the change: {listing(builds)}."
+        await run.recorder.note(encodable(text), is_caveat=True)
+    if generated := await copy.generated_source():
+        # Nothing tells what a generator reads, so all but tests and prose counts.
+        inert = [globs.anywhere(pattern) for pattern in (*run.definitions.policy.paths.tests, "*.md", "*.rst")]
+        changes = await run_sync(run.checkout.store.differences, run.state.against or run.state.start, tree)
+        if not all(globs.covers(inert, change.path) for change in changes):
+            text = f"The checks were given generated source that the change may have outdated: {listing(generated)}."
+            await run.recorder.note(encodable(text), is_caveat=True)
 
 
 class NeedsAnswer(Exception):

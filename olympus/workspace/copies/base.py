@@ -63,6 +63,10 @@ class Copy(ABC):
         """Returns the user's build products that this folder has because the user included them."""
         return ()
 
+    async def generated_source(self) -> Sequence[str]:
+        """Returns the ignored source in this folder that a program wrote in the user's checkout."""
+        return ()
+
     async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
         """Returns each folder and command that brings dependencies in line with the changed files."""
         return []

@@ -15,6 +15,7 @@ from olympus.workspace.store import parents
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _GENERATED = re.compile(rb"(?i)do not edit|@generated|auto-?generated|generated (by|from|with|code|file)")
 _HOLDS_A_SECRET = re.compile(rb"(?i)(token|secret|passw|api_?key)\w*\W+[=:]|://[^/\s]+:[^/\s]+@|__\w+: \"?\w+:\w")
+_STAMP_OR_PIN = re.compile(r"(^|/)(_*version_*\.py|\.[^/]*)$")
 _MOST_LOOKED_INTO = 200
 
 
@@ -35,6 +36,8 @@ class Dependencies:
     left_out: tuple[str, ...] = ()
     """What a check's copy lacks, which may be why it fails."""
     virtualenv: str | None = None
+    generated: tuple[str, ...] = ()
+    """The generated source in `usual` that a change can outdate."""
 
     @property
     def carried(self) -> tuple[str, ...]:
@@ -96,6 +99,7 @@ def find_dependencies(checkout: Checkout, paths: Paths, include: Sequence[str]) 
         tuple(stale),
         tuple(others),
         virtualenv,
+        tuple(name for name in sources if name.endswith(paths.source_endings) and not _STAMP_OR_PIN.search(name)),
     )
 
 

@@ -88,6 +88,9 @@ class LocalCopy(PrivateCopy):
     async def included_builds(self) -> Sequence[str]:
         return (await self._copies.dependencies()).included_builds
 
+    async def generated_source(self) -> Sequence[str]:
+        return (await self._copies.dependencies()).generated
+
     async def installs(self, changed: Sequence[str], installers: Sequence[Installer]) -> list[tuple[str, str]]:
         fitting = [each if self._remapped else each.away_from_the_project() for each in installers]
         return install_commands(lambda name: (self._folder / name).is_file(), changed, fitting)
