@@ -28,6 +28,16 @@ def test_a_reset_forgets_what_was_written_at_home_but_for_caches(box, machine, e
     assert box.run("cat ~/.cache/pypoetry/*/*/lib; ls ~/.cache/pip; ls ~") == "mine\nnew\nold\n"
 
 
+def test_a_reset_forgets_programs_and_settings_beside_a_cache(box, machine, either_way):
+    machine.write(dict.fromkeys((".cargo/bin/mine", ".cargo/registry/old", ".gradle/caches/old"), ""), machine.home)
+    planted = ".cargo/bin/cargo-test .cargo/config.toml .gradle/init.gradle"
+    assert box.run(f"cd; touch {planted} .cargo/registry/new .gradle/caches/new") == ""
+    box.reset()
+    assert box.run(f"cd; ls {planted} .cargo/bin/mine 2>/dev/null") == ".cargo/bin/mine\n"
+    if either_way == "overlays":
+        assert box.run("cd; cat .cargo/registry/new .gradle/caches/new") == ""
+
+
 def test_secrets_are_hidden_wherever_the_user_keeps_them(box, machine, either_way):
     places = [".ssh/id", ".netrc", ".bash_history", ".claude.json", ".cargo/credentials.toml", "code/other/.env"]
     places += ["../sibling/.env.staging", "../sibling/prod.env", "code/other/.env.test.local"]

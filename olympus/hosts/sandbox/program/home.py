@@ -78,13 +78,18 @@ class PrivateHome:
     def _written(self) -> list[str]:
         return expanded(RULES["written"])
 
-    def _take_apart(self, folder: str) -> None:
-        """Puts a new folder in this one's place, with the user's entries mounted in it."""
+    def _stand_in(self, folder: str) -> str:
+        """Puts an empty folder of the copy's own in this one's place, and returns it."""
         stand_in = self._own("folder", folder)
         if self._forgets:
             self._forget(stand_in, folder)
         os.makedirs(stand_in, mode=0o700, exist_ok=True)
         self._mounts[folder] = ["--bind", stand_in, folder]
+        return stand_in
+
+    def _take_apart(self, folder: str) -> None:
+        """Puts a new folder in this one's place, with the user's entries mounted in it."""
+        stand_in = self._stand_in(folder)
         written = existing(RULES["written"] + RULES["tool_folders"])
         closed = [*self._layout.hidden, self._layout.plan.project, self._layout.plan.folder]
         for path in listing(folder):
@@ -130,8 +135,7 @@ class PrivateHome:
         if not is_cache and not any(within(cache, folder) for cache in self._caches):
             self._mounts[folder] = ["--ro-bind-try", folder, folder]
             return
-        os.makedirs(stand_in := self._own("folder", folder), mode=0o700, exist_ok=True)
-        self._mounts[folder] = ["--bind", stand_in, folder]
+        self._stand_in(folder)
         for path in listing(folder):
             if os.path.isdir(path) and not any(within(entry, path) for entry in self._layout.search_path):
                 self._caches += [path] * is_cache

@@ -44,7 +44,7 @@ def profile(layout: Layout, closed_ports: list[int] | None) -> str:
     """Returns the rules, of which the last that matches decides. `closed_ports` of None leaves the network open."""
     access = dict.fromkeys(_ALWAYS_WRITABLE, "write")
     if layout.plan.private and not layout.harness:
-        access.update(dict.fromkeys(existing([*RULES["caches"], "~/Library/Caches"]), "write"))
+        access.update(dict.fromkeys(existing(RULES["caches"] + RULES["around_caches"]), "write"))
         access.update(dict.fromkeys(map(os.path.realpath, expanded(RULES["beside_caches"])), "read"))
     access.update(dict.fromkeys(layout.hidden, "none"))
     for target, (source, writable) in layout.shown.items():
