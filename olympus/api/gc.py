@@ -99,6 +99,8 @@ async def _free_runs(project: Project, before: float, freed: Freed, *, undeliver
                 if not (live and thorough):
                     await run_sync(partial(checkout.keep_only, needed, spare_recent=not thorough))
                     await run_sync(_forget_sessions, project, before, thorough and not needed)
+                if thorough and not live:
+                    await run_sync(_copies(project).discard_shared)
         if thorough or freed.runs:
             await journal.shrink()
 

@@ -70,3 +70,11 @@ def test_gc_spares_what_an_undo_kept_and_a_run_that_has_lost_events(fake_harness
     assert machine.olympus("undo").code == 0
     said = machine.olympus("gc", "--days", "0").out
     assert gapped in said and undone in said and list(machine.state.glob("projects/*/runs/*/before-undo-*/word.txt"))
+
+
+def test_gc_frees_what_the_copies_shared(fake_harness, machine):
+    assert fake_harness.run(simple_fix(), in_place=True).code == 0
+    (private,) = machine.state.glob("*/*/copies/checkout.private")
+    machine.write({"fetched/pack/x": ""}, private.parent)
+    assert machine.olympus("gc").code == 0
+    assert not private.exists() and not private.with_name("fetched").exists()

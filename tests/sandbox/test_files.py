@@ -1,5 +1,6 @@
 """What a sandbox shows and hides, and what becomes of what is written in it."""
 
+import os
 import socket
 
 import pytest
@@ -137,3 +138,12 @@ def test_a_reader_changes_nothing_and_sees_the_users_packages(box, machine):
     machine.write({"node_modules/dep/index.js": "source\n"})
     said = box.run("cat node_modules/dep/index.js; touch made node_modules/made", writes=False, private="")
     assert said.startswith("source\n") and said.count("Read-only file system") == 2
+
+
+def test_sandbox_programs_that_went_unused_for_a_month_are_removed(box, machine):
+    folder = machine.state / "harnesses/sandbox"
+    machine.write(dict.fromkeys(("0a/start.py", "0a.zip", "0b/start.py", "live/x"), ""), folder)
+    for name in ("0a", "0a.zip", "live"):
+        os.utime(folder / name, (0, 0))
+    box.run("true")
+    assert sorted(path.name for path in folder.iterdir() if len(path.name) != 12) == ["0b", "live"]

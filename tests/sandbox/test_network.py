@@ -1,5 +1,7 @@
 """The proxy and the private ports, against servers on loopback."""
 
+import os
+import shutil
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -89,6 +91,21 @@ def test_no_program_of_the_project_is_asked_for_its_index(box, machine, server):
     machine.env["PATH"] = f"{machine.project}/bin:{machine.env['PATH']}"
     assert "refused" in box.run(fetch(server.name), folder=str(machine.project))
     assert not (machine.home / "ran").exists()
+
+
+@pytest.mark.slow
+def test_asking_npm_for_its_registry_leaves_nothing_in_the_users_home(box, machine, server):
+    if not (npm := shutil.which("npm")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("npm is not installed")
+    (folder := machine.root / "programs").mkdir()
+    for program in (npm, shutil.which("node")):
+        (folder / os.path.basename(program)).symlink_to(program)
+    machine.env["PATH"] = f"{folder}:{machine.env['PATH']}"
+    machine.env["npm_config_globalconfig"] = str(machine.root / "npmrc")
+    (machine.root / "npmrc").write_text(f"registry=http://{server.name}/\n")
+    before = sorted(machine.home.rglob("*"))
+    assert "a private address" in box.run(fetch(server.name))
+    assert sorted(machine.home.rglob("*")) == before
 
 
 def test_a_host_that_a_package_manager_reports_must_be_public(box, machine, server):

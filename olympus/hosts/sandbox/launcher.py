@@ -32,6 +32,7 @@ try:
     os.rename(new, folder)
 except OSError:
     shutil.rmtree(new)
+os.unlink(folder + ".zip")
 """
 
 

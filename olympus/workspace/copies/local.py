@@ -328,6 +328,11 @@ class LocalCopies(PrivateCopies[LocalCopy]):
             await copy.discard()
         return discarded
 
+    def discard_shared(self) -> None:
+        """Removes the objects fetched for a partial clone, and what work in place left. No run may be live."""
+        for name in ("fetched", "checkout.private"):
+            remove(self._records / name)
+
     async def close(self) -> None:
         for copy in self._held.values():
             await copy.close()

@@ -65,7 +65,8 @@ def _ask_package_managers(plan: Plan) -> list[str]:
     from .network import outside_environment
 
     env = {**outside_environment(plan), "COREPACK_ENABLE_NETWORK": "0", "npm_config_update_notifier": "false"}
-    env["npm_config_logs_dir"] = os.devnull  # It would leave a log in the user's home folder.
+    # It would make its cache, with a log, in the user's home folder.
+    env.update(npm_config_logs_dir=os.devnull, npm_config_cache=os.devnull)
 
     def ask(command: str) -> str:
         try:

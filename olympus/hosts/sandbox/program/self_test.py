@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import sys
+from contextlib import suppress
 
 from .plan import PROGRAM, RULES, existing, listing, parse, read, remove, write
 from .supervise import supervise
@@ -26,6 +27,7 @@ echo x >made || fail "the copy could not be written"
 
 def self_test(blank_plan: str, bubblewraps: list[str]) -> int:
     """Prints the best backend that passes, or else fails with the reason."""
+    _remove_unused_programs()
     bash, found = _which("bash"), [path for path in map(_which, bubblewraps) if path]
     choices = [("bubblewrap", path, overlays) for overlays in (True, False) for path in found]
     choices = [("seatbelt", _SEATBELT, False)] if sys.platform == "darwin" else choices
@@ -37,6 +39,15 @@ def self_test(blank_plan: str, bubblewraps: list[str]) -> int:
             return 0
     print(problem, file=sys.stderr, flush=True)
     return 1
+
+
+def _remove_unused_programs() -> None:
+    """Marks this program as used, and removes what other versions of Olympus last used a month ago."""
+    os.utime(PROGRAM)
+    for path in listing(os.path.dirname(PROGRAM)):
+        with suppress(OSError):
+            if not path.endswith("/live") and os.stat(PROGRAM).st_mtime - os.stat(path).st_mtime > 30 * 86400:
+                remove(path)
 
 
 def _which(program: str) -> str:
