@@ -30,7 +30,7 @@ async def test_the_official_client_drives_a_run_but_has_none_of_the_users_author
             return outcome
 
         tools = {tool.name for tool in (await client.list_tools()).tools}
-        assert tools == {"start", "status", "answer", "resume", "stop", "capabilities"}
+        assert tools == {"start", "verify", "status", "answer", "resume", "stop", "capabilities"}
         assert "kovan" in (await call("capabilities"))["roles"]
         assert "The goal is empty" in await call("start", goal=" ")
 

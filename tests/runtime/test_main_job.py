@@ -101,11 +101,11 @@ def test_the_users_own_codex_set_up_works_and_is_left_alone(machine, settings, v
     config.write_text(text := lax + head + config.read_text() + table + rest + server)
     machine.commit({".codex/config.toml": server.replace("theirs", "cloned")})
     machine.env[variable] = machine.model.key = machine.env.pop("OLYMPUS_API_KEY")
-    machine.model.load(simple_fix(f"env; echo x > '{machine.project}/other.txt'; {FIX}"))
+    machine.model.load(simple_fix(f"env; echo x > ~/escaped; {FIX}"))
     ran = machine.olympus("run", "fix it", "--check", CHECK, "--json")
     assert ran.code == 0 and ran.tasks["fix"]["model"] == "their-model"
     assert config.read_text() == text and not (machine.root / "started").exists()
-    assert machine.read("other.txt") == "untouched\n" and KEY not in machine.model.calls[-1].text
+    assert not (machine.home / "escaped").exists() and KEY not in machine.model.calls[-1].text
     assert not (machine.home / ".codex/auth.json").exists()
 
 
