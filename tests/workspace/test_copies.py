@@ -176,7 +176,7 @@ def test_dependencies_are_private_fresh_and_no_way_to_pass_a_check(fake_harness,
 def test_other_ignored_files_come_only_when_included_and_a_failing_check_names_them(fake_harness, machine):
     machine.commit({".gitignore": ".env\nlocal/\n"})
     machine.write({".env": "A=1\n", "local/settings.json": "{}"})
-    assert ".env, local" in fake_harness.run(one_try(FIX), check="cat .env")["checks"][0]["output"]
+    assert ".env, local" in fake_harness.run(one_try(FIX), check="cat .e[n]v")["checks"][0]["output"]
     machine.write({".worktreeinclude": "\ufeff.env\r\n# a comment\r\n"})
     machine.configure('[workspace]\ninclude = ["local/*.json"]\nsetup = ["touch local/built"]')
     assert fake_harness.run(one_try(FIX), check="cat .env local/settings.json local/built")["changed"] == ["word.txt"]
