@@ -53,7 +53,7 @@ class Address:
         return valid
 
 
-class Guard:
+class AccessGuard:
     """Turns away every request that is not the user's own, and gives every response the content policy."""
 
     def __init__(self, app: ASGIApp, address: Address, policy: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import uvicorn
 
-from olympus.board.access import Address, Guard
+from olympus.board.access import AccessGuard, Address
 from olympus.board.pages import POLICY
 from olympus.board.projects import Projects
 from olympus.board.routes import Routes
@@ -19,7 +19,7 @@ from olympus.workspace.project import find_project
 _CLOSING_SECONDS = 60
 
 
-class _Server(uvicorn.Server):
+class _QuietServer(uvicorn.Server):
     """Waits for an event, where uvicorn would take over the signals and wake ten times a second."""
 
     def __init__(self, config: uvicorn.Config, stop: anyio.Event) -> None:
@@ -40,7 +40,7 @@ async def serve(address: Address, directory: Path, stop: anyio.Event) -> None:
     with suppress(UsageError):  # The board may be started anywhere, such as in the home folder.
         here = find_project(directory, state_home())
     config = uvicorn.Config(
-        Guard(Routes(Projects(state_home(), here), address, stop).app, address, POLICY),
+        AccessGuard(Routes(Projects(state_home(), here), address, stop).app, address, POLICY),
         lifespan="off",
         ws="none",
         proxy_headers=False,
@@ -48,4 +48,4 @@ async def serve(address: Address, directory: Path, stop: anyio.Event) -> None:
         access_log=False,
         timeout_graceful_shutdown=_CLOSING_SECONDS,
     )
-    await _Server(config, stop).serve([address.socket])
+    await _QuietServer(config, stop).serve([address.socket])

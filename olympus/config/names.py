@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from olympus.config.files import suggest
-from olympus.core.config import LOCAL, Arm, Assignment, Config, Key, RouteConfig
+from olympus.core.config import LOCAL, Assignment, Config, Key, RouteConfig, RouteOverride
 from olympus.core.definitions import Definitions
 from olympus.core.errors import UsageError
 from olympus.models.presets import lineage
@@ -86,11 +86,11 @@ def _uses(config: Config) -> Iterator[_Use]:
 
 def _uses_in(key: Key, entry: RouteConfig) -> Iterator[_Use]:
     yield _Use((*key, "harness"), entry.harness, "harness")
-    if isinstance(entry, Assignment | Arm):
+    if isinstance(entry, Assignment | RouteOverride):
         yield _Use((*key, "category"), entry.category, "category")
     if isinstance(entry, Assignment):
         yield from _uses_in_each((*key, "escalate"), entry.escalate)
-    if isinstance(entry, Arm):
+    if isinstance(entry, RouteOverride):
         yield _Use((*key, "preset"), entry.preset, "preset")
 
 

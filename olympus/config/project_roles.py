@@ -16,7 +16,7 @@ from olympus.core.text import one_line
 _ROUTE = ("harness", "model", "category")
 
 
-class _File(Schema):
+class _RoleFile(Schema):
     """What a project's role file may say."""
 
     job: Words
@@ -35,7 +35,7 @@ def project_role(path: Path, fields: dict[str, Any], built_in: Mapping[str, Role
         raise UsageError(f"{path}: there is no role `{path.stem}`.{suggest(name, list(built_in))} {advice}")
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name):
         raise UsageError(f"{path}: a role's name is a letter, then at most 31 letters, digits, `-` and `_`.")
-    own = validate(_File, fields, lambda _: path)
+    own = validate(_RoleFile, fields, lambda _: path)
     like = next(
         role for role in built_in.values() if role.access == own.access and not {"lead", "review"} & set(role.duties)
     )

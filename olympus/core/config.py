@@ -165,7 +165,7 @@ def _not_empty(chain: tuple[ChainEntry, ...]) -> tuple[ChainEntry, ...]:
 Chain = Annotated[tuple[ChainEntry, ...], AfterValidator(_not_empty)]
 
 
-class Arm(RouteConfig):
+class RouteOverride(RouteConfig):
     """What one task takes in place of its role's own route. As text: `opus`, or `harness=claude,model=opus`."""
 
     category: Words | None = None
@@ -189,7 +189,7 @@ class Arm(RouteConfig):
         return self
 
 
-Arms = Annotated[tuple[Arm, ...], _AsWords]
+Arms = Annotated[tuple[RouteOverride, ...], _AsWords]
 
 
 class Assignment(RouteConfig):

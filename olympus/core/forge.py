@@ -3,7 +3,7 @@
 from olympus.core.schema import Schema
 
 
-class Repository(Schema):
+class GitHubRepository(Schema):
     """A repository on GitHub."""
 
     host: str
@@ -19,7 +19,7 @@ class Destination(Schema):
 
     remote: str
     base: str
-    repository: Repository | None = None
+    repository: GitHubRepository | None = None
     """The one that holds `base`. None on a forge other than GitHub."""
     head_owner: str | None = None
     """The owner of the repository that is pushed to, which may be a fork."""

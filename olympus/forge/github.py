@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from olympus.core.forge import Repository
+from olympus.core.forge import GitHubRepository
 from olympus.forge.gh import Gh, Refusal
 from olympus.forge.programs import ForgeError
 
@@ -17,7 +17,7 @@ OWN_MARK = "<!-- olympus run "
 class GitHub:
     """Reads and writes one repository's issues and pull requests."""
 
-    def __init__(self, repository: Repository, folder: Path) -> None:
+    def __init__(self, repository: GitHubRepository, folder: Path) -> None:
         self.api, self.repository = Gh(repository.host, folder), repository
         self.path = f"repos/{repository.owner}/{repository.name}"
         self._writers: dict[str, bool] = {}

@@ -6,7 +6,7 @@ import shutil
 from urllib.parse import urlsplit
 
 from olympus.core.errors import Conflict, UsageError
-from olympus.core.forge import Destination, Repository
+from olympus.core.forge import Destination, GitHubRepository
 from olympus.forge.github import GitHub
 from olympus.forge.programs import ForgeError, call, complaint
 from olympus.workspace import branch as branches
@@ -93,7 +93,7 @@ async def github_of(project: Project) -> GitHub:
     return GitHub(repository, project.root)
 
 
-async def repository_of(project: Project, remote: str) -> Repository | None:
+async def repository_of(project: Project, remote: str) -> GitHubRepository | None:
     """Returns the GitHub repository that a remote names, or None for a folder or another forge."""
     for url in urls_of(project, remote):
         scp = _SCP_FORM.fullmatch(url)
@@ -102,7 +102,7 @@ async def repository_of(project: Project, remote: str) -> Repository | None:
             if parts.scheme == "ssh" and not await _is_github(project, host):
                 host = await _behind_alias(project, host)
             if await _is_github(project, host):
-                return Repository(host=host, owner=path[1], name=path[2])
+                return GitHubRepository(host=host, owner=path[1], name=path[2])
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from olympus.core.catalog import Catalog
-from olympus.core.config import Arm, Assignment, Config, Key
+from olympus.core.config import Assignment, Config, Key, RouteOverride
 from olympus.core.definitions import Role
 
 
@@ -39,7 +39,7 @@ def preset_says(config: Config, catalog: Catalog, role: Role) -> Iterator[RoleTa
             yield RoleTable(Assignment.model_validate({"model": role.model, "effort": role.effort}), ("preset",))
 
 
-def ladder(config: Config, catalog: Catalog, role: Role) -> tuple[Arm, ...]:
+def ladder(config: Config, catalog: Catalog, role: Role) -> tuple[RouteOverride, ...]:
     """Returns the routes that a writer's rejected work goes to, one after another."""
     return (ladder_table(config, catalog, role).wishes.escalate or ()) if "write" in role.duties else ()
 

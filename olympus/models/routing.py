@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from olympus.core.catalog import Dialect
-from olympus.core.config import Arm, Assignment, Config, Key, Preset, RouteConfig
+from olympus.core.config import Assignment, Config, Key, Preset, RouteConfig, RouteOverride
 from olympus.core.decision import TaskSpec
 from olympus.core.definitions import Definitions, Role
 from olympus.core.records import Route, Settings
@@ -40,7 +40,7 @@ def routes_for(
     harness: str,
     role: Role,
     task: TaskSpec | None = None,
-    arm: Arm | None = None,
+    arm: RouteOverride | None = None,
 ) -> list[Route]:
     """Returns the routes to try for a role, in order. `harness` is the run's own, for roles that name none.
 
@@ -55,7 +55,7 @@ class Planner:
     """Works out one role's routes."""
 
     def __init__(
-        self, config: Config, definitions: Definitions, harness: str, role: Role, arm: Arm | None = None
+        self, config: Config, definitions: Definitions, harness: str, role: Role, arm: RouteOverride | None = None
     ) -> None:
         catalog, own, effort = definitions.catalog, config.roles.get(role.id, Assignment()), None
         listed = any(not isinstance(table.wishes, Preset) for table in preset_says(config, catalog, role))

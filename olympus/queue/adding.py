@@ -15,7 +15,7 @@ from olympus.forge.issues import Issue
 from olympus.forge.remotes import urls_of
 from olympus.queue.goals import GoalSpec, goal_keys, make_goal
 from olympus.queue.status import GoalStatus
-from olympus.queue.store import QueuedGoal, Store
+from olympus.queue.store import QueuedGoal, QueueStore
 from olympus.workspace import branch
 from olympus.workspace.project import Project
 from olympus.workspace.store import parents
@@ -64,7 +64,7 @@ def prepare_issues(project: Project, issues: Sequence[Issue], options: Mapping[s
     ]
 
 
-def insert(store: Store, project: Project, goals: Sequence[QueuedGoal]) -> list[str]:
+def insert(store: QueueStore, project: Project, goals: Sequence[QueuedGoal]) -> list[str]:
     """Adds goals in one transaction, and returns the ids of those that were not there before."""
     added = []
     taken = set(project.git.line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines())

@@ -18,7 +18,7 @@ from olympus.hosts.local import refuse_nesting
 from olympus.queue import adding, progress
 from olympus.queue.goals import make_goal
 from olympus.queue.status import ACTIVE, GoalStatus
-from olympus.queue.store import Progress, QueuedGoal, Store, UnknownGoal, open_store
+from olympus.queue.store import GoalProgress, QueuedGoal, QueueStore, UnknownGoal, open_store
 from olympus.workspace import branch
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Listed:
 class Queue:
     """One project's queue of goals. Any number of processes may use it at once."""
 
-    def __init__(self, runs: ProjectRuns, store: Store) -> None:
+    def __init__(self, runs: ProjectRuns, store: QueueStore) -> None:
         self.project, self.runs, self.store = runs.project, runs, store
 
     async def goals(self) -> list[Listed]:
@@ -115,7 +115,7 @@ class Queue:
                     f' olympus run "..." --continue {status.run}. To start again, first:'
                     f" {self._command('undo', status)}"
                 )
-            self.store.save(Progress(status=GoalStatus(id=status.id)))
+            self.store.save(GoalProgress(status=GoalStatus(id=status.id)))
 
     async def resume(self, name: str, *, answer: str | None = None, approve: bool | None = None) -> None:
         """Queues a goal that waits, stopped or failed, so that its run goes on with this reply."""
@@ -123,7 +123,7 @@ class Queue:
             status = (await progress.catch_up(self.store, self.runs, name)).status
             status.check_reply(answer, approve)
             queued = GoalStatus(id=status.id, run=status.run, usage=status.usage, entries=status.entries)
-            self.store.save(Progress(status=queued, answer=answer and encodable(answer), approve=approve))
+            self.store.save(GoalProgress(status=queued, answer=answer and encodable(answer), approve=approve))
 
     async def run(
         self, schedule: "Schedule | None" = None, watchers: "Watchers | None" = None, **options: "Unpack[Options]"

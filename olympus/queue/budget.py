@@ -4,13 +4,13 @@ from olympus.core.config import Allowance
 from olympus.core.records import Usage
 from olympus.core.state import Spend
 from olympus.gates import quota
-from olympus.queue.store import Store
+from olympus.queue.store import QueueStore
 
 
 class Budget:
     """Counts on disk, so that every `queue run` with this limit shares the count, and a restart does not renew it."""
 
-    def __init__(self, store: Store, limit: Allowance) -> None:
+    def __init__(self, store: QueueStore, limit: Allowance) -> None:
         self._store, self._limit = store, limit
         self._key = limit.model_dump_json(exclude_none=True)
 

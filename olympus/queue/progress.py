@@ -7,28 +7,30 @@ from olympus.api.stored_run import ProjectRuns, StoredRun
 from olympus.fold import fold
 from olympus.journal.database import DamagedRun
 from olympus.queue.status import GoalStatus, status_of
-from olympus.queue.store import Progress, Store
+from olympus.queue.store import GoalProgress, QueueStore
 
 # These say nothing about the goal, and would stop the next one on the same route too.
 _OF_THE_ROUTE = (*PROVIDER_FAULTS, "auth", "unknown_model", "disk_full")
 
 
-async def current(store: Store, runs: ProjectRuns, name: str) -> GoalStatus:
+async def current(store: QueueStore, runs: ProjectRuns, name: str) -> GoalStatus:
     """Returns a goal's status, whether or not some process has it in hand."""
     with (lock := store.try_lock(name)) or nullcontext():
         return (await catch_up(store, runs, name) if lock else store.progress(name)).status
 
 
-async def catch_up(store: Store, runs: ProjectRuns, name: str) -> Progress:
+async def catch_up(store: QueueStore, runs: ProjectRuns, name: str) -> GoalProgress:
     """Saves and returns what a goal's journal says now. The caller holds the goal's lock."""
     before = progress = store.progress(name)
     run = runs.get(before.status.run) if before.status.run else None
     try:
         if run and await runs.journal.read(run.id, before.status.entries):
             # Any reply goes, since it could answer a question that the user has not seen.
-            progress = Progress(status=await _of_run(before.status.id, run))
+            progress = GoalProgress(status=await _of_run(before.status.id, run))
     except DamagedRun as error:
-        progress = Progress(status=GoalStatus(id=before.status.id, status="failed", reason="error", summary=str(error)))
+        progress = GoalProgress(
+            status=GoalStatus(id=before.status.id, status="failed", reason="error", summary=str(error))
+        )
     if progress.status.status in ("running", "unfinished"):
         with (free := run.control.try_lock() if run else nullcontext()) or nullcontext():
             status = progress.status.model_copy(update={"status": "queued" if free else "running"})

@@ -22,8 +22,8 @@ from olympus.queue import progress
 from olympus.queue.budget import Budget
 from olympus.queue.notify import notify
 from olympus.queue.status import ACTIVE, GoalStatus
-from olympus.queue.store import Progress, QueuedGoal, UnknownGoal
-from olympus.queue.watch import Watch
+from olympus.queue.store import GoalProgress, QueuedGoal, UnknownGoal
+from olympus.queue.watch import GitHubWatch
 from olympus.views.units import spent
 from olympus.workspace import branch
 
@@ -88,7 +88,7 @@ class Runner:
     async def work(self) -> None:
         schedule, limit = self._schedule, self._schedule.follow_ups
         limit = self._config.queue.follow_ups if limit is None else limit
-        watch = Watch(self._queue, limit, self._watchers.tell, self._announce)
+        watch = GitHubWatch(self._queue, limit, self._watchers.tell, self._announce)
         await self._queue.goals()
         if (earlier := self._budget.open()).tokens:
             self._watchers.tell(f"A `queue run` with this budget has not finished. Its {spent(earlier.usage)} count.")
@@ -151,7 +151,7 @@ class Runner:
             group.start_soon(self._take, goal, now, holding.pop_all())
             return True
 
-    async def _take(self, goal: QueuedGoal, before: Progress, holding: ExitStack) -> None:
+    async def _take(self, goal: QueuedGoal, before: GoalProgress, holding: ExitStack) -> None:
         with holding:
             running = before.status.model_copy(update={"status": "running", "reason": None, "summary": ""})
             self._store.save(before.model_copy(update={"status": running}))
@@ -180,7 +180,7 @@ class Runner:
         self._in_hand.remove(goal.id)
         self._changed.set()
 
-    async def _drive(self, goal: QueuedGoal, before: Progress) -> None:
+    async def _drive(self, goal: QueuedGoal, before: GoalProgress) -> None:
         folder, run = self._queue.project.root / goal.folder, before.status.run
         hooks = driving.Hooks([partial(self._listen, goal.id, before.status.entries)], stop=self._halt)
         if run and await self._queue.runs.journal.read(run, max(before.status.entries - 1, 0)):
@@ -207,7 +207,7 @@ class Runner:
             return
         match entry.event:
             case ev.RunStarted():
-                self._store.save(Progress(status=GoalStatus(id=goal, status="running", run=run)))
+                self._store.save(GoalProgress(status=GoalStatus(id=goal, status="running", run=run)))
             case ev.Waiting(task=task):
                 self._waiting.add((goal, task))
             case ev.TurnEnded(task=task, error=None) | ev.ToolStarted(task=task) | ev.TaskEnded(task=task):
@@ -242,7 +242,7 @@ class Runner:
         since, cause = self._held.get(what, (0, None))
         return None if self._schedule.watch and time.monotonic() > since + _HOLD_SECONDS else cause
 
-    def _leave(self, now: Progress, reason: str | None, summary: str) -> GoalStatus:
+    def _leave(self, now: GoalProgress, reason: str | None, summary: str) -> GoalStatus:
         """Leaves a goal in the queue, and says why."""
         status = now.status.model_copy(update={"status": "queued", "reason": reason, "summary": summary})
         if status != now.status:

@@ -35,7 +35,7 @@ CREATE TABLE IF NOT EXISTS budgets (budget TEXT PRIMARY KEY, spend TEXT, closed 
 """
 
 
-class Progress(Schema):
+class GoalProgress(Schema):
     """The part of a queued goal that changes."""
 
     status: GoalStatus
@@ -64,7 +64,7 @@ class QueuedGoal(Schema):
         return self.spec.name
 
 
-class Store:
+class QueueStore:
     """One project's queue. Whoever changes a goal's progress holds that goal's lock."""
 
     def __init__(self, connection: sqlite3.Connection, locks: Path, root: Path) -> None:
@@ -77,7 +77,7 @@ class Store:
             yield
 
     def insert(self, goal: QueuedGoal, status: GoalStatus) -> None:
-        row = goal.id, status.status, self._encoded(goal), self._encoded(Progress(status=status))
+        row = goal.id, status.status, self._encoded(goal), self._encoded(GoalProgress(status=status))
         self._db.execute("INSERT INTO goals (id, status, goal, progress) VALUES (?, ?, ?, ?)", row)
         if goal.issue:
             self._db.execute("INSERT OR IGNORE INTO issues VALUES (?)", (goal.issue,))
@@ -117,10 +117,10 @@ class Store:
     def goal(self, name: str) -> QueuedGoal:
         return self._decoded(QueuedGoal, self._column("goal", name))
 
-    def progress(self, name: str) -> Progress:
-        return self._decoded(Progress, self._column("progress", name))
+    def progress(self, name: str) -> GoalProgress:
+        return self._decoded(GoalProgress, self._column("progress", name))
 
-    def save(self, progress: Progress) -> None:
+    def save(self, progress: GoalProgress) -> None:
         row = progress.status.status, self._encoded(progress), progress.status.id
         self._db.execute("UPDATE goals SET status = ?, progress = ? WHERE id = ?", row)
 
@@ -154,11 +154,11 @@ class UnknownGoal(UsageError):
 
 
 @contextmanager
-def open_store(project: Project) -> Iterator[Store]:
+def open_store(project: Project) -> Iterator[QueueStore]:
     (locks := project.state / "queue/locks").mkdir(parents=True, exist_ok=True)
     # SQLite's default journal syncs every commit, so a goal that was added survives a loss of power.
     with closing(
         sqlite3.connect(locks.with_name("goals.db"), timeout=_BUSY_SECONDS, isolation_level=None)
     ) as connection:
         connection.executescript(_TABLES)
-        yield Store(connection, locks, project.root)
+        yield QueueStore(connection, locks, project.root)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import anyio
 
 from olympus.core.errors import OlympusError
-from olympus.core.forge import Repository
+from olympus.core.forge import GitHubRepository
 from olympus.forge import remotes
 from olympus.forge.feedback import Feedback, as_goal, new_feedback
 from olympus.forge.github import GitHub
@@ -26,14 +26,14 @@ if TYPE_CHECKING:
 _SETTLED = (*FINISHED, "failed", "blocked")
 
 
-class Watch:
+class GitHubWatch:
     """Looks at GitHub for one `queue run`."""
 
     def __init__(
         self, queue: "Queue", limit: int, tell: Callable[[str], None], announce: Callable[[GoalStatus], Awaitable[None]]
     ) -> None:
         self._queue, self._limit, self._tell, self._announce = queue, limit, tell, announce
-        self._clients: dict[Repository, GitHub] = {}
+        self._clients: dict[GitHubRepository, GitHub] = {}
         self._told: set[str] = set()
 
     async def keep_looking(self, label: str | None, seconds: float) -> None:
@@ -58,7 +58,7 @@ class Watch:
         chains: dict[str, list[Listed]] = defaultdict(list)
         for each in await self._queue.goals():
             chains[each.goal.follows or each.goal.id].append(each)
-        open_pulls: dict[Repository, dict[str, Any]] = {}
+        open_pulls: dict[GitHubRepository, dict[str, Any]] = {}
         for chain in chains.values():
             if (url := chain[0].status.pull_request) and all(each.status.status in _SETTLED for each in chain):
                 with self._surviving():
@@ -95,7 +95,7 @@ class Watch:
         summary = f"{pull['html_url']} has new feedback, and has had its {counted(self._limit, 'follow-up')}."
         return GoalStatus(id=name, status="stopped", reason="follow_up_limit", summary=summary)
 
-    def _client(self, repository: Repository) -> GitHub:
+    def _client(self, repository: GitHubRepository) -> GitHub:
         return self._clients.setdefault(repository, GitHub(repository, self._queue.project.root))
 
     def _tell_once(self, text: str) -> None:
@@ -112,10 +112,10 @@ class Watch:
             self._tell_once(str(error) if isinstance(error, OlympusError) else f"A look at GitHub failed: {error!r}")
 
 
-def _repository_of(pull_request: str) -> Repository:
+def _repository_of(pull_request: str) -> GitHubRepository:
     address = urlsplit(pull_request)
     owner, name = address.path.split("/")[1:3]
-    return Repository(host=address.hostname or "", owner=owner, name=name)
+    return GitHubRepository(host=address.hostname or "", owner=owner, name=name)
 
 
 def _follow_up_goal(name: str, first: QueuedGoal, earlier: str, url: str, feedback: Sequence[Feedback]) -> QueuedGoal:

@@ -24,7 +24,7 @@ _MOST_BYTES = 256 << 20
 _READERS: dict[str, Callable[[bytes, Tally], None]] = {"events": events.read, "go": go.read, "cargo": cargo.read}
 
 
-class Watch:
+class WatchedCommand:
     """One run of one command: start `argv`, then `follow` the process."""
 
     def __init__(self, only: Selection | None = None) -> None:

@@ -14,7 +14,7 @@ from olympus.core.state import Task
 from olympus.gates import completion, review
 from olympus.gates.attempts import choice, question
 from olympus.gates.attempts.cross_tests import CrossTest
-from olympus.gates.attempts.entries import Entry, tree_of
+from olympus.gates.attempts.entries import EndedAttempt, tree_of
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.delivery.leaks import judge_leaks
 from olympus.runtime.run import Halt, Run
@@ -57,14 +57,14 @@ async def _gather(run: Run, checker: Checker, task: Task) -> str:
     return tree
 
 
-async def _choose(run: Run, checker: Checker) -> list[Entry]:
+async def _choose(run: Run, checker: Checker) -> list[EndedAttempt]:
     """Makes the attempt that is ahead on today's evidence the candidate. Returns them all, the best first."""
     state = run.state
     entries = []
     for task in state.attempts.tasks:
         tree = await _gather(run, checker, task)
         leaks = await run_sync(judge_leaks, run.checkout, run.recorder.secrets, state, tree)
-        entries.append(Entry(state, task, tree, leaks))
+        entries.append(EndedAttempt(state, task, tree, leaks))
     if sum(entry.holds and entry.is_change for entry in entries) > 1:
         await _compare(run, checker, [entry for entry in entries if entry.is_change])
     if (chosen := choice.choose(state, entries)) != state.attempts.chosen:
@@ -86,7 +86,7 @@ async def next_step(run: Run, checker: Checker, review_order: ev.ReviewOrdered) 
     return None
 
 
-async def _compare(run: Run, checker: Checker, entries: list[Entry]) -> None:
+async def _compare(run: Run, checker: Checker, entries: list[EndedAttempt]) -> None:
     """Measures the attempts that hold, and runs every other attempt's tests on them."""
     state, store = run.state, run.checkout.store
     inspections = state.verification.inspections

@@ -13,7 +13,7 @@ from olympus.runtime import attempts, kael
 from olympus.runtime.batch import run_batch
 from olympus.runtime.checks.checker import Checker
 from olympus.runtime.checks.inspection import inspect
-from olympus.runtime.checks.lacks import Approvals
+from olympus.runtime.checks.lacks import AllowedSupplies
 from olympus.runtime.checks.setup import NeedsAnswer
 from olympus.runtime.checks.verify import verify
 from olympus.runtime.delivery.deliver import deliver
@@ -25,7 +25,7 @@ from olympus.runtime.task import perform
 
 async def drive(run: Run, root: kael.Kael, control: ControlFiles) -> None:
     """Ends only by raising Halt."""
-    state, checker, approvals = run.state, Checker(run), Approvals(run)
+    state, checker, approvals = run.state, Checker(run), AllowedSupplies(run)
     run.placement.local.reach.approved = approvals.keys
     if why := solo.obstacle(state, run.definitions):
         await run.recorder.note(why)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.moves import FIX, delegate, does, finish, report, task
+from tests.support.moves import FIX, approve, delegate, does, finish, report, task
 
 ROLES = {"kael": "codex", "veyra": "hermes", "kovan": "opencode", "vera": "pi"}
 # A tool that only this harness offers under that name.
@@ -15,7 +15,7 @@ def test_four_harnesses_share_one_run(machine):
     tables = (f'[roles.{role}]\nharness = "{harness}"\nmodel = "{role}-model"\n' for role, harness in ROLES.items())
     machine.configure("".join(tables))
     tasks = task("look", "veyra"), task("fix", after=["look"]), task("judge", "vera", after=["fix"])
-    script = {"look": [report("the word is in word.txt")], "fix": does(FIX), "judge": [report("sound")]}
+    script = {"look": [report("the word is in word.txt")], "fix": does(FIX), "judge": [approve("sound")]}
     ran = machine.run({"kael": [delegate(*tasks), finish()], **script}, model=None)
 
     assert ran.ending == (0, "complete", None) and machine.read() == "right\n"

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from olympus.core.config import Arm
+from olympus.core.config import RouteOverride
 from olympus.core.errors import UsageError
 from olympus.evaluation.arms import read_arms
 from olympus.evaluation.identity import name_of
@@ -45,8 +45,8 @@ def arms(machine, monkeypatch, definitions):
 def test_ways_of_spending_are_arms(arms):
     first, second = arms("solo,review=off,escalate=a,escalate=b", "attempt=a+b,attempt=harness=claude+model=opus")
     assert (first.config.solo, first.config.review) == (True, False)
-    assert first.config.escalate == (Arm(model="a"), Arm(model="b"))
-    assert second.config.attempts == (Arm(model="a+b"), Arm(harness="claude", model="opus"))
+    assert first.config.escalate == (RouteOverride(model="a"), RouteOverride(model="b"))
+    assert second.config.attempts == (RouteOverride(model="a+b"), RouteOverride(harness="claude", model="opus"))
     with pytest.raises(UsageError, match="takes no `solo`"):
         arms("bare,solo", "olympus")
 

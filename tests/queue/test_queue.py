@@ -15,7 +15,7 @@ from olympus.queue.goals import GoalSpec
 from olympus.queue.runner import Schedule, Watchers
 from olympus.queue.status import exit_code
 from olympus.queue.table import queue_table
-from olympus.queue.watch import Watch
+from olympus.queue.watch import GitHubWatch
 from tests.support.machine import KEY
 from tests.support.moves import ask, delegate, report, task
 
@@ -111,7 +111,7 @@ async def test_feedback_is_taken_once_and_counted_even_if_its_follow_up_is_remov
     told = []
 
     async def look():
-        await Watch(queue, 1, told.append, mock.AsyncMock()).follow_up_all()
+        await GitHubWatch(queue, 1, told.append, mock.AsyncMock()).follow_up_all()
         return list(statuses(await queue.goals()).items())[1:]
 
     github.comment("issues/1/comments", "create birch")

@@ -7,7 +7,7 @@ import pytest
 
 from olympus.hosts.base import Command
 from olympus.hosts.local import LocalHost
-from olympus.runners.watch import Watch
+from olympus.runners.watch import WatchedCommand
 from olympus.runtime.checks.shell import Result
 from tests.support import tools
 
@@ -37,7 +37,7 @@ class Suite:
 
     async def run(self, command, only=None, sandbox=None):
         """Returns what `Shell.run` would."""
-        watch, output = Watch(only), bytearray()
+        watch, output = WatchedCommand(only), bytearray()
         env = dict.fromkeys(os.environ) | self.env | {"PATH": os.pathsep.join(map(str, self.path))}
         env["OLYMPUS_COMMAND"] = command
         argv = watch.argv(["/bin/sh", "-c", f"exec 2>&1; {command}"])

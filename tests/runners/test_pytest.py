@@ -6,7 +6,7 @@ from olympus.core.config import HostConfig
 from olympus.core.suites import Selection, SuiteResult
 from olympus.hosts.base import Command
 from olympus.hosts.ssh import SshHost
-from olympus.runners.watch import Watch
+from olympus.runners.watch import WatchedCommand
 from tests.support import tools
 
 MIXED = """
@@ -152,7 +152,7 @@ async def test_the_hooks_stay_out_of_the_projects_coverage(suite, command):
 async def test_over_ssh(suite, sshd):
     suite.write({"test_a.py": "def test_a(): pass\ndef test_b(): pass"})
     host, output = SshHost("box", HostConfig(), "project", lambda warning: None), bytearray()
-    watch = Watch(Selection(tests=("test_a.py::test_a",)))
+    watch = WatchedCommand(Selection(tests=("test_a.py::test_a",)))
     await host.connect()
     try:
         argv = watch.argv(["/bin/sh", "-c", f"{sys.executable} -m pytest 2>&1"])

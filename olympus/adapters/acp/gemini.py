@@ -67,7 +67,7 @@ class Gemini(AcpAgent):
         launch = LaunchSpec(arguments, env, _KEYS, links | given, [folder] if links else [])
         # It can replace its coding instructions, and cannot add to them.
         opening = f"{spec.instructions}\n\n" if spec.role.codes else ""
-        return SessionPlan(launch, _ChatLog(self._setup.host, home.home, ""), effort=spec.effort, opening=opening)
+        return SessionPlan(launch, _RecordingLog(self._setup.host, home.home, ""), effort=spec.effort, opening=opening)
 
     def _identify(self, model: str | None) -> tuple[str, str | None]:
         return "google", model
@@ -90,7 +90,7 @@ class Gemini(AcpAgent):
         return method and method[1], await host.getenv("GEMINI_MODEL") or (model and model[1]), added
 
 
-class _ChatLog(FileUsageLog):
+class _RecordingLog(FileUsageLog):
     """Reads usage from Gemini CLI's chat recording, which has a message again each time that it grows."""
 
     async def attach(self, session: str) -> None:

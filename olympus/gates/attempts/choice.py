@@ -6,10 +6,10 @@ from olympus.core import events as ev
 from olympus.core.state import State
 from olympus.core.text import listing
 from olympus.gates.attempts import question
-from olympus.gates.attempts.entries import Entry
+from olympus.gates.attempts.entries import EndedAttempt
 
 
-def choose(state: State, entries: Sequence[Entry]) -> ev.Chosen:
+def choose(state: State, entries: Sequence[EndedAttempt]) -> ev.Chosen:
     """Returns the attempt to go on with: the best that holds, or else the best to repair."""
     ranked = rank(state, entries)
     best = ranked[0]
@@ -27,11 +27,11 @@ def choose(state: State, entries: Sequence[Entry]) -> ev.Chosen:
     )
 
 
-def rank(state: State, entries: Sequence[Entry]) -> list[Entry]:
+def rank(state: State, entries: Sequence[EndedAttempt]) -> list[EndedAttempt]:
     """Returns the attempts from best to worst. Where nothing tells them apart, the user's order stands."""
     picked, preferred = question.picked(state), _preferred(state)
 
-    def place(entry: Entry) -> tuple[object, ...]:
+    def place(entry: EndedAttempt) -> tuple[object, ...]:
         if entry.holds:
             return 0, entry.id != picked, *_merits(entry, entries), entry.id != preferred
         worked = bool(entry.task.end and entry.task.end.changed)
@@ -41,7 +41,7 @@ def rank(state: State, entries: Sequence[Entry]) -> list[Entry]:
     return sorted(entries, key=place)
 
 
-def disputed(state: State, ranked: Sequence[Entry]) -> Entry | None:
+def disputed(state: State, ranked: Sequence[EndedAttempt]) -> EndedAttempt | None:
     """Returns an attempt that holds as the best one does, while each fails the other's tests."""
     best, *others = ranked
     if state.attempts.answer or not best.holds:
@@ -49,17 +49,17 @@ def disputed(state: State, ranked: Sequence[Entry]) -> Entry | None:
     return next((each for each in others if each.holds and _differ(each, best)), None)
 
 
-def _differ(one: Entry, other: Entry) -> bool:
+def _differ(one: EndedAttempt, other: EndedAttempt) -> bool:
     return one.id in other.fails and other.id in one.fails
 
 
-def _merits(entry: Entry, entries: Sequence[Entry]) -> tuple[bool, int, int, int, bool]:
+def _merits(entry: EndedAttempt, entries: Sequence[EndedAttempt]) -> tuple[bool, int, int, int, bool]:
     """Returns what ranks the attempts that hold, the weightiest first. Less is better."""
     sound = {each.id for each in entries if each.holds}
     return entry.leaves_a_check_red, len(sound & entry.fails.keys()), len(entry.fails), entry.size, not entry.has_proof
 
 
-def _are_level(one: Entry, other: Entry, entries: Sequence[Entry]) -> bool:
+def _are_level(one: EndedAttempt, other: EndedAttempt, entries: Sequence[EndedAttempt]) -> bool:
     return _merits(one, entries) == _merits(other, entries)
 
 
@@ -69,7 +69,7 @@ def _preferred(state: State) -> str | None:
     return next(filter(None, said), None)
 
 
-def _reason(state: State, entry: Entry, ranked: Sequence[Entry]) -> str:
+def _reason(state: State, entry: EndedAttempt, ranked: Sequence[EndedAttempt]) -> str:
     best, holding = ranked[0], [each for each in ranked if each.holds]
     if not entry.holds:
         return " ".join([*entry.faults[:3], *["No attempt holds, and this is the closest."] * (entry is best)])
@@ -88,7 +88,7 @@ def _reason(state: State, entry: Entry, ranked: Sequence[Entry]) -> str:
     return " ".join([why, *failures])
 
 
-def _shortcoming(state: State, entry: Entry, ranked: Sequence[Entry]) -> str:
+def _shortcoming(state: State, entry: EndedAttempt, ranked: Sequence[EndedAttempt]) -> str:
     best = ranked[0]
     fewer = f"{best.id} does better on the others' tests"
     by_merit = (

@@ -12,7 +12,7 @@ from olympus.gates.attempts.cross_tests import CrossTest
 
 
 @dataclass
-class Entry:
+class EndedAttempt:
     """One attempt that has ended."""
 
     state: State

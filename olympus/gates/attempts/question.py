@@ -5,7 +5,7 @@ import re
 from olympus.core.records import Denial, Question
 from olympus.core.state import State
 from olympus.core.text import listing, one_line
-from olympus.gates.attempts.entries import Entry
+from olympus.gates.attempts.entries import EndedAttempt
 
 _NUMBER = re.compile(r"\W*(?:attempt\W*)?(\d{1,3})\W*", re.I)
 # The lines in which test runners say what they expected and what they got.
@@ -13,7 +13,7 @@ _TELLING = re.compile(r"^[E>] |assert|expected|actual|received|\bgot\b|\bwant\b|
 _MOST_LINES = 8
 
 
-def which(one: Entry, other: Entry) -> Question:
+def which(one: EndedAttempt, other: EndedAttempt) -> Question:
     """Returns the question that shows what each of two attempts does where the other's tests want otherwise."""
     first, second = sorted((one, other), key=_number)
     return Question(
@@ -35,7 +35,7 @@ def picked(state: State) -> str | None:
     return next((task.id for n, task in enumerate(state.attempts.tasks, 1) if named and n == int(named[1])), None)
 
 
-def left_to_kael(state: State, best: Entry) -> Denial | None:
+def left_to_kael(state: State, best: EndedAttempt) -> Denial | None:
     """Returns the denial that wakes Kael for an answer which does not name an attempt that holds."""
     answer = state.attempts.answer
     if not answer or answer.assumed or picked(state) == best.id:
@@ -47,7 +47,7 @@ def left_to_kael(state: State, best: Entry) -> Denial | None:
     return Denial(rule="completion", message=message)
 
 
-def _behaviour(entry: Entry, other: Entry) -> str:
+def _behaviour(entry: EndedAttempt, other: EndedAttempt) -> str:
     crossed, report = other.fails[entry.id][0], entry.task.report
     lines = [line.rstrip()[:200] for line in crossed.output.splitlines() if line.strip()]
     telling = list(dict.fromkeys(filter(_TELLING.search, lines)))[:_MOST_LINES] or lines[-_MOST_LINES:]
@@ -60,6 +60,6 @@ def _behaviour(entry: Entry, other: Entry) -> str:
     )
 
 
-def _number(entry: Entry) -> int:
+def _number(entry: EndedAttempt) -> int:
     assert entry.task.attempt
     return entry.task.attempt

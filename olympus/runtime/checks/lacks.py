@@ -97,7 +97,7 @@ def _definitions(root: Path, files: Sequence[str]) -> dict[str, list[str]]:
     return found
 
 
-class Approvals:
+class AllowedSupplies:
     """What the user has let workers and checks have: in this run, and for good."""
 
     def __init__(self, run: Run) -> None:

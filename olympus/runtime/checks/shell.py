@@ -16,7 +16,7 @@ from olympus.core.secrets import Secrets
 from olympus.core.suite_commands import reads_uncommitted_files
 from olympus.core.suites import Selection, SuiteResult
 from olympus.hosts.base import LOST, Command, Process
-from olympus.runners.watch import Watch
+from olympus.runners.watch import WatchedCommand
 from olympus.runtime.run import Run
 from olympus.workspace.copies.base import Copy
 from olympus.workspace.copies.relocation import names_of, relocator
@@ -78,7 +78,7 @@ class Shell:
     secrets: Secrets
     sandboxed: bool = True
 
-    async def run(self, copy: Copy, command: str, cwd: str = ".", watch: Watch | None = None) -> Result:
+    async def run(self, copy: Copy, command: str, cwd: str = ".", watch: WatchedCommand | None = None) -> Result:
         config = self.config
         env: dict[str, str | None] = {
             **copy.env,
@@ -117,4 +117,4 @@ async def run_shell(
     if settings.verify_from and copy.private and reads_uncommitted_files(command):
         # Other checks keep the user's HEAD, since they may ask for the branch's commits.
         command = f"git reset -q --soft {settings.verify_from} || exit\n{command}"
-    return await shell.run(copy, command, cwd, Watch(only) if read_tests else None)
+    return await shell.run(copy, command, cwd, WatchedCommand(only) if read_tests else None)

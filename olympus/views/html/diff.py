@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from olympus.core.text import printable
 from olympus.views.html.highlighting import highlighted
-from olympus.views.html.patch import FilePatch, Line
+from olympus.views.html.patch import DiffLine, FilePatch
 
 _LONGEST_LINE = 2_000
 _LARGEST_OPEN_FILE, _LARGEST_FILE = 300, 6_000
@@ -24,7 +24,7 @@ class ShownFile:
 
     patch: FilePatch
     anchor: str
-    rows: list[tuple[Line, Markup]]
+    rows: list[tuple[DiffLine, Markup]]
     left_out: int
     """How many lines the page had no room for."""
     is_open: bool

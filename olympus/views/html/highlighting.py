@@ -10,7 +10,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Token, _TokenType
 
-from olympus.views.html.patch import Line
+from olympus.views.html.patch import DiffLine
 
 _CLASSES = {
     Token.Comment: "comment",
@@ -24,7 +24,7 @@ _CLASSES = {
 }
 
 
-def highlighted(path: str, lines: Sequence[Line]) -> dict[int, Markup]:
+def highlighted(path: str, lines: Sequence[DiffLine]) -> dict[int, Markup]:
     """Returns the markup of lines by their index, or nothing for an unknown language.
 
     Each side of each hunk is read as a whole, so that a string of several lines is known as one.

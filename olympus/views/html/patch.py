@@ -10,7 +10,7 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _FACTS = ("new file mode", "deleted file mode", "old mode", "new mode", "rename from", "rename to")
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     """One line of a file's diff, with its number in the old file and in the new."""
 
     kind: Literal["added", "removed", "same", "heading"]
@@ -36,18 +36,18 @@ class FilePatch:
     def removed(self) -> int:
         return self.hunks.count("\n-")
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[DiffLine]:
         old = new = 0
         for line in self.hunks.split("\n")[:-1]:
             mark, text = line[:1], line[1:].removesuffix("\r")
             if hunk := _HUNK.match(line):
                 old, new = int(hunk[1]), int(hunk[2])
             if hunk or mark == "\\":
-                yield Line("heading", None, None, line)
+                yield DiffLine("heading", None, None, line)
                 continue
             in_old, in_new = mark != "+", mark != "-"
             kind: Literal["added", "removed", "same"] = "added" if not in_old else "same" if in_new else "removed"
-            yield Line(kind, old if in_old else None, new if in_new else None, text)
+            yield DiffLine(kind, old if in_old else None, new if in_new else None, text)
             old, new = old + in_old, new + in_new
 
 

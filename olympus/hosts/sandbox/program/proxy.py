@@ -25,7 +25,7 @@ _MOST_HEADERS = 200
 _OWN_HEADERS = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization")
 
 
-class Refusal(Exception):
+class ProxyRefusal(Exception):
     """An answer of the proxy's own: a status and its reason."""
 
 
@@ -39,7 +39,7 @@ def proxy(client: socket.socket, plan: Plan, note: Callable[[str, object], None]
             upstream = _users_proxy(url, host)
             addresses = _admit(plan, host, port, note, resolves_elsewhere=bool(upstream))
             server = _connect([upstream.hostname or ""], upstream.port or 80) if upstream else _connect(addresses, port)
-        except Refusal as refusal:
+        except ProxyRefusal as refusal:
             status, reason = refusal.args
             head = f"HTTP/1.1 {status} {reason}\r\nContent-Length: {len(reason) + 1}\r\nConnection: close\r\n\r\n"
             client.sendall(f"{head}{reason}\n".encode("ascii", "replace"))
@@ -78,7 +78,7 @@ def _lines(stream: io.RawIOBase) -> list[bytes]:
 def _read_head(request: io.RawIOBase) -> tuple[str, str, str, list[bytes]]:
     lines = _lines(request)
     if not lines or not (start := re.fullmatch(r"([A-Z]+) (\S+) (HTTP/1\.[01])\s*", lines[0].decode("latin-1"))):
-        raise Refusal(400, "Olympus's proxy takes only HTTP requests.")
+        raise ProxyRefusal(400, "Olympus's proxy takes only HTTP requests.")
     return start[1], start[2], start[3], lines[1:]
 
 
@@ -89,7 +89,7 @@ def _destination(target: str, *, tunnels: bool) -> tuple[SplitResult, str, int]:
     except ValueError:
         host = ""
     if not re.fullmatch(r"(?a)[\w.:-]{1,253}", host) or not (tunnels or url.scheme == "http"):
-        raise Refusal(400, "Olympus's proxy needs a whole http:// address, or CONNECT.")
+        raise ProxyRefusal(400, "Olympus's proxy needs a whole http:// address, or CONNECT.")
     return url, host, port
 
 
@@ -101,16 +101,16 @@ def _admit(
     own = may_be_private(plan, host, port)
     if not own and not may_be_public(plan, host, port):
         note("host", name)
-        raise Refusal(403, f"Olympus's sandbox refused {name}. The user can allow it in sandbox.hosts.")
+        raise ProxyRefusal(403, f"Olympus's sandbox refused {name}. The user can allow it in sandbox.hosts.")
     try:
         addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     except (OSError, UnicodeError) as error:
         if resolves_elsewhere:
             return []
-        raise Refusal(502, f"Olympus's proxy could not find {host}: {error}") from None
+        raise ProxyRefusal(502, f"Olympus's proxy could not find {host}: {error}") from None
     if not own and not all(map(_is_public, addresses)):
         note("host", name)
-        raise Refusal(403, f"Olympus's sandbox refused {name}, a private address. See sandbox.hosts.")
+        raise ProxyRefusal(403, f"Olympus's sandbox refused {name}, a private address. See sandbox.hosts.")
     return addresses
 
 
@@ -127,7 +127,7 @@ def _users_proxy(url: SplitResult, host: str) -> SplitResult | None:
         return None
     upstream = urlsplit(given if "://" in given else f"http://{given}")
     if upstream.scheme != "http":
-        raise Refusal(502, f"Olympus's proxy can go through an http:// proxy, but not a {upstream.scheme}:// one.")
+        raise ProxyRefusal(502, f"Olympus's proxy can go through an http:// proxy, but not a {upstream.scheme}:// one.")
     return upstream
 
 
@@ -148,7 +148,7 @@ def _connect(addresses: list[str], port: int) -> socket.socket:
         else:
             server.settimeout(None)
             return server
-    raise Refusal(502, f"Olympus's proxy could not connect to {problem}")
+    raise ProxyRefusal(502, f"Olympus's proxy could not connect to {problem}")
 
 
 def _pass_body(request: io.RawIOBase, server: socket.socket, headers: bytes) -> None:

@@ -136,7 +136,7 @@ def _run_harness(plan: Plan, folder: str, argv: list[str]) -> int:
         )
         # In POSIX mode bash skips BASH_ENV too, and would run the command here.
         env = {name: value for name, value in env.items() if name not in ("POSIXLY_CORRECT", "SHELLOPTS")}
-        env.update(OLYMPUS_SHELL=Shell(plan, folder, env["PATH"]).listen(), SHLVL="2")
+        env.update(OLYMPUS_SHELL=CommandServer(plan, folder, env["PATH"]).listen(), SHLVL="2")
     backend = _backend(layout, None)
     try:
         return backend.run(argv, env, {})
@@ -145,7 +145,7 @@ def _run_harness(plan: Plan, folder: str, argv: list[str]) -> int:
         raise
 
 
-class Shell:
+class CommandServer:
     """Takes a harness's commands, and starts the sandbox for them when the first one comes."""
 
     def __init__(self, plan: Plan, folder: str, harness_path: str) -> None:

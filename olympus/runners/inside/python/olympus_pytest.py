@@ -4,7 +4,7 @@ import os
 
 import _pytest
 import pluggy
-from olympus_report import ONLY, OWN, Report, is_wanted, place_of
+from olympus_report import ONLY, OWN, RunnerReport, is_wanted, place_of
 
 _LISTS_ONLY = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test", "setuponly")
 _IN_WORKER = """
@@ -24,7 +24,7 @@ def hook(module, plugin_class=None):
 
     def get_config_with_plugin(*args, **kwargs):
         config = get_config(*args, **kwargs)
-        if not Report.current and not _running:
+        if not RunnerReport.current and not _running:
             plugin = (plugin_class or Reporter)(config)
             _running.append(plugin)
             config.pluginmanager.register(plugin, "olympus-report")
@@ -78,7 +78,7 @@ class Reporter(Selector):
 
     def __init__(self, config):
         super().__init__(config)
-        self._report, self._started, self._interrupted = Report(), 0, False
+        self._report, self._started, self._interrupted = RunnerReport(), 0, False
         self._finished, self._failed = set(), False
 
     def close(self):

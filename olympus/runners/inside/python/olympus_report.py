@@ -29,13 +29,13 @@ def is_wanted(place, name):
     return ONLY is None or (place in ONLY and (ONLY[place] is None or name in ONLY[place] or _ROOT in name))
 
 
-class Report:
+class RunnerReport:
     """One run of a runner. While it is open, a runner that a test starts is neither hooked nor reported."""
 
     current = None
 
     def __init__(self):
-        Report.current = self
+        RunnerReport.current = self
         self._path = os.path.join(OWN, "reports", "events." + os.urandom(8).hex())
         self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self._process = _getpid()
@@ -55,7 +55,7 @@ class Report:
             _write(self._file, (_encode(words) + "\n").encode())
 
     def close(self, keep=True):
-        Report.current = None
+        RunnerReport.current = None
         os.close(self._file)
         os.environ.update(self._hidden)
         if not keep:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from olympus_report import OWN, Report
+from olympus_report import OWN, RunnerReport
 
 
 def hook(module):
@@ -11,7 +11,7 @@ def hook(module):
 
     def start_with_hooks(self, *args, **kwargs):
         env = kwargs.get("env")
-        if env is not None and not Report.current and OWN not in env.get("PYTHONPATH", ""):
+        if env is not None and not RunnerReport.current and OWN not in env.get("PYTHONPATH", ""):
             paths = filter(None, [os.path.join(OWN, "python"), env.get("PYTHONPATH")])
             kwargs["env"] = dict(env, PYTHONPATH=os.pathsep.join(paths))
         start(self, *args, **kwargs)

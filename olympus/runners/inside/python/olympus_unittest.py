@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 
-from olympus_report import ONLY, Report, is_wanted, place_of
+from olympus_report import ONLY, RunnerReport, is_wanted, place_of
 
 _NO_TESTS = 5
 _STATUSES = {
@@ -35,9 +35,9 @@ def _reporting(owner, name):
 
     @functools.wraps(method)
     def reporting(*args, **kwargs):
-        if Report.current:
+        if RunnerReport.current:
             return method(*args, **kwargs)
-        report = Report()
+        report = RunnerReport()
         report.awaits_unittest = True
         ended = False
         try:
@@ -62,7 +62,7 @@ def _listening(runner_class):
 
     @functools.wraps(run)
     def listening(runner, test):
-        report = Report.current
+        report = RunnerReport.current
         if not getattr(report, "awaits_unittest", False):
             return run(runner, test)
         report.awaits_unittest = False
