@@ -38,7 +38,7 @@ class InstantWriters(FakeHarness):
 
 
 class _InstantWriter(Session):
-    async def send(self, turn: str, text: str, observe: Observer, images: object = ()) -> str:
+    async def send(self, turn: str, text: str, observe: Observer, pictures: object = ()) -> str:
         name = next(line.removeprefix("Task: ") for line in text.splitlines() if line.startswith("Task: "))
         for number in range(self.fake_harness.tools_per_task):
             await observe(Usage(input_tokens=100, output_tokens=10))
