@@ -138,3 +138,15 @@ def test_a_port_is_private_and_a_service_that_was_missed_is_named(box):
         assert box.run(connect, ports=(port,)) == ""
         with service.accept()[0] as connection:
             assert connection.recv(10) == b"hello\n"
+
+
+def test_what_a_command_sends_to_a_port_arrives_although_it_ends_at_once(box):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        port = service.getsockname()[1]
+        service.settimeout(10)
+        assert box.run(f"for n in {{1..40}}; do echo $n > /dev/tcp/127.0.0.1/{port}; done", ports=(port,)) == ""
+        arrived = set()
+        for _ in range(40):
+            with service.accept()[0] as connection:
+                arrived.add(int(connection.recv(10)))
+        assert arrived == set(range(1, 41))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from .plan import SCRATCH, read, real, within, write
-from .streams import serve, splice
+from .streams import ForwardedPort, serve, splice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Above the ports that the system hands out.
 _PROXY_PORT, _HISTORY_PORT = 61080, 61081
 _RECONNECTIONS = 8
+_SECONDS_TO_FINISH_SENDING = 2
 _DIRECT = "localhost,127.0.0.1,0.0.0.0,::1,.localhost"
 
 
@@ -40,8 +41,9 @@ class Network:
             self._proxy_port = self._offer(_PROXY_PORT, self._proxy)
         if plan.history:
             self._history_port = self._offer(_HISTORY_PORT, self._history)
-        for port in self._users_ports() if plan.private and self._private else ():
-            self._handlers[port] = lambda client, port=port: _forward(client, port)  # type: ignore[misc]
+        users = self._users_ports() if plan.private and self._private else ()
+        self._ports = list(dict.fromkeys([*self._handlers, *users]))
+        self._forwarded: list[ForwardedPort] = []
 
     def variables(self, env: dict[str, str]) -> dict[str, str]:
         """Returns the variables that lead tools to the proxy."""
@@ -63,15 +65,18 @@ class Network:
 
     def prepare(self, process: int) -> None:
         """Opens the ports inside a private network."""
-        if not self._handlers and not self._plan.announces:
+        if not self._ports and not self._plan.announces:
             return
         from .namespace import sockets_inside
 
         self.close()
-        made = sockets_inside(process, list(self._handlers), _RECONNECTIONS * self._plan.announces)
-        self._sockets, self._spare, self._watch = made, made[len(self._handlers) : -1], made[-1]
-        for index, handler in enumerate(self._handlers.values()):
-            serve(made[index], handler)
+        made = sockets_inside(process, self._ports, _RECONNECTIONS * self._plan.announces)
+        self._sockets, self._spare, self._watch = made, made[len(self._ports) : -1], made[-1]
+        for index, port in enumerate(self._ports):
+            if port in self._handlers:
+                serve(made[index], self._handlers[port])
+            else:
+                self._forwarded.append(ForwardedPort(made[index], port))
         start_new_thread(self._hear_answers, (self._watch,))
 
     def lead_to(self, port: int) -> int:
@@ -97,6 +102,8 @@ class Network:
     def close(self) -> None:
         if self._watch:
             self._note_answers(self._watch)
+        while self._forwarded:
+            self._forwarded.pop().finish(_SECONDS_TO_FINISH_SENDING)
         for each in self._sockets:
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
@@ -158,7 +165,7 @@ class Network:
         with self._hearing, suppress(OSError):
             while packet := watch.recv(64, socket.MSG_DONTWAIT):
                 port, accepted = answer_in(packet)
-                if port not in self._handlers and port in self._listening:
+                if port not in self._ports and port in self._listening:
                     self.note("served" if accepted else "port", port)
 
 
@@ -170,8 +177,3 @@ def outside_environment(plan: Plan) -> dict[str, str]:
     trusted = (path for path in folders if not any(within(real(path), folder) for folder in closed))
     kept = {name: value for name, value in os.environ.items() if state not in value}
     return {**kept, "PATH": ":".join(trusted) or os.defpath}
-
-
-def _forward(client: socket.socket, port: int) -> None:
-    with socket.create_connection(("localhost", port)) as server:
-        splice(client, server)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import socket
 from _thread import allocate_lock, start_new_thread
 from contextlib import suppress
+from select import select
+from time import monotonic, sleep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,12 +31,49 @@ def serve(listener: socket.socket, handle: Callable[[socket.socket], None]) -> N
     start_new_thread(accept, ())
 
 
-def splice(client: socket.socket, server: socket.socket) -> None:
-    """Passes bytes both ways until both sides have finished."""
+class ForwardedPort:
+    """Passes the connections of a listener on to a port of the host's."""
+
+    def __init__(self, listener: socket.socket, port: int) -> None:
+        self._listener, self._port = listener, port
+        self._sending: set[socket.socket] = set()
+        self._accepting = allocate_lock()
+        listener.settimeout(0)
+        start_new_thread(self._serve, ())
+
+    def finish(self, seconds: float) -> None:
+        """Waits until what was sent has been passed on, since a command may end right after it has written."""
+        deadline = monotonic() + seconds
+        with suppress(OSError):
+            self._accept()
+        while self._sending and monotonic() < deadline:
+            sleep(0.002)
+
+    def _serve(self) -> None:
+        with suppress(OSError, ValueError):
+            while select([self._listener], [], []):
+                self._accept()
+
+    def _accept(self) -> None:
+        with self._accepting, suppress(BlockingIOError, ConnectionAbortedError):
+            while client := self._listener.accept()[0]:
+                self._sending.add(client)
+                start_new_thread(self._forward, (client,))
+
+    def _forward(self, client: socket.socket) -> None:
+        with client, suppress(OSError), socket.create_connection(("localhost", self._port)) as server:
+            splice(client, server, sent=self._sending.discard)
+        self._sending.discard(client)
+
+
+def splice(client: socket.socket, server: socket.socket, sent: Callable[[socket.socket], None] | None = None) -> None:
+    """Passes bytes both ways until both sides have finished. `sent` is told when the client has."""
     sending = allocate_lock()
 
     def send() -> None:
         pour(client, server)
+        if sent:
+            sent(client)
         sending.release()
 
     sending.acquire()
