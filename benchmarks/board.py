@@ -10,7 +10,7 @@ from time import monotonic, sleep
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.meter import InvalidTrial
 from benchmarks.report import Findings, Target
 from tests.support.board import Board, path_of
@@ -67,7 +67,7 @@ def _idle_share(board: Board) -> float:
 def run(rounds: int) -> Findings:
     if not (chromium := shutil.which("chromium")):
         raise InvalidTrial("Chromium is not on PATH.")
-    with ground() as machine:
+    with bench_machine() as machine:
         changes = {"1 file": _change(machine, "one", 1), "50 files": _change(machine, "many", 50)}
         _copy(machine, changes["1 file"], RUNS - len(changes))
         board, journal = Board(machine), next(machine.state.glob("projects/*/journal.db"))

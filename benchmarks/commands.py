@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from statistics import median
 
 from benchmarks.contenders import point_codex_at_the_model
-from benchmarks.environment import MODEL, ground
+from benchmarks.environment import MODEL, bench_machine
 from benchmarks.meter import measure
 from benchmarks.report import Findings, Target, table
 from benchmarks.share import InstantWriters, one_batch
@@ -61,7 +61,7 @@ def time_calls(benches: list[Machine], rounds: int) -> dict[str, list[float]]:
 def run(rounds: int) -> Findings:
     sizes = ((1, 0), (RUNS, EVENTS // 5), (RUNS, EVENTS))
     with ExitStack() as stack:
-        benches = [stack.enter_context(ground("codex")) for _ in sizes]
+        benches = [stack.enter_context(bench_machine("codex")) for _ in sizes]
         events = [fill(machine, *size) for machine, size in zip(benches, sizes, strict=True)]
         for machine in benches:
             point_codex_at_the_model(machine)

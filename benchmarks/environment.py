@@ -14,8 +14,8 @@ MODEL = "gpt-6-luna"
 
 
 @contextmanager
-def ground(*tools: str) -> Iterator[Machine]:
-    """The last of the pinned `tools` is the harness."""
+def bench_machine(*tools: str) -> Iterator[Machine]:
+    """Sets up a machine with the pinned `tools`, of which the last is the harness."""
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="olympus-bench-") as folder, ScriptedModel() as model:
         root = Path(folder).resolve()
         (root / "programs").mkdir()

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.contenders import Contender, Trial, bare, native, olympus, oma
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.report import Findings, Target, table
 
 LATENCY = 2
@@ -34,7 +34,7 @@ class Figures:
 
 def compare(field: tuple[Contender, ...], rounds: int, latency: float) -> dict[Contender, Figures]:
     with ExitStack() as stack:
-        benches = {each: stack.enter_context(ground(*each.tools)) for each in field}
+        benches = {each: stack.enter_context(bench_machine(*each.tools)) for each in field}
 
         def play(*, latency: float = 0, memory: bool = False) -> dict[Contender, Trial]:
             return {each: each.attempt(machine, latency=latency, memory=memory) for each, machine in benches.items()}

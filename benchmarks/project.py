@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.contenders import olympus
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.meter import MB
 from benchmarks.report import Findings, Target, table
 from tests.support.machine import Machine
@@ -31,7 +31,7 @@ def _disk(machine: Machine, folder: Path) -> float:
 
 def run(rounds: int, files: int = FILES) -> Findings:
     contender = olympus("Codex", 1)
-    with ground("codex") as small, ground("codex") as large:
+    with bench_machine("codex") as small, bench_machine("codex") as large:
         enlarge(large, files)
         first = [contender.attempt(machine).reading.wall for machine in (small, large)]
         disk_at_first = _disk(large, large.state)

@@ -8,7 +8,7 @@ from time import monotonic
 
 import psutil
 
-from benchmarks.environment import MODEL, ground
+from benchmarks.environment import MODEL, bench_machine
 from benchmarks.meter import InvalidTrial, measure
 from benchmarks.report import Findings, Target, table
 from olympus.demo.script import Call, Move
@@ -28,7 +28,7 @@ def _move(call: Call) -> Move:
 
 def run(rounds: int) -> Findings:
     names = [f"file-{number}" for number in range(GOALS)]
-    with ground("codex") as machine:
+    with bench_machine("codex") as machine:
         machine.with_review()
         machine.model.move_for = _move
         lines = (json.dumps({"id": name, "goal": f"create {name}", "checks": [f"test -s {name}"]}) for name in names)

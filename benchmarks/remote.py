@@ -10,7 +10,7 @@ from contextlib import closing, redirect_stdout
 from itertools import pairwise
 from statistics import median
 
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.meter import InvalidTrial
 from benchmarks.report import Findings, Target, table
 from tests.support.machine import Machine
@@ -36,7 +36,7 @@ def task_times(machine: Machine, config: str, tasks: int, label: str) -> list[fl
 
 def run(rounds: int) -> Findings:
     times: dict[str, list[float]] = {"local": [], "remote": []}
-    with ground("codex") as machine, closing(Server(machine.root / "far", machine.root / "programs")) as server:
+    with bench_machine("codex") as machine, closing(Server(machine.root / "far", machine.root / "programs")) as server:
         server.introduce(machine.home)
         for number in range(rounds):
             for side, config in (("local", ""), ("remote", REMOTE)):

@@ -5,7 +5,7 @@ import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.meter import InvalidTrial
 from benchmarks.report import Findings, Target, table
 from olympus.adapters.base import Observer, SessionSpec, ToolBegan, ToolFinished
@@ -65,7 +65,7 @@ def one_batch(tasks: int) -> Script:
 
 def cpu_per_task(tasks: int) -> float:
     """In ms, over all threads of this process. Git's own time is not in it; starting git is."""
-    with ground() as machine:
+    with bench_machine() as machine:
         began = time.process_time()
         InstantWriters(machine).complete(one_batch(tasks))
         return (time.process_time() - began) * 1000 / tasks
@@ -73,7 +73,7 @@ def cpu_per_task(tasks: int) -> float:
 
 def kaels_messages(rounds: int) -> list[int]:
     """The length of what he is sent after each round of one writer."""
-    with ground() as machine:
+    with bench_machine() as machine:
         scribes = InstantWriters(machine)
         scribes.complete({"kael": [*(delegate(scribe(number)) for number in range(rounds)), finish()]})
         return [len(heard.text) for heard in scribes.heard_by("kael")[1:]]

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.contenders import Trial, bare, olympus, solo
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.peers import LATENCY
 from benchmarks.report import Findings, Target, table
 
@@ -14,7 +14,7 @@ _FIELD = (_BARE, _SOLO, solo(), olympus("Codex", 1))
 
 def run(rounds: int) -> Findings:
     with ExitStack() as stack:
-        benches = {each: stack.enter_context(ground(*each.tools)) for each in _FIELD}
+        benches = {each: stack.enter_context(bench_machine(*each.tools)) for each in _FIELD}
         # In the first round each harness creates its databases, and Olympus its copies.
         _, *played = (
             {each: each.attempt(machine, latency=latency) for each, machine in benches.items()}

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
-from benchmarks.environment import ground
+from benchmarks.environment import bench_machine
 from benchmarks.report import table
 from benchmarks.verdicts import edits
 from benchmarks.verdicts.oracles import NoReport
@@ -118,7 +118,7 @@ def _measure(project: Project, seed: int) -> Counter[str]:
     for name in project.tools:
         if not tools.is_installed(name):
             tools.install(name)
-    with ground(*project.tools) as machine:
+    with bench_machine(*project.tools) as machine:
         python, cargo = Path(sys.executable).parent, Path(shutil.which("cargo") or "/usr/bin/cargo").parent
         machine.sh("git rm -q word.txt other.txt")
         path = os.pathsep.join([str(python), machine.env["PATH"], str(cargo)])
