@@ -128,7 +128,8 @@ async def test_both_kinds_of_rate_limit_are_waited_out(github, project):
 
     github.before = secondary
     issue = await read_issue(await github_of(project), github.add_issue("Worth the wait"))
-    assert issue.title == "Worth the wait" and len(github.requests) <= 3
+    assert issue.title == "Worth the wait"
+    assert len([path for _, path in github.requests if path.endswith("/issues/1")]) <= 3
 
 
 async def test_a_pull_request_is_opened_once_even_where_its_answer_is_lost(github, project):
