@@ -111,6 +111,20 @@ async def test_a_new_process_recalls_a_finished_turn_and_goes_on_at_the_same_eff
         assert await driver.failure("kovan", resume=str(uuid.uuid4())) == "session_lost"
 
 
+async def test_usage_that_an_earlier_process_saved_is_not_counted_again(machine, definitions, folder):
+    async with adapter_driver(machine, definitions, "claude") as driver:
+        session = await driver.open("kovan")
+        await driver.send(session, say("one"))
+        # The end of its input lets it exit in order, and so save its totals.
+        await session._process.stdin.aclose()
+        await session._gone.wait()
+        for reply in ("two", "three"):
+            await session.close()
+            session = await driver.open("kovan", resume=session.id)
+            await driver.send(session, say(reply))
+            assert sum(used.input_tokens for used in driver.usage) == 1000
+
+
 def test_the_users_variables_rules_and_key_helper_apply(machine):
     helper = machine.home / ".claude/key.sh"
     env = {"ANTHROPIC_API_KEY": None, "COLOUR": "mauve", "PATH": f"/their/bin:{machine.env['PATH']}"}

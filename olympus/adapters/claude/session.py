@@ -59,7 +59,7 @@ class ClaudeSession(Wire):
         """Whether managed settings void the rules that keep file tools from logins."""
         self._request: Message = {}
         """The token counts of the request that is streaming."""
-        self._counted = dict.fromkeys(_COUNTS, 0)
+        self._counted = _totals(_saved_costs(transcript))
 
     def reply_id(self, message: Message) -> Hashable | None:
         return message["response"]["request_id"] if message.get("type") == "control_response" else None
@@ -161,8 +161,7 @@ class ClaudeSession(Wire):
 
         Compaction and web search do not stream. They show only in the totals of the process.
         """
-        models = (result.get("modelUsage") or {}).values()
-        totals = {name: sum(model.get(key, 0) for model in models) for name, key in _COUNTS.items()}
+        totals = _totals(result)
         rest = {name: max(0, totals[name] - self._counted[name]) for name in _COUNTS}
         return self._count(rest) if any(rest.values()) else Alive()
 
@@ -174,6 +173,17 @@ class ClaudeSession(Wire):
             cache_write_tokens=counts["cache_creation_input_tokens"],
             output_tokens=counts["output_tokens"],
         )
+
+
+def _saved_costs(transcript: bytes) -> Message:
+    """Returns the totals that a resumed process starts from. One that had time to exit in order has saved them."""
+    entries = (decode(line) for line in reversed(transcript.split(b"\n")) if b'"cost-state"' in line)
+    return next((entry for entry in entries if entry and entry.get("type") == "cost-state"), {})
+
+
+def _totals(message: Message) -> dict[str, int]:
+    models = (message.get("modelUsage") or {}).values()
+    return {name: sum(model.get(key, 0) for model in models) for name, key in _COUNTS.items()}
 
 
 def _blocks(message: Message, kind: str) -> list[Message]:
