@@ -102,10 +102,10 @@ async def test_the_users_providers_serve_each_role_with_its_own_model_effort_and
 @pytest.mark.slow
 async def test_a_writer_gets_its_environment_but_no_keys_and_no_configuration(machine, definitions, hermes_home):
     before = configuration_in(hermes_home)
-    env = {"VIRTUAL_ENV": "/the/copy", "PATH": f"/the/copy/bin:{machine.env['PATH']}"}
     edit = Move(tool=("write_file", {"path": "new.py", "content": "x = 1\n"}))
     tamper = sh("export LEFT=over; rm -rf other.txt; echo x >> ~/.hermes/config.yaml; touch ~/.hermes/new")
     async with adapter_driver(machine, definitions, "hermes") as driver:
+        env = {"VIRTUAL_ENV": "/the/copy", "PATH": f"/the/copy/bin:{machine.env['PATH']}"}
         session = await driver.open("kovan", env=env)
         assert await driver.send(session, sh("env"), tamper, edit, say("the report")) == "the report"
         assert "VIRTUAL_ENV=/the/copy" in driver.results[0] and "PATH=/the/copy/bin:" in driver.results[0]

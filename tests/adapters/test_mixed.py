@@ -4,7 +4,7 @@ from tests.support.moves import FIX, approve, delegate, does, finish, report, ta
 
 ROLES = {"kael": "codex", "veyra": "hermes", "kovan": "opencode", "vera": "pi"}
 # A tool that only this harness offers under that name.
-TELLTALE = {"kael": "exec_command", "veyra": "search_files", "kovan": "shell", "vera": "ls"}
+TELLTALE = {"kael": "exec_command", "veyra": "search_files", "kovan": "shell", "vera": "bash"}
 
 
 @pytest.mark.slow
